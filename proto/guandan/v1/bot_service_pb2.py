@@ -30,7 +30,7 @@ from guandan.v1 import stream_pb2 as guandan_dot_v1_dot_stream__pb2
 from guandan.v1 import view_pb2 as guandan_dot_v1_dot_view__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cguandan/v1/bot_service.proto\x12\nguandan.v1\x1a\x16guandan/v1/cards.proto\x1a\x17guandan/v1/errors.proto\x1a\x17guandan/v1/events.proto\x1a\x16guandan/v1/match.proto\x1a\x17guandan/v1/stream.proto\x1a\x15guandan/v1/view.proto\"v\n\x0bPlayRequest\x12 \n\x05hello\x18\x01 \x01(\x0b\x32\x11.guandan.v1.Hello\x12 \n\x05ready\x18\x02 \x03(\x0b\x32\x11.guandan.v1.Ready\x12#\n\x07\x61nswers\x18\x03 \x03(\x0b\x32\x12.guandan.v1.Answer\"M\n\x05Hello\x12\x10\n\x08\x63\x61pacity\x18\x01 \x01(\x05\x12\x1a\n\x12omit_legal_actions\x18\x02 \x01(\x08\x12\x16\n\x0e\x63onfirms_ready\x18\x03 \x01(\x08\"\'\n\x05Ready\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\"\x8e\x01\n\x06\x41nswer\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12\x0c\n\x04turn\x18\x03 \x01(\x05\x12\x15\n\x0blegal_index\x18\x04 \x01(\x05H\x00\x12$\n\x06\x61\x63tion\x18\x05 \x01(\x0b\x32\x12.guandan.v1.ActionH\x00\x12\x0f\n\x05\x66\x61ult\x18\x06 \x01(\tH\x00\x42\x08\n\x06\x63hoice\"\xcc\x01\n\x0cPlayResponse\x12%\n\x08seatings\x18\x01 \x03(\x0b\x32\x13.guandan.v1.Seating\x12+\n\x08refusals\x18\x02 \x03(\x0b\x32\x19.guandan.v1.RefusedAnswer\x12#\n\x07updates\x18\x03 \x03(\x0b\x32\x12.guandan.v1.Update\x12\x1f\n\x05turns\x18\x04 \x03(\x0b\x32\x10.guandan.v1.Turn\x12\"\n\x03\x65nd\x18\x05 \x01(\x0b\x32\x15.guandan.v1.StreamEnd\"V\n\x07Seating\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12+\n\x08settings\x18\x03 \x01(\x0b\x32\x19.guandan.v1.MatchSettings\"\xd0\x01\n\x04Turn\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12\x0e\n\x06number\x18\x03 \x01(\x05\x12\x1e\n\x04view\x18\x04 \x01(\x0b\x32\x10.guandan.v1.View\x12!\n\x06\x65vents\x18\x05 \x03(\x0b\x32\x11.guandan.v1.Event\x12)\n\rlegal_actions\x18\x06 \x03(\x0b\x32\x12.guandan.v1.Action\x12\x19\n\x0ctime_left_ms\x18\x07 \x01(\x05H\x00\x88\x01\x01\x42\x0f\n\r_time_left_ms\"K\n\x06Update\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12!\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x11.guandan.v1.Event\"c\n\rRefusedAnswer\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12\x0c\n\x04turn\x18\x03 \x01(\x05\x12$\n\x07refusal\x18\x04 \x01(\x0b\x32\x13.guandan.v1.Refusal\"$\n\x12ReportFaultRequest\x12\x0e\n\x06\x64\x65tail\x18\x01 \x01(\t\"\x15\n\x13ReportFaultResponse2\x9b\x01\n\nBotService\x12=\n\x04Play\x12\x17.guandan.v1.PlayRequest\x1a\x18.guandan.v1.PlayResponse(\x01\x30\x01\x12N\n\x0bReportFault\x12\x1e.guandan.v1.ReportFaultRequest\x1a\x1f.guandan.v1.ReportFaultResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cguandan/v1/bot_service.proto\x12\nguandan.v1\x1a\x16guandan/v1/cards.proto\x1a\x17guandan/v1/errors.proto\x1a\x17guandan/v1/events.proto\x1a\x16guandan/v1/match.proto\x1a\x17guandan/v1/stream.proto\x1a\x15guandan/v1/view.proto\"v\n\x0bPlayRequest\x12 \n\x05hello\x18\x01 \x01(\x0b\x32\x11.guandan.v1.Hello\x12 \n\x05ready\x18\x02 \x03(\x0b\x32\x11.guandan.v1.Ready\x12#\n\x07\x61nswers\x18\x03 \x03(\x0b\x32\x12.guandan.v1.Answer\"M\n\x05Hello\x12\x10\n\x08\x63\x61pacity\x18\x01 \x01(\x05\x12\x1a\n\x12omit_legal_actions\x18\x02 \x01(\x08\x12\x16\n\x0e\x63onfirms_ready\x18\x03 \x01(\x08\"\'\n\x05Ready\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\"\x8e\x01\n\x06\x41nswer\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12\x0c\n\x04turn\x18\x03 \x01(\x05\x12\x15\n\x0blegal_index\x18\x04 \x01(\x05H\x00\x12$\n\x06\x61\x63tion\x18\x05 \x01(\x0b\x32\x12.guandan.v1.ActionH\x00\x12\x0f\n\x05\x66\x61ult\x18\x06 \x01(\tH\x00\x42\x08\n\x06\x63hoice\"\xcc\x01\n\x0cPlayResponse\x12%\n\x08seatings\x18\x01 \x03(\x0b\x32\x13.guandan.v1.Seating\x12+\n\x08refusals\x18\x02 \x03(\x0b\x32\x19.guandan.v1.RefusedAnswer\x12#\n\x07updates\x18\x03 \x03(\x0b\x32\x12.guandan.v1.Update\x12\x1f\n\x05turns\x18\x04 \x03(\x0b\x32\x10.guandan.v1.Turn\x12\"\n\x03\x65nd\x18\x05 \x01(\x0b\x32\x15.guandan.v1.StreamEnd\"j\n\x07Seating\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12+\n\x08settings\x18\x03 \x01(\x0b\x32\x19.guandan.v1.MatchSettings\x12\x12\n\nstart_over\x18\x04 \x01(\x08\"\xd0\x01\n\x04Turn\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12\x0e\n\x06number\x18\x03 \x01(\x05\x12\x1e\n\x04view\x18\x04 \x01(\x0b\x32\x10.guandan.v1.View\x12!\n\x06\x65vents\x18\x05 \x03(\x0b\x32\x11.guandan.v1.Event\x12)\n\rlegal_actions\x18\x06 \x03(\x0b\x32\x12.guandan.v1.Action\x12\x19\n\x0ctime_left_ms\x18\x07 \x01(\x05H\x00\x88\x01\x01\x42\x0f\n\r_time_left_ms\"K\n\x06Update\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12!\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x11.guandan.v1.Event\"c\n\rRefusedAnswer\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0c\n\x04seat\x18\x02 \x01(\x05\x12\x0c\n\x04turn\x18\x03 \x01(\x05\x12$\n\x07refusal\x18\x04 \x01(\x0b\x32\x13.guandan.v1.Refusal\"$\n\x12ReportFaultRequest\x12\x0e\n\x06\x64\x65tail\x18\x01 \x01(\t\"\x15\n\x13ReportFaultResponse2\x9b\x01\n\nBotService\x12=\n\x04Play\x12\x17.guandan.v1.PlayRequest\x1a\x18.guandan.v1.PlayResponse(\x01\x30\x01\x12N\n\x0bReportFault\x12\x1e.guandan.v1.ReportFaultRequest\x1a\x1f.guandan.v1.ReportFaultResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,17 +48,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PLAYRESPONSE']._serialized_start=576
   _globals['_PLAYRESPONSE']._serialized_end=780
   _globals['_SEATING']._serialized_start=782
-  _globals['_SEATING']._serialized_end=868
-  _globals['_TURN']._serialized_start=871
-  _globals['_TURN']._serialized_end=1079
-  _globals['_UPDATE']._serialized_start=1081
-  _globals['_UPDATE']._serialized_end=1156
-  _globals['_REFUSEDANSWER']._serialized_start=1158
-  _globals['_REFUSEDANSWER']._serialized_end=1257
-  _globals['_REPORTFAULTREQUEST']._serialized_start=1259
-  _globals['_REPORTFAULTREQUEST']._serialized_end=1295
-  _globals['_REPORTFAULTRESPONSE']._serialized_start=1297
-  _globals['_REPORTFAULTRESPONSE']._serialized_end=1318
-  _globals['_BOTSERVICE']._serialized_start=1321
-  _globals['_BOTSERVICE']._serialized_end=1476
+  _globals['_SEATING']._serialized_end=888
+  _globals['_TURN']._serialized_start=891
+  _globals['_TURN']._serialized_end=1099
+  _globals['_UPDATE']._serialized_start=1101
+  _globals['_UPDATE']._serialized_end=1176
+  _globals['_REFUSEDANSWER']._serialized_start=1178
+  _globals['_REFUSEDANSWER']._serialized_end=1277
+  _globals['_REPORTFAULTREQUEST']._serialized_start=1279
+  _globals['_REPORTFAULTREQUEST']._serialized_end=1315
+  _globals['_REPORTFAULTRESPONSE']._serialized_start=1317
+  _globals['_REPORTFAULTRESPONSE']._serialized_end=1338
+  _globals['_BOTSERVICE']._serialized_start=1341
+  _globals['_BOTSERVICE']._serialized_end=1496
 # @@protoc_insertion_point(module_scope)

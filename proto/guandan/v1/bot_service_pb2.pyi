@@ -225,10 +225,16 @@ class Seating(_message.Message):
     MATCH_ID_FIELD_NUMBER: _builtins.int
     SEAT_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
+    START_OVER_FIELD_NUMBER: _builtins.int
     match_id: _builtins.str
     """The match."""
     seat: _builtins.int
     """The seat."""
+    start_over: _builtins.bool
+    """This stream announced the seat before, but the server's database has since lost some of its events.
+    Forget what you know of the seat: its next events begin at the start of the current deal, and sequence
+    and turn numbers that you have seen will be used again.
+    """
     @_builtins.property
     def settings(self) -> _match_pb2.MatchSettings:
         """The match's rules and clock."""
@@ -239,10 +245,11 @@ class Seating(_message.Message):
         match_id: _builtins.str = ...,
         seat: _builtins.int = ...,
         settings: _match_pb2.MatchSettings | None = ...,
+        start_over: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["match_id", b"match_id", "seat", b"seat", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["match_id", b"match_id", "seat", b"seat", "settings", b"settings", "start_over", b"start_over"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -344,6 +344,7 @@ class WatchMatchRequest(_message.Message):
     MATCH_ID_FIELD_NUMBER: _builtins.int
     SEAT_FIELD_NUMBER: _builtins.int
     AFTER_SEQUENCE_FIELD_NUMBER: _builtins.int
+    AFTER_TIME_MS_FIELD_NUMBER: _builtins.int
     match_id: _builtins.str
     """The match."""
     seat: _builtins.int
@@ -352,16 +353,22 @@ class WatchMatchRequest(_message.Message):
     """Send the events after this one: 0 for the whole log, or the last one seen to resume. If unset, the
     events begin at the start of the current deal.
     """
+    after_time_ms: _builtins.int
+    """When resuming: the `time_ms` of the event that `after_sequence` names. If the server's database has lost
+    that event, the stream then begins with `start_over`. Without this, a sequence number past the log's end
+    is refused, and one that the log has reached again cannot be told from the lost one.
+    """
     def __init__(
         self,
         *,
         match_id: _builtins.str = ...,
         seat: _builtins.int | None = ...,
         after_sequence: _builtins.int | None = ...,
+        after_time_ms: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence", "_seat", b"_seat", "after_sequence", b"after_sequence", "seat", b"seat"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence", "_seat", b"_seat", "after_sequence", b"after_sequence", "match_id", b"match_id", "seat", b"seat"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence", "_seat", b"_seat", "after_sequence", b"after_sequence", "after_time_ms", b"after_time_ms", "match_id", b"match_id", "seat", b"seat"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__after_sequence: _TypeAlias = _typing.Literal["after_sequence"]  # noqa: Y015
     _WhichOneofArgType__after_sequence: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence"]  # noqa: Y015
@@ -383,6 +390,12 @@ class WatchMatchResponse(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     SNAPSHOT_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
+    START_OVER_FIELD_NUMBER: _builtins.int
+    start_over: _builtins.bool
+    """The server's database has lost events that you were sent, as after a failover to a standby that lagged.
+    Forget what you know of the match: these events begin at the start of the current deal, and sequence
+    and turn numbers that you have seen will be used again.
+    """
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
         """In order, with no gap and no repeat."""
@@ -403,10 +416,11 @@ class WatchMatchResponse(_message.Message):
         events: _abc.Iterable[_events_pb2.Event] | None = ...,
         snapshot: Global___Snapshot | None = ...,
         end: _stream_pb2.StreamEnd | None = ...,
+        start_over: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "snapshot", b"snapshot"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "events", b"events", "snapshot", b"snapshot"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "events", b"events", "snapshot", b"snapshot", "start_over", b"start_over"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
