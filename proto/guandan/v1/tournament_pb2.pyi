@@ -149,6 +149,7 @@ class Tournament(_message.Message):
     PREARRANGED_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
+    WAITING_FOR_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Chosen by the server."""
     state: Global___TournamentState.ValueType
@@ -161,6 +162,10 @@ class Tournament(_message.Message):
     """The round being played, counted from 1, or 0 before the start. A round robin or gauntlet is one round."""
     prearranged: _builtins.bool
     """The creator chose a seed, and so can know the cards."""
+    waiting_for: _builtins.str
+    """Empty unless the tournament is running but held up. Then it is a sentence that says by what: a limit on live
+    matches, the database, or the entries whose bots are not connected. Show it as text, and do not parse it.
+    """
     @_builtins.property
     def settings(self) -> Global___TournamentSettings:
         """As created, with every default filled in."""
@@ -190,10 +195,11 @@ class Tournament(_message.Message):
         prearranged: _builtins.bool = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
+        waiting_for: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "entries", b"entries", "id", b"id", "pairs_done", b"pairs_done", "pairs_planned", b"pairs_planned", "prearranged", b"prearranged", "round", b"round", "settings", b"settings", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "entries", b"entries", "id", b"id", "pairs_done", b"pairs_done", "pairs_planned", b"pairs_planned", "prearranged", b"prearranged", "round", b"round", "settings", b"settings", "state", b"state", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
