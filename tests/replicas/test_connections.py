@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import random
 import shutil
 import socket
 import subprocess
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -13,7 +14,7 @@ import pytest
 
 from guandan.server import CannotStart
 from guandan.server.replicas.leases import Leases
-from guandan.server.store.database import Statement, StoreFailed
+from guandan.server.store.database import Conflict, Statement, StoreFailed
 from guandan.server.store.postgres import PostgresDatabase
 from guandan.server.store.schema import MIGRATIONS
 from tests import needs
@@ -138,34 +139,97 @@ async def test_connections_to_a_primary_that_turned_read_only_are_replaced(postg
         await database.write(account("alice"))
 
 
-@pytest.fixture
-async def pooled_url(postgres_url, tmp_path):
-    """The database behind a PgBouncer with its default settings, and so in session mode."""
+async def test_a_write_that_fails_anywhere_leaves_nothing_and_the_next_one_works(any_url):
+    async with opened(any_url) as database:
+        await database.write(account("taken"))
+        unseen = Statement("INSERT INTO server_keys VALUES (?, ?)", ["key", b""])
+        for bad, error in [
+            (account("taken"), Conflict),
+            (account("a\0b"), StoreFailed),
+            (account("\ud800"), StoreFailed),
+            (Statement("SELECT ?::bigint", [2**70]), StoreFailed),
+            (Statement("not SQL"), StoreFailed),
+            (Statement("SELECT pg_terminate_backend(pg_backend_pid())"), StoreFailed),
+        ]:
+            with pytest.raises(error):
+                await database.write(account("before"), bad, unseen)
+            await database.write(Statement("SELECT 1"))
+        await database.write(unseen)
+        assert await database.query("SELECT name FROM accounts") == [("taken",)]
+        assert await database.query("SELECT name, value FROM server_keys") == [("key", b"")]
+
+
+async def test_a_value_larger_than_the_socket_s_buffers_goes_both_ways(any_url):
+    value = random.Random(1).randbytes(8_000_000)
+    async with opened(any_url) as database:
+        assert await database.query("SELECT ?::bytea", value) == [(value,)]
+
+
+async def test_prepared_statements_do_not_pile_up(postgres_url):
+    async with opened(postgres_url) as database:
+        for number in [*range(400), 0]:
+            assert await database.query(f"SELECT {number}") == [(number,)]
+        [(count,)] = await database.query("SELECT count(*) FROM pg_prepared_statements")
+        assert 0 < count < 300
+
+
+@contextmanager
+def pgbouncer(url, folder, mode):
+    """Yields the URL of the database behind it. In transaction mode, consecutive transactions change sessions."""
     program = shutil.which("/usr/sbin/pgbouncer") or needs.program("pgbouncer")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    (tmp_path / "pgbouncer.ini").write_text(
-        f"[databases]\n* = host=127.0.0.1 port={urlsplit(postgres_url).port} user=guandan\n"
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={urlsplit(url).port} user=guandan\n"
         f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+        f"pool_mode = {mode}\nserver_round_robin = 1\nlog_connections = 0\nlog_disconnections = 0\n"
     )
-    command = [program, *(["--user=nobody"] if os.geteuid() == 0 else []), tmp_path / "pgbouncer.ini"]
+    command = [program, *(["--user=nobody"] if os.geteuid() == 0 else []), folder / "pgbouncer.ini"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as pooler:
         try:
             assert any("process up" in line for line in pooler.stderr)
-            yield through(port, postgres_url)
+            yield through(port, url)
         finally:
             pooler.kill()
 
 
-async def test_a_pooler_in_session_mode_keeps_the_settings_that_safety_rests_on(postgres_url, pooled_url):
+@pytest.fixture(params=["direct", "transaction"])
+def any_url(request, postgres_url, tmp_path):
+    is_direct = request.param == "direct"
+    with nullcontext(postgres_url) if is_direct else pgbouncer(postgres_url, tmp_path, request.param) as url:
+        yield url
+
+
+@pytest.mark.parametrize("mode", ["session", "transaction"])
+async def test_a_pooler_keeps_the_settings_that_safety_rests_on(postgres_url, tmp_path, mode):
     direct = await asyncpg.connect(postgres_url)
-    await direct.execute(f"ALTER DATABASE {urlsplit(postgres_url).path[1:]} SET synchronous_commit = off")
+    for setting in ["synchronous_commit = off", "default_transaction_isolation = serializable"]:
+        await direct.execute(f"ALTER DATABASE {urlsplit(postgres_url).path[1:]} SET {setting}")
     await direct.close()
-    async with running_replica(pooled_url) as replica:
-        await (await seat_table(replica.client)).play_out()
-        database = replica.server.database
-        sql = "SELECT current_schema(), current_setting('synchronous_commit'), current_setting('application_name')"
-        assert await database.query(sql) == [("guandan", "on", database.name)]
+    names = ["search_path", "synchronous_commit", "transaction_isolation", "statement_timeout", "application_name"]
+    sql = "SELECT " + ", ".join(f"current_setting('{name}')" for name in names)
+    with pgbouncer(postgres_url, tmp_path, mode) as url:
+        async with running_replica(url) as first, running_replica(url) as second:
+            await (await seat_table(first.client)).play_out()
+            for database in [first.server.database, second.server.database]:
+                answers = await asyncio.gather(*(database.query(sql) for _ in range(20)))
+                assert answers == [[("guandan", "on", "read committed", "15s", database.name)]] * 20
+
+
+async def test_nothing_is_left_in_the_session_that_a_pooler_lends_to_others(postgres_url, tmp_path):
+    with pgbouncer(postgres_url, tmp_path, "transaction") as url:
+        async with opened(url) as database:
+            await database.write(account("alice"))
+            other = await asyncpg.connect(url, statement_cache_size=0)
+            async with other.transaction():
+                assert await other.fetchval("SHOW statement_timeout") == "0"
+                assert await other.fetchval("SELECT count(*) FROM pg_prepared_statements") == 0
+            await other.close()
+
+
+async def test_a_pooler_in_statement_mode_is_refused(postgres_url, tmp_path):
+    with pgbouncer(postgres_url, tmp_path, "statement") as url, pytest.raises(CannotStart, match="statement pooling"):
+        await PostgresDatabase.open(url)
 
 
 async def test_a_database_that_cannot_hold_chinese_names_is_refused(postgres_url):

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-import itertools
+import math
 import re
 import secrets
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Final, Self
 
 from guandan.server.errors import CannotStart
 from guandan.server.store.database import Statement, StoreFailed, Value
-from guandan.server.store.postgres_pool import PATIENCE_SECONDS, Connection, Pool
+from guandan.server.store.postgres_connection import Connection
+from guandan.server.store.postgres_pool import PATIENCE_SECONDS, Pool
+from guandan.server.store.postgres_url import connection_parameters
 from guandan.server.store.schema import APPLICATION_ID, MIGRATIONS, POSTGRES_ONLY
 
 _POOL_SIZES: Final = (5, 3, 2)
 """Reads, writes and the lease have their own connections, so that none of them queues behind another."""
+_CONNECT_SECONDS: Final = 5
+"""For each host, so that two silent ones leave time to try a third."""
 _SPELLINGS: Final = {
     "INTEGER PRIMARY KEY": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
     "INTEGER": "BIGINT",
@@ -47,12 +51,12 @@ class PostgresDatabase:
             # A server that freezes before it has a lease, as during a migration, must not keep its locks.
             "idle_in_transaction_session_timeout": f"{int(lease_seconds * 1000)}ms",
         }
-        connect_seconds = min(lease_seconds, PATIENCE_SECONDS)
-        pools = [await Pool(url, size, settings, connect_seconds).open() for size in _POOL_SIZES]
+        parameters = connection_parameters(url, min(math.ceil(lease_seconds), _CONNECT_SECONDS))
+        pools = [Pool(parameters, size, settings) for size in _POOL_SIZES]
         database = cls(pools, name, len(migrations))
         try:
             await database._prepare(migrations)
-        except CannotStart:
+        except BaseException:
             await database.close()
             raise
         return database
@@ -61,13 +65,14 @@ class PostgresDatabase:
         if any(isinstance(value, str) and "\0" in value for value in values):
             # PostgreSQL refuses such text, so no row holds it.
             return []
-        return await self._reads.run(partial(_fetch, sql, values))
+        return await self._reads.run(lambda connection: connection.run([Statement(sql, values)]))
 
     async def query_for_lease(self, sql: str, *values: Value) -> list[tuple[Any, ...]]:
-        return await self._lease.run(partial(_fetch, sql, values))
+        return await self._lease.run(lambda connection: connection.run([Statement(sql, values)]))
 
     async def write(self, *statements: Statement) -> None:
-        await self._writes.run(partial(_commit, [self.fence, *statements] if self.fence else statements))
+        fenced = [self.fence, *statements] if self.fence else statements
+        await self._writes.run(lambda connection: connection.run(fenced))
 
     def reconnect(self) -> None:
         """For a database that has gone silent, since TCP would take minutes to say so. Work in progress fails."""
@@ -81,9 +86,6 @@ class PostgresDatabase:
     async def _prepare(self, migrations: Sequence[str]) -> None:
         try:
             [(encoding,)] = await self.query("SHOW server_encoding")
-        except ValueError:
-            # The text would quote the URL, password and all.
-            raise CannotStart("the database URL is not of the form postgresql://user:password@host/name") from None
         except StoreFailed as error:
             raise CannotStart(f"cannot connect to PostgreSQL: {error}") from error
         try:
@@ -94,52 +96,38 @@ class PostgresDatabase:
             raise CannotStart(f"cannot use the PostgreSQL database: {error}") from error
 
 
-async def _fetch(sql: str, values: Sequence[Value], connection: Connection) -> list[tuple[Any, ...]]:
-    return [tuple(row) for row in await connection.fetch(_numbered(sql), *values)]
-
-
-async def _commit(statements: Sequence[Statement], connection: Connection) -> None:
-    async with connection.transaction():
-        for sql, values in statements:
-            await connection.execute(_numbered(sql), *values)
-
-
 async def _migrate(migrations: Sequence[str], connection: Connection) -> None:
-    async with connection.transaction():
-        await connection.execute("SET LOCAL statement_timeout = 0")
-        # Replicas that start together take turns, and all but the first find nothing to do.
-        await connection.execute("SELECT pg_advisory_xact_lock($1)", APPLICATION_ID)
-        done = await _stored_format(connection)
-        if done > len(migrations):
-            raise CannotStart(
-                f"it has format {done}, and this server knows up to {len(migrations)}: upgrade the server"
-            )
-        if done < len(migrations):
-            await connection.execute("UPDATE format SET version = $1", len(migrations))
-            if done:
-                # Replicas of the older format must write no more. With the new number they cannot join again.
-                await connection.execute("DELETE FROM replicas")
-        for version, migration in enumerate(migrations[done:], done + 1):
-            await connection.execute(_translated(migration) + ";" + POSTGRES_ONLY.get(version, ""))
+    """On an error the transaction stays open, so the pool closes the connection and nothing is kept."""
+    run = connection.run_script
+    await run(";".join([*connection.begin, "SET LOCAL statement_timeout = 0"]))
+    # Replicas that start together take turns, and all but the first find nothing to do.
+    await run(f"SELECT pg_advisory_xact_lock({APPLICATION_ID})")
+    done = await _stored_format(connection)
+    if done > len(migrations):
+        raise CannotStart(f"it has format {done}, and this server knows up to {len(migrations)}: upgrade the server")
+    if done < len(migrations):
+        await run(f"UPDATE format SET version = {len(migrations)}")
+        if done:
+            # Replicas of the older format must write no more. With the new number they cannot join again.
+            await run("DELETE FROM replicas")
+    for version, migration in enumerate(migrations[done:], done + 1):
+        await run(_translated(migration) + ";" + POSTGRES_ONLY.get(version, ""))
+    await run("COMMIT")
 
 
 async def _stored_format(connection: Connection) -> int:
     """0 for an empty database, which gets its schema here."""
-    tables = await connection.fetch("SELECT tablename FROM pg_tables WHERE schemaname = 'guandan'")
+    run = connection.run_script
+    tables = await run("SELECT tablename FROM pg_tables WHERE schemaname = 'guandan'")
     if not tables:
-        if not await connection.fetchval("SELECT count(*) FROM pg_namespace WHERE nspname = 'guandan'"):
-            await connection.execute("CREATE SCHEMA guandan")
-        await connection.execute("CREATE TABLE format AS SELECT 0 AS version")
-    elif "format" not in [table["tablename"] for table in tables]:
+        if not await run("SELECT 1 FROM pg_namespace WHERE nspname = 'guandan'"):
+            await run("CREATE SCHEMA guandan")
+        await run("CREATE TABLE format AS SELECT 0 AS version")
+    elif ("format",) not in tables:
         raise CannotStart("its schema guandan holds another program's tables: choose another database")
-    return int(await connection.fetchval("SELECT version FROM format"))
+    [(version,)] = await run("SELECT version FROM format")
+    return int(version)
 
 
 def _translated(migration: str) -> str:
     return re.sub(rf"\b({'|'.join(_SPELLINGS)})\b", lambda word: _SPELLINGS[word[0]], migration)
-
-
-@lru_cache(maxsize=512)
-def _numbered(sql: str) -> str:
-    numbers = itertools.count(1)
-    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)

@@ -1,105 +1,85 @@
-"""Connections to PostgreSQL that never wait for a peer that has gone silent.
-
-asyncpg answers a cancellation or a timeout by asking the database to cancel, over a new connection, and then waits
-for the reply on the old one. So nothing is cancelled here: a connection that takes too long is cut.
-"""
+"""Connections to PostgreSQL that never wait for a peer that has gone silent: one that takes too long is closed."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any, Final, Self, TypeAlias, TypeVar
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Final, TypeVar
 
-import asyncpg
-
-from guandan.server.store.database import Conflict, Damaged, StoreFailed
+from guandan.server.store.database import StoreFailed
+from guandan.server.store.postgres_connection import NO_ANSWER, Connection, ReadOnly
 
 PATIENCE_SECONDS: Final = 15
 
-Connection: TypeAlias = "asyncpg.pool.PoolConnectionProxy[asyncpg.Record]"
 _Result = TypeVar("_Result")
 
 
 class Pool:
-    def __init__(self, url: str, size: int, settings: Mapping[str, str], connect_seconds: float) -> None:
+    def __init__(self, parameters: Mapping[str, str], size: int, settings: Mapping[str, str]) -> None:
+        self._parameters = parameters
         self._settings = settings
-        self._connections: set[asyncpg.Connection[asyncpg.Record]] = set()
+        self._vacancies = asyncio.Semaphore(size)
+        self._idle: list[Connection] = []
+        self._busy: set[Connection] = set()
         self._attempts: set[asyncio.Task[Any]] = set()
-        self._pool = asyncpg.create_pool(
-            url, min_size=0, max_size=size, timeout=connect_seconds, init=self._set_up, reset=_keep_session
-        )
-
-    async def open(self) -> Self:
-        await self._pool
-        return self
+        self._is_closed = False
 
     async def run(
         self, work: Callable[[Connection], Awaitable[_Result]], seconds: float | None = PATIENCE_SECONDS
     ) -> _Result:
         """If the caller is cancelled, the work goes on without it."""
+        if self._is_closed:
+            raise StoreFailed("the server has closed its connections")
         attempt = asyncio.create_task(self._attempt(work, seconds))
         self._attempts.add(attempt)
         attempt.add_done_callback(self._forget)
         # Unlike `shield`, this does not log a failure that nobody waits for any more.
         await asyncio.wait([attempt])
+        if attempt.cancelled():
+            raise StoreFailed(NO_ANSWER)
         return attempt.result()
 
     def cut(self) -> None:
         """Fail all work in progress. Later work gets new connections."""
-        for connection in list(self._connections):
-            connection.terminate()
+        for connection in [*self._idle, *self._busy]:
+            connection.close()
 
     def close(self) -> None:
         # Whatever was acknowledged is committed, and a polite close would wait for a server that is away.
-        self._pool.terminate()
+        self._is_closed = True
         self.cut()
+        for attempt in self._attempts:
+            attempt.cancel()
 
     async def _attempt(self, work: Callable[[Connection], Awaitable[_Result]], seconds: float | None) -> _Result:
-        with _as_store_errors():
-            async with self._pool.acquire(timeout=PATIENCE_SECONDS) as connection:
-                deadline = seconds and asyncio.get_running_loop().call_later(seconds, _terminate, connection)
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS) as limit, self._vacancies:
+                connection = self._take_idle() or await Connection.open(self._parameters, self._settings)
+                self._busy.add(connection)
                 try:
+                    limit.reschedule(seconds and asyncio.get_running_loop().time() + seconds)
                     return await work(connection)
-                except asyncpg.ReadOnlySQLTransactionError:
-                    # After a failover, a new connection finds the new primary.
-                    self.cut()
-                    raise
                 finally:
-                    if deadline:
-                        deadline.cancel()
+                    self._busy.remove(connection)
+                    if connection.is_idle:
+                        self._idle.append(connection)
+                    else:
+                        connection.close()
+        except ReadOnly:
+            # After a failover, a new connection finds the new primary.
+            self.cut()
+            raise
+        except OSError as error:
+            raise StoreFailed(str(error) or NO_ANSWER) from error
 
-    async def _set_up(self, connection: asyncpg.Connection[asyncpg.Record]) -> None:
-        self._connections.add(connection)
-        connection.add_termination_listener(lambda _: self._connections.discard(connection))
-        # PgBouncer refuses most settings that come with the start-up message.
-        await connection.execute(";".join(f"SET {name} = '{value}'" for name, value in self._settings.items()))
+    def _take_idle(self) -> Connection | None:
+        while self._idle:
+            if (connection := self._idle.pop()).is_idle:
+                return connection
+            connection.close()
+        return None
 
     def _forget(self, attempt: asyncio.Task[Any]) -> None:
         self._attempts.discard(attempt)
         if not attempt.cancelled():
             attempt.exception()
-
-
-def _terminate(connection: Connection) -> None:
-    with suppress(asyncpg.InterfaceError):
-        connection.terminate()
-
-
-async def _keep_session(_: object) -> None:
-    """No statement here leaves state behind, so the pool's reset would only cost a round trip."""
-
-
-@contextmanager
-def _as_store_errors() -> Iterator[None]:
-    try:
-        yield
-    except asyncpg.IntegrityConstraintViolationError as error:
-        raise Conflict(type(error).__name__) from error
-    except (asyncpg.DataCorruptedError, asyncpg.IndexCorruptedError) as error:
-        raise Damaged(type(error).__name__) from error
-    except asyncpg.ClientConfigurationError:
-        raise
-    except (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError) as error:
-        # Further lines would quote the row.
-        raise StoreFailed(str(error).partition("\n")[0] or "it does not answer") from error
