@@ -23,6 +23,41 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="GuandanDown"}', value: 1}]}
 
+  - name: An outage stays one alert when the target goes away
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1 0x4 stale
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="GuandanDown"}', value: 1}]}
+      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="GuandanDown"}', value: 1}]}
+
+  - name: The database is away for a minute, and later for longer
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_database_up{job="guandan", instance="a"}
+        values: 1 0 0 1 1 0 0 0 1
+    promql_expr_test:
+      - {expr: *firing, eval_time: 2m, exp_samples: []}
+      - {expr: *firing, eval_time: 6m, exp_samples: []}
+      - {expr: *firing, eval_time: 7m, exp_samples: [{labels: '{alertname="GuandanDatabaseAway"}', value: 1}]}
+      - {expr: *firing, eval_time: 8m, exp_samples: []}
+
+  - name: One loss of writes is reported for an hour, even if the server restarts
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x70
+      - series: guandan_database_rewinds_total{job="guandan", instance="a"}
+        values: 0x4 1x9 0x55
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="GuandanDatabaseWentBack"}', value: 1}]}
+      - {expr: *firing, eval_time: 60m, exp_samples: [{labels: '{alertname="GuandanDatabaseWentBack"}', value: 1}]}
+      - {expr: *firing, eval_time: 66m, exp_samples: []}
+
   - name: One replica of two is away
     interval: 1m
     input_series:

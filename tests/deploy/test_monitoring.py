@@ -8,7 +8,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.deploy.chart import CHART, DEPLOY
+from tests.deploy.chart import CHART, DEPLOY, render
 from tests.needs import ROOT, missing, program
 
 ALERT_CASES = Path(__file__).with_name("alert_cases.yaml")
@@ -26,7 +26,7 @@ def unknown_in(query, samples):
     """The metrics, label values and grouping labels of a query that the samples lack."""
     selectors = re.findall(r"(\w+)\{(.*?)\}", query)
     unknown = set(re.findall(r"\b(?:guandan|process)_\w+\b(?!\{)", query))
-    labels = {"job", "instance"}
+    labels = {"job", "namespace", "instance"}
     for name, matchers in selectors:
         series = [sample.labels for sample in samples if sample.name == name]
         labels.update(*series)
@@ -59,6 +59,29 @@ async def test_a_real_server_exports_all_that_the_alerts_and_the_dashboard_name(
 
 def test_alerts_fire_when_they_should_and_not_before():
     promtool("test", "rules", ALERT_CASES)
+
+
+@pytest.mark.parametrize("in_chart", [False, True])
+def test_every_alert_has_the_labels_to_route_it_by(tmp_path, in_chart):
+    """Runs the same cases, but counts only the alerts that have a severity and say whose they are."""
+    rules, owner = {"groups": [{"name": "guandan", "rules": RULES}]}, 'job="guandan"'
+    cases = yaml.safe_load(ALERT_CASES.read_text()) | {"rule_files": ["rules.yaml"]}
+    if in_chart:
+        objects = render({"monitoring": {"alerts": True}}, release="cup").values()
+        [installed] = [each for each in objects if each["kind"] == "PrometheusRule"]
+        job = f'job="{installed["metadata"]["name"]}"'
+        rules, owner = installed["spec"], f'{job}, namespace="cards"'
+    for case in cases["tests"]:
+        for series in case["input_series"]:
+            series["series"] = series["series"].replace('job="guandan"', owner)
+        if in_chart:
+            # A healthy release of the same name elsewhere must not silence this one.
+            case["input_series"].append({"series": f'up{{{job}, namespace="other"}}', "values": "1x70"})
+        for check in case["promql_expr_test"]:
+            check["expr"] = check["expr"].replace("ALERTS{", f'ALERTS{{{owner}, severity=~"critical|warning", ')
+    (tmp_path / "rules.yaml").write_text(json.dumps(rules))
+    (tmp_path / "cases.yaml").write_text(json.dumps(cases))
+    promtool("test", "rules", tmp_path / "cases.yaml")
 
 
 def test_each_alert_is_seen_firing_in_a_case_and_explained():

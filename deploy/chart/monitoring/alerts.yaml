@@ -3,11 +3,26 @@ groups:
   - name: guandan
     rules:
       - alert: GuandanDown
-        expr: absent(up{job="guandan"} == 1)
+        # absent() takes its labels from a bare selector, and has none for a comparison.
+        expr: max by (job, namespace) (up{job="guandan"}) == 0 or absent(up{job="guandan"})
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: No Guandan server answers.
+
+      - alert: GuandanDatabaseAway
+        expr: guandan_database_up{job="guandan"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the database."
+
+      - alert: GuandanDatabaseWentBack
+        expr: increase(guandan_database_rewinds_total{job="guandan"}[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The database lost writes that it had acknowledged to {{ $labels.instance }}."
+          description: The server reloaded and plays on from what is stored. Synchronous replication prevents this.
 
       - alert: GuandanCommitsFailing
         expr: rate(guandan_commit_failures_total{job="guandan"}[2m]) > 0
