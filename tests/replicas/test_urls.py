@@ -146,7 +146,10 @@ async def test_a_certificate_that_the_system_does_not_trust_is_refused(url, quer
 
 
 @pytest.mark.parametrize("inserted", ["@", "/", "%", "/?", "@?"])
-async def test_a_password_that_breaks_the_url_is_not_quoted(url, inserted):
+async def test_a_password_that_breaks_the_url_is_not_quoted(url, inserted, monkeypatch):
+    # Whatever a misread URL names as its host, only this test's database can be reached.
+    monkeypatch.setenv("PGHOSTADDR", "127.0.0.1")
+    monkeypatch.setenv("PGPORT", str(urlsplit(url).port))
     assert "percent-encode" in await refusal(url.replace(PASSWORD, PASSWORD[:4] + inserted + PASSWORD[4:]))
 
 
