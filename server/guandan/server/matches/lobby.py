@@ -107,6 +107,11 @@ class Lobby:
             self._recent.pop(match_id, None)
             self._unreadable.discard(match_id)
 
+    def room(self, creator: str) -> tuple[int, int]:
+        """How many more live matches the server's limit allows, and how many the creator's own limit does."""
+        settings, live = self._services.settings, self._created_by
+        return settings.max_matches - live.total(), settings.max_matches_per_caller - live[creator]
+
     def is_in_memory(self, match_id: str) -> bool:
         return match_id in self.live or match_id in self._recent
 
