@@ -70,6 +70,21 @@ def test_when_both_are_absent_both_get_the_worst_score():
     assert [(own.net_levels, own.absences) for own in counts] == [(-6, 2)] * 2
 
 
+def test_a_seat_that_chose_no_move_earns_no_first_out():
+    won = table(3)
+    won.seats[0].tally.CopyFrom(match_pb2.Tally(timeouts=27))
+    (first, second), shares = score_pair([won, table(1)], boards=True)
+    assert (first.first_outs, second.first_outs, shares) == (0, 1, (8, 4))
+
+
+def test_an_entry_that_only_timed_out_wins_nothing_from_its_opponents_forfeit():
+    tables = [table(forfeited=[0], moves=0), table(forfeited=[1], moves=0)]
+    for seat in (*tables[0].seats, *tables[1].seats):
+        seat.tally.timeouts = 2
+    (_, second), shares = score_pair(tables, boards=False)
+    assert (second.forfeits, second.first_outs, second.matches_won, shares) == (0, 0, 0, (0, 0))
+
+
 def test_an_aborted_table_voids_its_pair_and_an_odd_match_is_counted_but_not_scored():
     assert score_pair([table(3), match_pb2.Match(state=match_pb2.MATCH_STATE_ABORTED)], boards=True) is None
     (first, _), shares = score_pair([table(2)], boards=False)

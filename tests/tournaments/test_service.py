@@ -55,6 +55,7 @@ class Event:
         settings = pb.TournamentSettings(rules=rules_pb2.Rules(preset="competition"), **settings)
         created, event = await client.create_tournament(settings, entries, seed=seed, start=True), cls()
         event.id, event.host = created.tournament.id, client.with_token(created.host_token)
+        event.host_token = created.host_token
         event.tokens = [list(tokens.slot_tokens) for tokens in created.entry_tokens]
         return event
 
@@ -209,6 +210,7 @@ async def test_absentees_are_waited_for_once_and_lose_even_to_each_other(client)
     _, rows = await event.end()
     assert [(row.score, row.absences, row.tally.timeouts) for row in rows.values()] == [(1, 0, 0), *[(0, 400, 400)] * 2]
     assert (rows["house"].net_levels, rows["a"].net_levels) == (1200, -1200)
+    assert [row.first_outs for row in rows.values()] == [0] * 3
 
 
 async def test_a_bot_that_hangs_is_withdrawn(client, background):
@@ -216,6 +218,23 @@ async def test_a_bot_that_hangs_is_withdrawn(client, background):
     background(serve_seats(gated(lambda _: True, asyncio.Event()), client, event.tokens[0]))
     row = (await event.end())[1]["a"]
     assert (row.withdrawn, row.score, row.forfeits, row.absences) == (True, 0, 100, 96)
+
+
+class Failing(SeatPlayer):
+    async def answer(self, turn):
+        raise RuntimeError("this bot never moves")
+
+
+@pytest.mark.parametrize("max_timeouts", [3, 1000])
+async def test_moves_that_the_server_made_are_not_a_bots_results(client, background, max_timeouts):
+    clock = match_pb2.Clock(move_ms=600_000, max_timeouts=max_timeouts)
+    event = await Event.start(client, "a", "b", boards=2, clock=clock, max_forfeits=100)
+    for tokens in event.tokens:
+        background(serve_seats(Failing, client, tokens))
+    _, rows = await event.end()
+    assert [(row.tally.actions, row.first_outs, row.score, row.net_levels) for row in rows.values()] == [
+        (0, 0, 0, -12)
+    ] * 2
 
 
 async def test_the_sequential_test_stops_at_the_same_pair_at_any_concurrency(client):

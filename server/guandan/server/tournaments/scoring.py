@@ -53,19 +53,25 @@ def score_pair(tables: Sequence[match_pb2.Match], *, boards: bool) -> PairScore 
     first, second = counts = (Counts(), Counts())
     for index, table in enumerate(tables):
         _count_table(table, counts[::-1] if index else counts)
-    if first.forfeits or second.forfeits:
+    lost = [_loses_by_default(own) for own in counts]
+    if any(lost):
         # Both tables go, or a bot that is losing one could still keep what it won at the other.
         deals = sum(max(len(table.deals), 1) for table in tables)
-        for own in counts:
+        for own, has_lost in zip(counts, lost, strict=True):
             own.deals = deals
-            own.first_outs = 0 if own.forfeits else deals
-            own.net_levels = MAX_GAIN * (-deals if own.forfeits else deals)
-            own.matches_won = 0 if own.forfeits or boards else len(tables)
-        shares = (0 if first.forfeits else WHOLE, 0 if second.forfeits else WHOLE)
+            own.first_outs = 0 if has_lost or not own.actions else deals
+            own.net_levels = MAX_GAIN * (-deals if has_lost else deals)
+            own.matches_won = 0 if has_lost or boards else len(tables)
+        shares = (0 if lost[0] else WHOLE, 0 if lost[1] else WHOLE)
     else:
         lead = first.net_levels if boards else MAX_GAIN * (first.matches_won - second.matches_won)
         shares = (WHOLE // 2 + lead, WHOLE // 2 - lead)
     return PairScore(counts, shares if len(tables) == _TABLES_IN_A_PAIR else None)
+
+
+def _loses_by_default(own: Counts) -> bool:
+    """It forfeited, or it had faults and chose no move, so that whatever it won came from the server's moves."""
+    return bool(own.forfeits or (not own.actions and (own.timeouts or own.illegal or own.crashes)))
 
 
 def _count_table(table: match_pb2.Match, by_team: Sequence[Counts]) -> None:
@@ -74,7 +80,7 @@ def _count_table(table: match_pb2.Match, by_team: Sequence[Counts]) -> None:
         winner, loser = by_team[team], by_team[1 - team]
         winner.deals += 1
         loser.deals += 1
-        winner.first_outs += 1
+        winner.first_outs += bool(table.seats[deal.order[0]].tally.actions)
         winner.net_levels += deal.gain
         loser.net_levels -= deal.gain
     moved = False
