@@ -20,6 +20,7 @@ from guandan.wire import choice_to_wire
 
 HANDS = ("S3 H3 S9 SK", "S4 C4 C9 CK", "S5 C5 D9 DK", "S6 C6 H9 HK")
 PATIENCE = 60
+MOST_CALLS = 5
 
 
 class Seated:
@@ -40,8 +41,9 @@ class Seated:
         return await self.seats[seat].act(self.id, (await self.snapshot(seat)).turn, move, **options)
 
     async def play_out(self):
-        while (snapshot := await self.snapshot()).match.state == match_pb2.MATCH_STATE_PLAYING:
-            await self.play(snapshot.view.seats_to_act[0], 0)
+        async with asyncio.timeout(PATIENCE):
+            while (snapshot := await self.snapshot()).match.state == match_pb2.MATCH_STATE_PLAYING:
+                await self.play(snapshot.view.seats_to_act[0], 0)
 
     async def event(self, kind, where=lambda event: True, viewer=None):
         """Waits for the first such event."""
@@ -82,15 +84,17 @@ class BareBot:
         self._received = {name: [] for name in ("seatings", "refusals", "updates", "turns", "end")}
 
     async def __aenter__(self):
-        try:
-            await self.call.write(self._hello)
-        except (grpc.aio.AioRpcError, asyncio.InvalidStateError) as error:
-            # Any other failure is a refusal that overtook the hello, which reading reports.
-            if hides_the_status(error):
-                self.call = self._open()
-                return await self.__aenter__()
-        await self.read()
-        return self
+        for _ in range(MOST_CALLS):
+            try:
+                await self.call.write(self._hello)
+            except (grpc.aio.AioRpcError, asyncio.InvalidStateError) as error:
+                # Any other failure is a refusal that overtook the hello, which reading reports.
+                if hides_the_status(error):
+                    self.call = self._open()
+                    continue
+            await self.read()
+            return self
+        raise AssertionError(f"Play hid its status {MOST_CALLS} times in a row")
 
     async def __aexit__(self, *_):
         self.call.cancel()
@@ -108,8 +112,10 @@ class BareBot:
         return self._received[field]
 
     async def next(self, field="turns"):
-        while not self._received[field]:
-            await self.read()
+        # Heartbeats would keep each read from timing out.
+        async with asyncio.timeout(PATIENCE):
+            while not self._received[field]:
+                await self.read()
         return self._received[field].pop(0)
 
     async def answer(self, turn, move=0, **fields):
@@ -164,20 +170,18 @@ async def first_outcome(client, method, *requests):
         {"metadata": connection_of(client).metadata, "timeout": PATIENCE},
         [each.SerializeToString() for each in requests],
     )
-    try:
-        if method.server_streaming:
-            opener = (
-                connection_of(client).channel.stream_stream
-                if method.client_streaming
-                else connection_of(client).channel.unary_stream
-            )
-            call = opener(path)(iter(data) if method.client_streaming else data[0], **options)
-            await call.read()
-            call.cancel()
-        else:
-            await connection_of(client).channel.unary_unary(path)(data[0], **options)
-    except grpc.aio.AioRpcError as error:
-        if hides_the_status(error):
-            return await first_outcome(client, method, *requests)
-        return error_from_rpc(error, "the server").reason
-    return "OK"
+    channel = connection_of(client).channel
+    for _ in range(MOST_CALLS):
+        try:
+            if method.server_streaming:
+                opener = channel.stream_stream if method.client_streaming else channel.unary_stream
+                call = opener(path)(iter(data) if method.client_streaming else data[0], **options)
+                await call.read()
+                call.cancel()
+            else:
+                await channel.unary_unary(path)(data[0], **options)
+            return "OK"
+        except grpc.aio.AioRpcError as error:
+            if not hides_the_status(error):
+                return error_from_rpc(error, "the server").reason
+    raise AssertionError(f"{method.name} hid its status {MOST_CALLS} times in a row")

@@ -16,6 +16,7 @@ from guandan.server.api.rpc import endpoints_of
 from guandan.server.errors import Refused
 from guandan.server.matches import lifecycle
 from guandan.v1 import account_service_pb2 as accounts
+from guandan.v1 import tournament_pb2
 from tests.needs import ROOT
 from tests.server.support import BareBot, first_outcome, http_get, metrics_of, refused, seat_table, until
 
@@ -35,6 +36,16 @@ ALLOWED = {
     ),
     "RevokeToken": EVERYONE - {"nobody"},
 }
+# The same for each call about one tournament.
+ALLOWED_IN_A_TOURNAMENT = {
+    "CreateTournament": {"admin", "creator", "stranger"},
+    "DeleteTournament": {"admin"},
+    **dict.fromkeys([f"{verb}Tournament" for verb in ("Enter", "Start", "Pause", "Resume", "Cancel")], HOSTS),
+    **dict.fromkeys(
+        ["GetTournament", "ListTournaments", "GetStandings", "ListPairs", "WatchTournament"],
+        frozenset({"nobody", "admin", "creator", "stranger", "host", "slot", "other host"}),
+    ),
+}
 DENIALS = {"TOKEN_REQUIRED", "FORBIDDEN", "NOT_YOUR_SEAT", "NOT_FOUND"}
 
 
@@ -49,10 +60,7 @@ async def test_every_rpc_in_the_contract_has_a_rule_and_is_documented(server):
     assert {endpoint.method.name for endpoint in server.endpoints} == declared
     documented = (ROOT / "docs/access.md").read_text()
     assert [name for name in declared if f"`{name}`" not in documented] == []
-    untested = {
-        endpoint.method.containing_service.name for endpoint in server.endpoints if endpoint.method.name not in ALLOWED
-    }
-    assert untested <= {"TournamentService"}
+    assert declared == {*ALLOWED, *ALLOWED_IN_A_TOURNAMENT}
 
 
 def test_a_method_without_a_rule_stops_the_server():
@@ -77,6 +85,28 @@ async def test_who_may_call_what(server, client, admin):
         request = message_factory.GetMessageClass(methods[name].input_type)()
         if hasattr(request, "match_id"):
             request.match_id = table.id
+        outcomes = {who: await first_outcome(caller, methods[name], request) for who, caller in callers.items()}
+        assert {who for who, reason in outcomes.items() if reason not in DENIALS} == allowed, name
+
+
+@pytest.mark.parametrize("settings", [{"open_tables": False}])
+async def test_who_may_call_what_in_a_tournament(server, client, admin):
+    creator, stranger = [admin.with_token((await admin.create_account(name)).secret) for name in "ab"]
+    methods = {endpoint.method.name: endpoint.method for endpoint in server.endpoints}
+    settings, entries = tournament_pb2.TournamentSettings(boards=1), [tournament_pb2.Entry(name="a")]
+    other = await stranger.create_tournament(settings)
+    for name, allowed in ALLOWED_IN_A_TOURNAMENT.items():
+        own = await creator.create_tournament(settings, entries)
+        callers = {
+            "nobody": client, "admin": admin, "creator": creator, "stranger": stranger,
+            "host": client.with_token(own.host_token), "other host": client.with_token(other.host_token),
+            "slot": client.with_token(own.entry_tokens[0].slot_tokens[0]),
+        }  # fmt: skip
+        request = message_factory.GetMessageClass(methods[name].input_type)()
+        if hasattr(request, "tournament_id"):
+            request.tournament_id = own.tournament.id
+        if hasattr(request, "entry"):
+            request.entry.name = "b"
         outcomes = {who: await first_outcome(caller, methods[name], request) for who, caller in callers.items()}
         assert {who for who, reason in outcomes.items() if reason not in DENIALS} == allowed, name
 

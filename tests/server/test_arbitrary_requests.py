@@ -11,9 +11,12 @@ from hypothesis import strategies as st
 from guandan.client import built_in_bot, person, remote_bot
 from guandan.server.errors import STATUS_CODES
 from guandan.v1 import bot_service_pb2 as bots
+from guandan.v1 import tournament_pb2
 from tests.server.support import BareBot, first_outcome, metrics_of, seat_table
 
 CLEAR_ANSWERS = {"OK", *STATUS_CODES} - {"INTERNAL", "UNREADABLE", "UNAVAILABLE"}
+# The answers that a call can get only once its match or tournament has been found.
+ANSWERS_OF_A_TARGET = {"OK", "WRONG_STATE", "OUT_OF_TURN", "STALE_TURN", "SEAT_TAKEN", "MALFORMED"}
 # Stand-ins for values that exist only at run time, without which few requests would get past NOT_FOUND.
 KNOWN_TEXTS = ["<id>", "<id>", "house", "competition", "random", "alice", "0", "1", "9" * 30, "x" * 5000, "²"]
 
@@ -47,12 +50,27 @@ def fields_of(descriptor):
     return st.one_of(aimed, aimed, st.fixed_dictionaries({}, optional=others))
 
 
-def filled(value, match_id):
+def filled(value, known_id):
     if isinstance(value, dict):
-        return {name: filled(each, match_id) for name, each in value.items()}
+        return {name: filled(each, known_id) for name, each in value.items()}
     if isinstance(value, list):
-        return [filled(each, match_id) for each in value]
-    return match_id if value == "<id>" else value
+        return [filled(each, known_id) for each in value]
+    return known_id if value == "<id>" else value
+
+
+async def three_matches(creator):
+    """One in play, one waiting and one over, each as its id and a client with one of its tokens."""
+    tables = [await seat_table(creator), await seat_table(creator, [person()]), await seat_table(creator)]
+    await tables[2].play_out()
+    return [(table.id, table.seats[0]) for table in tables]
+
+
+async def three_tournaments(creator):
+    """One running, one open and one over, as in `three_matches`."""
+    settings, entries = tournament_pb2.TournamentSettings(boards=1), [tournament_pb2.Entry(name=name) for name in "ab"]
+    created = [await creator.create_tournament(settings, entries, start=start) for start in (True, False, True)]
+    await creator.cancel_tournament(created[2].tournament.id)
+    return [(each.tournament.id, creator.with_token(each.entry_tokens[0].slot_tokens[0])) for each in created]
 
 
 async def for_examples(strategy, count, check):
@@ -77,16 +95,22 @@ async def test_every_rpc(server, client, admin, examples):
             strategy = st.fixed_dictionaries({"token_id": st.text(min_size=1)})
         else:
             strategy = fields_of(method.input_type)
-        tables = [await seat_table(account), await seat_table(account, [person()]), await seat_table(account)]
-        await tables[2].play_out()
+        names = method.input_type.fields_by_name
+        targets = await (three_tournaments if "tournament_id" in names else three_matches)(account)
+        outcomes_with_known_id = set()
 
-        async def check(example, method=method, tables=tables):
-            fields, table = example[0], tables[example[1]]
-            request = message_factory.GetMessageClass(method.input_type)(**filled(fields, table.id))
-            for caller in (table.seats[0], account, admin):
-                assert await first_outcome(caller, method, request) in CLEAR_ANSWERS, (method.name, request)
+        async def check(example, method=method, targets=targets, outcomes_with_known_id=outcomes_with_known_id):
+            fields, (known_id, player) = example[0], targets[example[1]]
+            request = message_factory.GetMessageClass(method.input_type)(**filled(fields, known_id))
+            for caller in (player, account, admin):
+                outcome = await first_outcome(caller, method, request)
+                assert outcome in CLEAR_ANSWERS, (method.name, request)
+                if "<id>" in (fields.get("match_id"), fields.get("tournament_id")):
+                    outcomes_with_known_id.add(outcome)
 
         await for_examples(st.tuples(strategy, st.integers(0, 2)), examples, check)
+        if "match_id" in names or "tournament_id" in names:
+            assert outcomes_with_known_id & ANSWERS_OF_A_TARGET, f"{method.name} never reached what it names"
     assert (await metrics_of(server))["guandan_refusals_total", "INTERNAL"] == 0
 
 
