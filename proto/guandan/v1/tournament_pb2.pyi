@@ -326,7 +326,9 @@ class Entry(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     CONNECTED_SLOTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1 to 64 printable characters, and unique. Show it as text, never as markup."""
+    """1 to 64 printable characters, and unique: names that differ only in spacing, invisible characters or Unicode
+    spelling are the same name. Show it as text, never as markup.
+    """
     strategy: _builtins.str
     """A built-in bot for the server to play. Empty for an entry that connects with slot tokens."""
     version: _builtins.str
@@ -421,7 +423,7 @@ class Standing(_message.Message):
     deals: _builtins.int
     """The deals scored."""
     first_outs: _builtins.int
-    """Those in which one of its seats went out first."""
+    """Those in which one of its seats went out first. An entry or a seat that chose no move earns none."""
     net_levels: _builtins.int
     """The levels that it gained, less those that its opponents gained. Never capped at A."""
     matches_won: _builtins.int
@@ -611,7 +613,9 @@ class Pair(_message.Message):
 
     @_builtins.property
     def match_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The two tables, for `MatchService`; one for an odd match. Empty while the pair is scheduled."""
+        """The two tables, for `MatchService`; one for an odd match. Empty while the pair is scheduled. Near a limit on
+        live matches the second may be created later, and it is left out if the tournament ended first.
+        """
 
     @_builtins.property
     def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:

@@ -307,7 +307,7 @@ class CancelTournamentRequest(_message.Message):
 
     TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
     tournament_id: _builtins.str
-    """A tournament that is not finished."""
+    """A tournament that is not finished. After UNAVAILABLE it may be cancelled but not yet ended, so call again."""
     def __init__(
         self,
         *,

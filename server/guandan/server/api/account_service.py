@@ -9,7 +9,7 @@ from google.protobuf.descriptor import ServiceDescriptor
 
 from guandan.server.access.accounts import Accounts
 from guandan.server.access.callers import Caller, Grant, Role, account_grant
-from guandan.server.access.names import check_name
+from guandan.server.access.names import check_name, name_key
 from guandan.server.access.tokens import Tokens
 from guandan.server.api.paging import page_size
 from guandan.server.api.rpc import ADMIN, ANY_TOKEN, rpc
@@ -32,14 +32,16 @@ class AccountService:
     @rpc(ADMIN)
     async def create_account(self, request: pb.CreateAccountRequest, caller: Caller) -> pb.CreateAccountResponse:
         name = check_name(request.name, "name")
-        if not name.strip():
-            raise Refused("INVALID_REQUEST", "the account has no name: give it one")
         token = self._tokens.mint(caller, "CreateAccount", request.request_id).token(account_grant(name))
+        # A retry finds its token stored, and is answered even if a new account could not have that name.
+        if not name_key(name) and await self._tokens.grant_of(token.id) is None:
+            raise Refused("INVALID_REQUEST", "the account has no name: give it one with a visible character")
         try:
             await self._accounts.add(name, token)
         except Conflict:
             if await self._tokens.grant_of(token.id) is None:
-                raise Refused("ALREADY_EXISTS", f"the account {name!r} exists: choose another name") from None
+                message = f"the account {name!r}, or one whose name looks the same, exists: choose another name"
+                raise Refused("ALREADY_EXISTS", message) from None
         account = await self._accounts.require(name)
         return pb.CreateAccountResponse(account=account, token=_describe(token.id, token.grant), secret=token.secret)
 

@@ -15,7 +15,7 @@ from guandan.server.api.creating import hash_of, secret_for
 from guandan.server.api.paging import page_number, page_size
 from guandan.server.api.rpc import ADMIN, ANYONE, CREATORS, HOSTS, rpc
 from guandan.server.api.streams import Streams
-from guandan.server.errors import Refused
+from guandan.server.errors import Refused, unavailable
 from guandan.server.play_time import wall_ms
 from guandan.server.tournaments import setup
 from guandan.server.tournaments.director import Director, Edit, state_name
@@ -30,6 +30,7 @@ from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_PAUSED as PAUSED
 from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_RUNNING as RUNNING
 
 _SECONDS_BETWEEN_UPDATES: Final = 0.5
+_LONGEST_CANCEL_SECONDS: Final = 10
 
 
 class TournamentService:
@@ -51,6 +52,12 @@ class TournamentService:
         tournament.create_time.FromMilliseconds(wall_ms())
         for entry in request.entries:
             setup.add_entry(tournament, setup.complete_entry(entry))
+        try:
+            setup.check_new_names([entry.name for entry in tournament.entries])
+        except Refused:
+            # A retry is still answered for a tournament that was stored before such names were refused.
+            if await self._registry.store.find(tournament.id) is None:
+                raise
         if request.start:
             setup.start(tournament)
         record = TournamentRecord(
@@ -77,6 +84,7 @@ class TournamentService:
             if mint.id() in record.entered:
                 return []
             _require_state(record, OPEN)
+            setup.check_new_names([entry.name], taken=[other.name for other in record.tournament.entries])
             setup.add_entry(record.tournament, entry)
             record.entered[mint.id()] = len(record.tournament.entries) - 1
             return _slot_tokens(mint, record.tournament, record.entered[mint.id()])
@@ -117,9 +125,13 @@ class TournamentService:
     async def cancel_tournament(
         self, request: pb.CancelTournamentRequest, caller: Caller
     ) -> pb.CancelTournamentResponse:
-        _, director = await self._edit(request.tournament_id, caller, _moving(CANCELLED, OPEN, RUNNING, PAUSED))
-        if director:
-            await asyncio.wait([director.task])
+        try:
+            async with asyncio.timeout(_LONGEST_CANCEL_SECONDS):
+                _, director = await self._edit(request.tournament_id, caller, _moving(CANCELLED, OPEN, RUNNING, PAUSED))
+                if director:
+                    await director.wait_for_end()
+        except TimeoutError:
+            raise unavailable() from None
         return pb.CancelTournamentResponse()
 
     @rpc(ADMIN)
@@ -172,6 +184,11 @@ class TournamentService:
             try:
                 while True:
                     await stream.wait()
+                    if director and director.task.done() and not director.record.tournament.HasField("end_time"):
+                        # Any further news comes from a new director, which this stream is not listening to.
+                        stream.finish(stream_pb2.STREAM_END_REASON_RECONNECT)
+                        yield pb.WatchTournamentResponse(end=stream.end)
+                        return
                     now = await self.get_standings(pb.GetStandingsRequest(tournament_id=request.tournament_id), caller)
                     response = pb.WatchTournamentResponse()
                     if now != shown:

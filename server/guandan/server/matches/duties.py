@@ -29,6 +29,9 @@ def next_duty(state: MatchState, clocks: Clocks, presence: Presence, idle_since:
         return Duty(-math.inf, news)
     if not state.has_started:
         return _while_waiting(state, presence, idle_since, settings)
+    if state.stage == match_pb2.MATCH_STATE_PAUSED and state.header.tournament_id:
+        # A tournament may stay paused for any time, and an expired table would void its pair.
+        return Duty(math.inf, lifecycle.expire)
     at, due = idle_since + settings.idle_expiry_seconds, None
     for seat, turn in clocks.turns.items():
         moves_at = turn.server_moves_at if state.seats[seat].strategy else turn.deadline

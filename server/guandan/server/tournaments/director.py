@@ -14,7 +14,7 @@ import structlog
 
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.access.tokens import NewToken
-from guandan.server.errors import Refused
+from guandan.server.errors import Refused, unavailable
 from guandan.server.logs import without_values
 from guandan.server.matches.lobby import Lobby
 from guandan.server.play_time import wall_ms
@@ -34,6 +34,8 @@ from guandan.v1 import tournament_pb2 as pb
 _LOOK_AGAIN_SECONDS: Final = 0.2
 _LOOK_AGAIN_WHILE_OPEN_SECONDS: Final = 3600
 _LONGEST_OPEN_MS: Final = 30 * 86_400_000
+_MOST_NAMES_SHOWN: Final = 5
+_WAITING_FOR_STORE: Final = "Waiting for the database, which is failing."
 
 Edit = Callable[[TournamentRecord], Iterable[NewToken] | None]
 """Changes a copy of the record or raises `Refused`, and returns any tokens to store along with it."""
@@ -59,24 +61,42 @@ class Director:
         self._editing, self._rating = asyncio.Lock(), asyncio.Lock()
         self._snapshot = (record.tournament, pb.Standings())
         self._version, self._snapshot_version = 0, -1
-        self._floor = Floor(services.lobby, self._woken.set)
+        self._floor = Floor(services.lobby, record.creator, self._is_running, self._woken.set)
+        self._waiting_for = ""
+        self._lacks_room = False
+        """A pair is due, and the limits on live matches leave no room for it."""
+        self._awaited: set[int] = set()
+        """The entries that are not connected, and do not forfeit yet."""
         self._take_entries()
         self._queue: list[tuple[Fixture, Iterator[Fixture]]] = []
         """A heap of each encounter's next fixture, with those after it."""
         self._running_since = services.now()
         self.task = asyncio.create_task(self._run())
+        self.task.add_done_callback(lambda _: self._note_stopped())
 
     async def edit(self, edit: Edit) -> None:
         """Returns once the change is on disk. Cancelling the caller does not cancel the change."""
         await asyncio.shield(self._edit(edit))
 
     async def hold_tables(self) -> None:
-        """For a pause. Tables that are about to start are given a moment to, so that they can be held too."""
+        """For a pause. Tables that are being created are given a moment, so that they can be held too."""
         for _ in range(10):
-            await self._floor.hold(self._floor.tables)
-            if all(pair.tables and all(table.state.has_started for table in pair.tables) for pair in self._floor.pairs):
+            if self.record.tournament.state != pb.TOURNAMENT_STATE_PAUSED:
+                break
+            is_complete = self._loaded.is_set() and not any(pair.is_opening for pair in self._floor.pairs)
+            await self._floor.pause()
+            if is_complete:
                 break
             await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+
+    async def wait_for_end(self) -> None:
+        """For a cancelled tournament. Raises UNAVAILABLE rather than wait for a database that is failing."""
+        while not self.task.done():
+            await asyncio.wait([self.task], timeout=2 * RETRY_SECONDS)
+            if self._waiting_for == _WAITING_FOR_STORE:
+                break
+        if not self.record.tournament.HasField("end_time"):
+            raise unavailable()
 
     def notice_slot(self, holder: str) -> None:
         """A slot's bot has connected or gone."""
@@ -90,6 +110,8 @@ class Director:
             entry.connected_slots = sum(grant.holder in bots for grant in slot_grants(shown, number))
         if self._loaded.is_set():
             self._note_progress(shown)
+        if self._is_running():
+            shown.waiting_for = self._waiting_for
         return shown
 
     async def snapshot(self) -> tuple[pb.Tournament, pb.Standings]:
@@ -119,6 +141,9 @@ class Director:
                 self._attendance.excuse_all()
             self._changed()
 
+    def _is_running(self) -> bool:
+        return self.record.tournament.state == pb.TOURNAMENT_STATE_RUNNING
+
     def _take_entries(self) -> None:
         tournament = self.record.tournament
         self._attendance = Attendance(tournament, self._services.lobby.roster, self._services.now)
@@ -137,8 +162,10 @@ class Director:
                 try:
                     await (self._step() if self._loaded.is_set() else self._load())
                 except (StoreFailed, Refused):
+                    self._note_wait(_WAITING_FOR_STORE)
                     await asyncio.sleep(RETRY_SECONDS)
                     continue
+                self._note_wait(self._describe_wait())
                 is_open = self.record.tournament.state == pb.TOURNAMENT_STATE_OPEN
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_LOOK_AGAIN_WHILE_OPEN_SECONDS if is_open else _LOOK_AGAIN_SECONDS):
@@ -150,8 +177,33 @@ class Director:
         finally:
             for task in self._floor.pairs.values():
                 task.cancel()
-            self._loaded.set()
-            self._changed()
+
+    def _note_stopped(self) -> None:
+        self._loaded.set()
+        self._changed()
+
+    def _note_wait(self, waiting_for: str) -> None:
+        if waiting_for == self._waiting_for:
+            return
+        self._waiting_for = waiting_for
+        if waiting_for == self._floor.describe_limit():
+            self._logger.warning("tournament waits for room", cause=waiting_for)
+        self._changed()
+
+    def _describe_wait(self) -> str:
+        if self._floor.waits_for_store():
+            return _WAITING_FOR_STORE
+        if not self._is_running():
+            return ""
+        if (self._lacks_room and self._queue) or self._floor.waits_for_room():
+            return self._floor.describe_limit()
+        if not self._awaited:
+            return ""
+        fixtures = [*(fixture for fixture, _ in self._queue), *(pair.fixture for pair in self._floor.pairs)]
+        awaited = sorted(self._awaited.intersection(entry for fixture in fixtures for entry in fixture.entries))
+        names = ", ".join(f'"{self.record.tournament.entries[entry].name}"' for entry in awaited[:_MOST_NAMES_SHOWN])
+        more = f" and {len(awaited) - _MOST_NAMES_SHOWN} more" if len(awaited) > _MOST_NAMES_SHOWN else ""
+        return f"Waiting for the bots of {names}{more} to connect." if awaited else ""
 
     async def _load(self) -> None:
         """Take up where an earlier server stopped. Bots that are starting again get the ready time, off the clock."""
@@ -179,7 +231,7 @@ class Director:
         elif state == pb.TOURNAMENT_STATE_OPEN:
             await self.edit(_expire_if_never_started)
         elif state == pb.TOURNAMENT_STATE_PAUSED:
-            await self._floor.hold(self._floor.tables)
+            await self._floor.pause()
         elif state == pb.TOURNAMENT_STATE_RUNNING and not (self._queue or self._floor.pairs):
             await self._draw_stage()
         elif state == pb.TOURNAMENT_STATE_RUNNING:
@@ -218,6 +270,7 @@ class Director:
             heapq.heappush(self._queue, (fixture, fixtures))
 
     def _open_pairs(self) -> None:
+        self._lacks_room = False
         room, withdrawn = self._attendance.room(), set(self.record.withdrawn)
         for entry in withdrawn:
             if not self._attendance.load[entry]:
@@ -232,7 +285,7 @@ class Director:
                 room[entry] -= 1
         # An absentee forfeits only when there is nothing else to play, which gives it the longest to come back.
         absent = withdrawn if any(self._attendance.load.values()) else withdrawn | self._attendance.absentees()
-        awaited = self._attendance.away() - absent
+        awaited = self._awaited = self._attendance.away() - absent
 
         def is_walkover(fixture: Fixture) -> bool:
             return not absent.isdisjoint(fixture.entries) and awaited.isdisjoint(fixture.entries)
@@ -242,15 +295,21 @@ class Director:
                 self._open(fixture, absent.intersection(fixture.entries))
 
     def _take_from_queue(self, is_due: Callable[[Fixture], bool]) -> Iterator[Fixture]:
-        """In schedule order, for as long as there is room on the floor."""
-        passed_over = []
+        """In schedule order, for as long as the concurrency and the limits on live matches allow."""
+        passed_over, room = [], self._floor.room()
         while self._queue and len(self._floor.pairs) < self._ledger.settings.concurrency:
             fixture, later = waiting = heapq.heappop(self._queue)
-            if is_due(fixture):
+            if not is_due(fixture):
+                passed_over.append(waiting)
+            # A pair on its own needs room for only one table, since it can play them one after the other.
+            elif room < (fixture.tables if self._floor.pairs else 1):
+                self._lacks_room = True
+                passed_over.append(waiting)
+                break
+            else:
+                room -= fixture.tables
                 self._queue_next(later)
                 yield fixture
-            else:
-                passed_over.append(waiting)
         for waiting in passed_over:
             heapq.heappush(self._queue, waiting)
 

@@ -5,21 +5,28 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Final
 
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.access.callers import Grant, Role
 from guandan.server.errors import Refused
 from guandan.server.matches import lifecycle
+from guandan.server.matches.change import Change
 from guandan.server.matches.lobby import Lobby, NewMatch
+from guandan.server.matches.state import MatchState
 from guandan.server.matches.table import Decide, Table
 from guandan.server.store.database import StoreFailed
 from guandan.server.tournaments.schedule import Fixture
 from guandan.server.tournaments.scoring import PairScore, score_pair
 from guandan.server.tournaments.tables import entry_at, new_matches
-from guandan.v1 import match_pb2
+from guandan.v1 import events_pb2, match_pb2
 
 RETRY_SECONDS: Final = 0.5
+_SERVER_LIMIT: Final = "Waiting for a match to end: the server is at its limit on live matches (--max-matches)."
+_CREATOR_LIMIT: Final = (
+    "Waiting for a match to end: the tournament's creator is at the limit on live matches (--max-matches-per-caller)."
+)
 
 
 @dataclass(eq=False)
@@ -28,63 +35,151 @@ class PairInPlay:
     began: float
     absent: Collection[int]
     """The entries that forfeit it unplayed. With any, it is a walkover."""
-    tables: list[Table] = field(default_factory=list)
+    tables: dict[int, Table] = field(default_factory=dict)
+    """Those that exist so far, by their place in the pair."""
+    is_opening: bool = True
+    """Its tables are being created or looked up at this moment."""
+    is_incomplete: bool = False
+    """The last try left it without one of its tables, although the database answered."""
+    store_failed: bool = False
+    """The database did not answer the last try."""
     dropped: set[int] = field(default_factory=set)
     """The entries that lost a connection during it, as a process that dies does."""
 
 
 class Floor:
-    def __init__(self, lobby: Lobby, on_end: Callable[[], None]) -> None:
+    def __init__(self, lobby: Lobby, creator: str, may_create: Callable[[], bool], wake: Callable[[], None]) -> None:
+        """Tables are created only while `may_create`. `wake` is called when a pair has ended."""
         self.pairs: dict[PairInPlay, asyncio.Task[PairScore | None]] = {}
-        self._lobby, self._on_end = lobby, on_end
+        self._lobby, self._creator, self._may_create, self._wake = lobby, creator, may_create, wake
+        self._is_unlimited = creator == Grant(Role.ADMIN).holder
         self._held: set[Table] = set()
+        self._was_paused = self._is_aborted = False
 
     @property
     def tables(self) -> list[Table]:
-        return [table for pair in self.pairs for table in pair.tables]
+        return [table for pair in self.pairs for table in pair.tables.values()]
+
+    def room(self) -> int:
+        """How many more tables the limits on live matches allow, once the pairs in play have all of theirs."""
+        return self._tightest_limit()[0] - sum(pair.fixture.tables - len(pair.tables) for pair in self.pairs)
+
+    def waits_for_room(self) -> bool:
+        return any(pair.is_incomplete for pair in self.pairs) and self.room() < 0
+
+    def describe_limit(self) -> str:
+        return self._tightest_limit()[1]
+
+    def waits_for_store(self) -> bool:
+        # A table in play has no open turn only while it is recovering from a failed commit.
+        return any(pair.store_failed for pair in self.pairs) or any(
+            table.state.stage == match_pb2.MATCH_STATE_PLAYING and not table.clocks.turns for table in self.tables
+        )
 
     def open(self, record: TournamentRecord, pair: PairInPlay) -> None:
         """Tables that exist already, as after a restart, are taken as they are."""
         matches = new_matches(record, pair.fixture, pair.absent)
         self.pairs[pair] = asyncio.create_task(self._play(pair, matches, bool(record.tournament.settings.boards)))
-        self.pairs[pair].add_done_callback(lambda _: self._on_end())
+        self.pairs[pair].add_done_callback(lambda _: self._wake())
 
     def take_ended(self) -> list[tuple[PairInPlay, PairScore | None]]:
         return [(pair, self.pairs.pop(pair).result()) for pair, task in list(self.pairs.items()) if task.done()]
 
     async def hold(self, tables: Iterable[Table]) -> None:
-        """Stop the clocks until `release`. A table that has yet to start is caught by a later call."""
+        """Stop the clocks of those that are playing, until `release`."""
         self._held.update(tables)
         playing = [table for table in self._held if table.state.stage == match_pb2.MATCH_STATE_PLAYING]
         await _ask_all(playing, lifecycle.pause)
 
+    async def pause(self) -> None:
+        """Hold every table, including those that have not started, whose ready time would otherwise run out."""
+        self._was_paused = True
+        self._held.update(self.tables)
+        unpaused = (match_pb2.MATCH_STATE_WAITING, match_pb2.MATCH_STATE_PLAYING)
+        await _ask_all([table for table in self._held if table.state.stage in unpaused], _deal_and_pause)
+
     async def release(self, *, ready_or_not: bool) -> None:
-        due = [table for table in self._held if ready_or_not or table.state.is_over or _is_ready(table)]
+        due = [table for table in self._held if ready_or_not or table.state.is_over or not _unready_seats(table)]
+        for table in due:
+            # A table that the pause caught before its first move is forfeited as if it had never started.
+            is_unplayed = self._was_paused and not any(seat.answers for seat in table.state.seats)
+            if is_unplayed and (absent := _unready_seats(table)):
+                await _ask_all([table], partial(lifecycle.forfeit, seats=absent))
         await _ask_all(due, lifecycle.resume)
         self._held.difference_update(due)
 
     async def abort(self) -> None:
+        """To be called until no pair is left, since a table that is being created is aborted by a later call."""
+        self._is_aborted = True
         await _ask_all([table for table in self.tables if not table.state.is_over], lifecycle.abort)
 
     def note_drop(self, holder: str) -> None:
         for pair in self.pairs:
-            for index, table in enumerate(pair.tables):
+            for index, table in pair.tables.items():
                 pair.dropped.update(entry_at(pair.fixture, index, seat) for seat in table.state.seats_of(holder))
 
+    def _tightest_limit(self) -> tuple[int, str]:
+        on_server, for_creator = self._lobby.room(self._creator)
+        if self._is_unlimited or on_server <= for_creator:
+            return on_server, _SERVER_LIMIT
+        return for_creator, _CREATOR_LIMIT
+
     async def _play(self, pair: PairInPlay, matches: list[NewMatch], boards: bool) -> PairScore | None:
-        unlimited = matches[0].header.creator == Grant(Role.ADMIN).holder
         while True:
             try:
-                pair.tables = await asyncio.gather(*(self._lobby.create(new, unlimited=unlimited) for new in matches))
-                return score_pair([await self._lobby.ended(new.id) for new in matches], boards=boards)
+                await self._open_tables(pair, matches)
+                if len(pair.tables) == len(matches) or self._is_aborted:
+                    ended = [await self._lobby.ended(matches[index].id) for index in sorted(pair.tables)]
+                    return score_pair(ended, boards=boards) if len(ended) == len(matches) else None
             except (StoreFailed, Refused) as error:
                 if isinstance(error, Refused) and error.reason == "UNREADABLE":
+                    # The pair is void, so nothing would ever resume or abort its other table.
+                    await asyncio.gather(
+                        *(table.ask(lifecycle.abort) for table in pair.tables.values()), return_exceptions=True
+                    )
                     return None
+                pair.store_failed = True
             await asyncio.sleep(RETRY_SECONDS)
 
+    async def _open_tables(self, pair: PairInPlay, matches: list[NewMatch]) -> None:
+        """Adds to the pair those of its tables that exist or can be created now."""
+        missing = [index for index in range(len(matches)) if index not in pair.tables]
+        pair.is_opening = True
+        outcomes = await asyncio.gather(*(self._table(matches[index]) for index in missing), return_exceptions=True)
+        pair.is_opening = False
+        pair.tables |= {index: got for index, got in zip(missing, outcomes, strict=True) if isinstance(got, Table)}
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
+        pair.store_failed, pair.is_incomplete = False, None in outcomes
 
-def _is_ready(table: Table) -> bool:
-    return all(number in table.presence.ready for number, seat in enumerate(table.state.seats) if seat.holder)
+    async def _table(self, new: NewMatch) -> Table | None:
+        """One that may not be created is looked up, since an earlier server or a failed write may have stored it."""
+        try:
+            if self._may_create() and not self._is_aborted:
+                return await self._lobby.create(new, unlimited=self._is_unlimited)
+        except Refused as refusal:
+            if refusal.reason != "LIMIT_REACHED":
+                raise
+        try:
+            return await self._lobby.find(new.id)
+        except Refused as refusal:
+            if refusal.reason != "NOT_FOUND":
+                raise
+        return None
+
+
+def _deal_and_pause(state: MatchState) -> Change:
+    """Only a match that has started can be stored as paused, so a waiting one is dealt in the same commit."""
+    if state.stage != match_pb2.MATCH_STATE_WAITING:
+        return lifecycle.pause(state)
+    return lifecycle.start(state, absent=()).add(events_pb2.Event(match_paused=events_pb2.MatchPaused()))
+
+
+def _unready_seats(table: Table) -> list[int]:
+    return [
+        number for number, seat in enumerate(table.state.seats) if seat.holder and number not in table.presence.ready
+    ]
 
 
 async def _ask_all(tables: Iterable[Table], decide: Decide) -> None:

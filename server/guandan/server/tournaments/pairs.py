@@ -65,7 +65,9 @@ def _show(tournament: pb.Tournament, stored: _StoredPair) -> pb.Pair:
     """Nothing of the play is read until both tables are over."""
     fixture, boards = stored.fixture, bool(tournament.settings.boards)
     pair = pb.Pair(number=fixture.number, round=fixture.round, entries=fixture.entries, tie_break=fixture.tie_break)
-    if stored.tables:
+    if tournament.HasField("end_time") and len(stored.tables) < fixture.tables:
+        pair.match_ids.extend(table.id for table in stored.tables if table.id)
+    elif stored.tables:
         pair.match_ids.extend(match_ids(tournament.id, fixture))
     if not stored.is_over and not tournament.HasField("end_time"):
         pair.state = pb.PAIR_STATE_PLAYING if stored.tables else pb.PAIR_STATE_SCHEDULED

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Final
 
 from guandan.bots import STRATEGIES
-from guandan.server.access.names import check_name
+from guandan.server.access.names import check_name, name_key
 from guandan.server.errors import Refused
 from guandan.server.matches import setup as match_setup
 from guandan.server.matches.setup import up_to
@@ -54,7 +55,6 @@ def complete_settings(asked: pb.TournamentSettings) -> pb.TournamentSettings:
 
 
 def complete_entry(asked: pb.Entry) -> pb.Entry:
-    _require(bool(asked.name.strip()), "a bot has no name: give it one")
     _require(asked.strategy in ("", *STRATEGIES), f"a built-in bot is one of {', '.join(STRATEGIES)}")
     name = check_name(asked.name, f"the name {asked.name[:20]!r}")
     return pb.Entry(name=name, strategy=asked.strategy, version=check_name(asked.version, "version"))
@@ -62,9 +62,18 @@ def complete_entry(asked: pb.Entry) -> pb.Entry:
 
 def add_entry(tournament: pb.Tournament, entry: pb.Entry) -> None:
     _require(len(tournament.entries) < MOST_ENTRIES, f"a tournament takes at most {MOST_ENTRIES} bots")
-    if any(other.name == entry.name for other in tournament.entries):
-        raise Refused("ALREADY_EXISTS", f"{entry.name!r} is entered already: choose another name")
     tournament.entries.append(entry)
+
+
+def check_new_names(names: Iterable[str], taken: Iterable[str] = ()) -> None:
+    """Each must be visible, and look different from the others and from those `taken`."""
+    seen = {name_key(name): name for name in taken}
+    for name in names:
+        _require(bool(key := name_key(name)), "a bot has no name: give it one with a visible character")
+        if key in seen:
+            alike = "" if seen[key] == name else f", and {name!r} looks the same"
+            raise Refused("ALREADY_EXISTS", f"{seen[key]!r} is entered already{alike}: choose another name")
+        seen[key] = name
 
 
 def start(tournament: pb.Tournament) -> None:
