@@ -1,13 +1,32 @@
-"""Checks the ports and certificates before anything is opened or changed."""
+"""Checks the ports and certificates before anything is opened or changed, and shares open files between ports."""
 
 from __future__ import annotations
 
 import os
 import socket
 import ssl
+import sys
+from typing import Final, NamedTuple
 
 from guandan.server.errors import CannotStart
 from guandan.server.settings import Settings
+
+# For the database, the other replicas, the web client's files and the process itself.
+_RESERVED_FILES: Final = 64
+
+
+class ConnectionCaps(NamedTuple):
+    grpc: int
+    http: int
+
+
+def connection_caps(settings: Settings) -> ConnectionCaps:
+    """Low enough that a full port leaves open files for everything else. Bots are many, so gRPC gets most."""
+    files = -1 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
+    if files < 0:
+        return ConnectionCaps(settings.max_connections, settings.max_connections)
+    quarter = max(1, (files - _RESERVED_FILES) // 4)
+    return ConnectionCaps(min(settings.max_connections, 3 * quarter), min(settings.max_connections, quarter))
 
 
 def listen(host: str, port: int, purpose: str) -> socket.socket:

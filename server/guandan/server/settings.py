@@ -10,11 +10,19 @@ from pydantic import Field, FilePath, SecretStr, field_validator, model_validato
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 _YEAR = 365 * 86400
+_LONGEST_ADMIN_TOKEN = 8192
 _HOST = r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\]"
 
 
+def bare_token(text: str) -> str:
+    """Without the byte order mark and the line end that come with a token read from a file."""
+    return text.strip().removeprefix("\ufeff").strip()
+
+
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GUANDAN_", env_ignore_empty=True, frozen=True, allow_inf_nan=False)
+    model_config = SettingsConfigDict(
+        env_prefix="GUANDAN_", env_ignore_empty=True, frozen=True, allow_inf_nan=False, hide_input_in_errors=True
+    )
 
     host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
     grpc_port: int = Field(50051, ge=0, le=65535, description="The gRPC port; 0 picks a free one.")
@@ -54,6 +62,12 @@ class Settings(BaseSettings):
     keepalive_seconds: float = Field(
         20, ge=1, le=3600, description="How often connections are pinged to find dead peers."
     )
+    request_timeout_seconds: float = Field(
+        20, ge=0.1, le=60, description="The longest that a handshake and a request may take to arrive."
+    )
+    http_keepalive_seconds: float = Field(
+        120, gt=0, le=86400, description="How long an HTTP connection stays open between requests."
+    )
     drain_seconds: float = Field(10, gt=0, le=3600, description="The longest that stopping takes.")
     waiting_expiry_seconds: float = Field(
         3600, gt=0, le=_YEAR, description="Abort a match that has not started by then."
@@ -69,11 +83,30 @@ class Settings(BaseSettings):
     max_matches_per_caller: int = Field(1_000, ge=1, description="Live matches created by one account or address.")
     max_streams: int = Field(20_000, ge=1, description="Open streams in all.")
     max_streams_per_caller: int = Field(500, ge=1, description="Open streams of one token holder or address.")
+    max_connections: int = Field(
+        25_000, ge=1, le=1_000_000_000, description="Connections to each port; fewer if ulimit -n leaves no room."
+    )
     max_calls_per_second: int = Field(
         1_000, ge=1, description="Calls by one token holder or address, with bursts of ten seconds' worth."
     )
 
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="Moves are logged at debug.")
+
+    @field_validator("admin_token", mode="before")
+    @classmethod
+    def _check_admin_token(cls, value: object) -> object:
+        token = value.get_secret_value() if isinstance(value, SecretStr) else value
+        if not isinstance(token, str):
+            return token
+        token = bare_token(token)
+        if odd := re.search(r"[^ -~]", token):
+            raise ValueError(
+                f"character {odd.start() + 1} of the token cannot be sent in a header: "
+                "use one line of ASCII letters, digits and punctuation"
+            )
+        if len(token) > _LONGEST_ADMIN_TOKEN:
+            raise ValueError(f"the token is too long for a header: use at most {_LONGEST_ADMIN_TOKEN} characters")
+        return token
 
     @field_validator("allowed_origins", "allowed_hosts", mode="before")
     @classmethod

@@ -17,11 +17,11 @@ from google.protobuf.descriptor import Descriptor, FileDescriptor
 from google.protobuf.message import DecodeError, Message
 from protobuf import wkt
 
-from guandan.server.api.gate import MAX_REQUEST_BYTES, details_of
+from guandan.server.api.gate import MAX_REQUEST_BYTES, check_value_count, details_of
 from guandan.server.errors import Refused, internal
 from guandan.server.logs import without_values
 
-_FIELD_IN_PARSE_ERROR: Final = re.compile(r'(?:Failed to parse |has no field named ")(\w+)(?: field|")', re.ASCII)
+_FIELD_IN_PARSE_ERROR: Final = re.compile(r'(?:Failed to parse |has no field named ")(\w{1,64})(?: field|")', re.ASCII)
 
 
 def connect_error(refusal: Refused) -> ConnectError:
@@ -89,7 +89,10 @@ class JsonCodec:
         if not isinstance(fields, dict):
             raise _invalid(f"the body is not a JSON object: send a {message_class.__name__}")
         try:
+            check_value_count(fields)
             return json_format.ParseDict(fields, message_class())
+        except Refused as refusal:
+            raise connect_error(refusal) from None
         except Exception as error:
             path = ".".join(_FIELD_IN_PARSE_ERROR.findall(str(error))) or "each field"
             raise _invalid(f"this is no {message_class.__name__}: check the name and value of {path}") from None

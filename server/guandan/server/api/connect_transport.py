@@ -76,7 +76,7 @@ class _Method:
         else:
             # The library fails on a header that is not UTF-8, and tells the caller how.
             headers = [
-                (name, value.decode("ascii", "replace").encode())
+                (name, value.decode(errors="replace").encode())
                 for name, value in scope["headers"]
                 if name != b"content-type"
             ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Collection, Iterator, Mapping, MutableSequence
 from contextlib import aclosing, contextmanager
 from typing import Any
 
@@ -17,10 +17,12 @@ from guandan.server.api.rpc import Endpoint, Rule
 from guandan.server.errors import Reason, Refused, internal, unavailable
 from guandan.server.logs import without_values
 from guandan.server.metrics import Metrics
-from guandan.server.settings import Settings
+from guandan.server.settings import Settings, bare_token
 from guandan.server.store.database import StoreFailed
 
 MAX_REQUEST_BYTES = 256 * 1024
+# Fields and list items at any depth. The largest tournament has about 700.
+MAX_REQUEST_VALUES = 1_000
 
 
 class Gate:
@@ -44,32 +46,34 @@ class Gate:
 
     async def call(self, endpoint: Endpoint, request: Any, authorization: str | None, address: str) -> Any:
         with self._refusing(endpoint):
-            return await endpoint.handler(request, await self._admit(endpoint, authorization, address))
+            return await endpoint.handler(request, await self._admit(endpoint, request, authorization, address))
 
     async def stream(
         self, endpoint: Endpoint, request: Any, authorization: str | None, address: str
     ) -> AsyncGenerator[Any, None]:
         """Close the generator when the caller leaves, so that its seats are seen to drop."""
         with self._refusing(endpoint):
-            caller = await self._admit(endpoint, authorization, address)
+            caller = await self._admit(endpoint, request, authorization, address)
             async with aclosing(endpoint.handler(request, caller)) as responses:
                 async for response in responses:
                     yield response
 
-    async def _admit(self, endpoint: Endpoint, authorization: str | None, address: str) -> Caller:
+    async def _admit(self, endpoint: Endpoint, request: Any, authorization: str | None, address: str) -> Caller:
         self._metrics.calls.labels(endpoint.method.name).inc()
         if not self.is_open:
             raise unavailable()
         caller = await self._identify(authorization, address)
         self._rate_limit.charge(caller)
         self._check(endpoint.rule, caller, endpoint.method.name)
+        if not endpoint.method.client_streaming:
+            check_value_count(request)
         return caller
 
     async def _identify(self, authorization: str | None, address: str) -> Caller:
         if not authorization:
             return Caller(address)
         scheme, _, secret = authorization.strip().partition(" ")
-        if scheme.lower() == "bearer" and (caller := await self._tokens.identify(secret.strip(), address)):
+        if scheme.lower() == "bearer" and (caller := await self._tokens.identify(bare_token(secret), address)):
             return caller
         self._rate_limit.charge(Caller(address))
         raise Refused("BAD_TOKEN", "the token is unknown or revoked: send a valid one as 'authorization: Bearer TOKEN'")
@@ -89,6 +93,25 @@ class Gate:
             refusal = as_refusal(error, endpoint.method.name)
             self._metrics.refusals[refusal.reason].inc()
             raise refusal from None
+
+
+def check_value_count(request: Message | dict[str, Any]) -> None:
+    """Refuses a message, or its JSON, that would be slow to go through. The count itself stops at the limit."""
+    values: list[Any] = [request]
+    for value in values:
+        if isinstance(value, Message):
+            inner: Collection[Any] = [content for _, content in value.ListFields()]
+        elif isinstance(value, Mapping):
+            inner = value.values()
+        elif isinstance(value, MutableSequence):
+            inner = value
+        else:
+            continue
+        if len(values) - 1 + len(inner) > MAX_REQUEST_VALUES:
+            raise Refused(
+                "INVALID_REQUEST", f"the request has more than {MAX_REQUEST_VALUES} values: shorten its lists"
+            )
+        values.extend(inner)
 
 
 def as_refusal(error: Exception, method: str) -> Refused:

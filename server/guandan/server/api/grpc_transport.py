@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, Final
 from urllib.parse import unquote
 
@@ -17,10 +17,12 @@ from grpc_reflection.v1alpha import reflection
 from guandan.server.api.gate import MAX_REQUEST_BYTES, Gate, details_of
 from guandan.server.api.rpc import Endpoint, encoded
 from guandan.server.errors import CannotStart, Refused
+from guandan.server.ports import connection_caps
 from guandan.server.settings import Settings
 
 _Context = grpc.aio.ServicerContext[bytes, Message]
 
+_MAX_METADATA_BYTES: Final = 16 * 1024
 _SHORTEST_CLIENT_PING_MS: Final = 5_000
 # Thousands of bots reconnect at once after a restart, and the default queue drops a quarter of them.
 _PENDING_CALLS: Final = 50_000
@@ -30,11 +32,20 @@ class GrpcTransport:
     def __init__(self, settings: Settings, address: str) -> None:
         """Binds the port, but takes no calls until `start`."""
         keepalive_ms = int(settings.keepalive_seconds * 1000)
+        self._request_timeout = settings.request_timeout_seconds
+        request_timeout_ms = int(self._request_timeout * 1000)
         self._server = grpc.aio.server(
             options=[
                 # Otherwise a second server would share the port without a word.
                 ("grpc.so_reuseport", 0),
                 ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+                # Between these two, gRPC would refuse at random.
+                ("grpc.max_metadata_size", _MAX_METADATA_BYTES),
+                ("grpc.absolute_max_metadata_size", _MAX_METADATA_BYTES),
+                ("grpc.max_allowed_incoming_connections", connection_caps(settings).grpc),
+                ("grpc.server_handshake_timeout_ms", request_timeout_ms),
+                # Unlike HTTP/1.1, HTTP/2 closes an idle connection without losing a call that is on its way.
+                ("grpc.max_connection_idle_ms", request_timeout_ms),
                 # Requests are small. A window that grows with the traffic would buffer megabytes of a flood.
                 ("grpc.http2.bdp_probe", 0),
                 ("grpc.server.max_pending_requests", _PENDING_CALLS),
@@ -59,7 +70,7 @@ class GrpcTransport:
         names = sorted({endpoint.method.containing_service.full_name for endpoint in endpoints})
         for name in names:
             handlers = {
-                endpoint.method.name: _Method(gate, endpoint).handler()
+                endpoint.method.name: _Method(gate, endpoint, self._request_timeout).handler()
                 for endpoint in endpoints
                 if endpoint.method.containing_service.full_name == name
             }
@@ -77,28 +88,28 @@ class GrpcTransport:
 
 
 class _Method:
-    def __init__(self, gate: Gate, endpoint: Endpoint) -> None:
+    def __init__(self, gate: Gate, endpoint: Endpoint, request_timeout: float) -> None:
         self._gate = gate
+        self._request_timeout = request_timeout
         self._endpoint = endpoint
 
     def handler(self) -> grpc.RpcMethodHandler[Any, Any]:
         # Requests arrive as bytes, so that one that cannot be decoded gets a refusal of ours.
-        method = self._endpoint.method
-        if method.client_streaming:
+        # A single request is read as a stream too, since gRPC itself would wait for it without end.
+        if self._endpoint.method.server_streaming:
             return grpc.stream_stream_rpc_method_handler(self._stream, response_serializer=encoded)
-        if method.server_streaming:
-            return grpc.unary_stream_rpc_method_handler(self._stream, response_serializer=encoded)
-        return grpc.unary_unary_rpc_method_handler(self._unary, response_serializer=encoded)
+        return grpc.stream_unary_rpc_method_handler(self._unary, response_serializer=encoded)
 
-    async def _unary(self, request: bytes, context: _Context) -> Any:
+    async def _unary(self, _: AsyncIterator[bytes], context: _Context) -> Any:
         try:
-            return await self._gate.call(self._endpoint, self._decode(request), *_origin(context))
+            return await self._gate.call(self._endpoint, await self._read_one(context), *_origin(context))
         except Refused as refusal:
             await context.abort(refusal.code, str(refusal), _trailers(refusal))
 
-    async def _stream(self, received: bytes | AsyncIterator[bytes], context: _Context) -> None:
+    async def _stream(self, received: AsyncIterator[bytes], context: _Context) -> None:
         try:
-            request = self._decode(received) if isinstance(received, bytes) else self._decode_each(received)
+            has_many = self._endpoint.method.client_streaming
+            request = self._decode_each(received) if has_many else await self._read_one(context)
             async with aclosing(self._gate.stream(self._endpoint, request, *_origin(context))) as responses:
                 async for response in responses:
                     await context.write(response)
@@ -111,6 +122,13 @@ class _Method:
         except grpc.aio.InternalError:
             # The caller left during a write. Returning would have gRPC send a status too, and log that it cannot.
             raise asyncio.CancelledError from None
+
+    async def _read_one(self, context: _Context) -> Message:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._request_timeout):
+                if isinstance(request := await context.read(), bytes):
+                    return self._decode(request)
+        raise Refused("INVALID_REQUEST", f"no request came within {self._request_timeout:g} s: send it with the call")
 
     def _decode(self, request: bytes) -> Message:
         try:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
+from guandan.server.api.http_connections import HttpConnections
 from guandan.server.settings import Settings
 
 
@@ -38,15 +39,19 @@ class HttpTransport:
             ssl_ca_certs=settings.tls_client_ca,
             ssl_cert_reqs=ssl.CERT_REQUIRED if settings.tls_client_ca else ssl.CERT_NONE,
         )
+        config.load()
         self._server = _GuestServer(config)
-        self._serving = asyncio.create_task(self._server.serve([listener]))
+        self._serving = asyncio.create_task(self._server.serve(sockets=[]))
+        self._connections = HttpConnections(config, self._server.server_state, settings)
+        self._accepting = asyncio.create_task(self._connections.accept_from(listener))
+        self._accepting.add_done_callback(lambda _: listener.close())
 
     async def stop(self) -> None:
+        self._accepting.cancel()
         self._server.should_exit = True
         await asyncio.wait([self._serving], timeout=self._grace)
-        # Whoever is left has stopped reading or writing. Cancelling would not do: the goodbye would block as well.
-        for connection in list(self._server.server_state.connections):
-            connection.transport.abort()
+        # Whoever is left has stopped reading or writing, so a goodbye would block.
+        await self._connections.close()
         await self._serving
 
 
