@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import SupportsIndex
 
 from guandan.bots.counting import Count
 from guandan.bots.planning import Planner
 from guandan.bots.plays import NO_SUIT, Play
 from guandan.engine import Action, Card, Phase, Rank, Rules, View, readings, sort_cards
-from guandan.engine.cards import HAND_SIZE, card_of
+from guandan.engine.cards import HAND_SIZE, as_rank, card_of
 from guandan.engine.combinations import bomb_tier, strength
 from guandan.engine.holding import Holding
 
 
-def arrange(hand: Iterable[Card], level: Rank, rules: Rules) -> list[Action]:
+def arrange(hand: Iterable[SupportsIndex], level: SupportsIndex, rules: Rules) -> list[Action]:
     """The hand as few plays, which between them hold each card once. They come by kind, with bombs last.
 
     >>> from guandan.engine import parse_cards
     >>> arrange(parse_cards("S3 C4 D5 S6 H7 S9 C9 D9 H2 HR"), Rank.TWO, Rules.house())
     [<single R: HR>, <straight 3: S3 C4 D5 S6 H7>, <bomb 9: S9 C9 D9 H2>]
     """
-    view = _opening_view(sort_cards(hand, level), level, rules)
+    view = _opening_view(sort_cards(hand, level), as_rank(level), rules)
     planner = Planner(Count(view))
     actions = lay_out(planner.plays(planner.splits()[0]), view)
-    return sorted(actions, key=lambda play: (bomb_tier(play, rules), play.kind, len(play.cards), strength(play, level)))
+    return sorted(
+        actions, key=lambda play: (bomb_tier(play, rules), play.kind, len(play.cards), strength(play, view.level))
+    )
 
 
 def lay_out(plays: list[Play], view: View) -> list[Action]:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from typing import SupportsIndex
+
 from guandan.bots.chance import draw
 from guandan.bots.turn import require_turn
-from guandan.engine import PASS, Action, Phase, View, power, wild_card
+from guandan.engine import PASS, Action, Phase, View, wild_card
+from guandan.engine.cards import int_power
 from guandan.engine.combinations import bomb_tier, strength
 
 
-def play_at_random(view: View, seed: int = 0) -> Action:
+def play_at_random(view: View, seed: SupportsIndex = 0) -> Action:
     """Any listed action, each as likely as the next."""
     require_turn(view)
     actions = view.legal_actions
     return actions[draw(view, seed) % len(actions)]
 
 
-def play_greedily(view: View, seed: int = 0) -> Action:
+def play_greedily(view: View, seed: SupportsIndex = 0) -> Action:
     """Lead the longest play that sheds the lowest card, and beat opponents as cheaply as possible."""
     require_turn(view)
     if view.phase is not Phase.PLAY:
@@ -39,5 +42,5 @@ def _price(play: Action, view: View) -> tuple[int, int, int, int]:
         bomb_tier(play, view.rules),
         play.cards.count(wild_card(view.level)),
         strength(play, view.level),
-        sum(power(card.rank, view.level) for card in play.cards),
+        sum(int_power(card.rank, view.level) for card in play.cards),
     )

@@ -6,8 +6,8 @@ from functools import lru_cache
 from math import comb
 from typing import Final
 
-from guandan.engine import Card, Kind, View, power, wild_card
-from guandan.engine.cards import HAND_SIZE, RANK_OF, RANKS_BY_POWER
+from guandan.engine import Card, Kind, View, wild_card
+from guandan.engine.cards import HAND_SIZE, RANK_OF, RANKS_BY_POWER, int_power
 from guandan.engine.combinations import LARGEST_BOMB, strength
 from guandan.engine.runs import RANK_AT_STEP, RUN_SHAPES, TOP_STEP
 from guandan.engine.seats import SEATS, team_of
@@ -133,7 +133,7 @@ class Count:
                 exact[start] = chance
         else:
             for rank, chance in enumerate(self._sets(seat, 3 if kind is Kind.FULL_HOUSE else size)):
-                exact[power(rank, self.view.level)] = chance
+                exact[int_power(rank, self.view.level)] = chance
             if kind is Kind.BOMB:
                 none_higher = self._lacks_set(seat, size + 1)
                 if size <= 5 and self.view.rules.straight_flush_is_bomb:

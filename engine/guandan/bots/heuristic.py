@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, SupportsIndex
 
 from guandan.bots.arranging import lay_out
 from guandan.bots.endgame import winning_action
@@ -16,7 +16,7 @@ from guandan.engine.actions import report_for
 _MOST_HINTS: Final = 5
 
 
-def play_by_heuristic(view: View, seed: int = 0) -> Action:
+def play_by_heuristic(view: View, seed: SupportsIndex = 0) -> Action:
     """The heuristic leaves nothing to chance, so the seed makes no difference."""
     require_turn(view)
     return _best_actions(view, 1)[0]

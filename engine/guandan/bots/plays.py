@@ -6,7 +6,8 @@ from typing import Final
 
 from guandan.bots import weights
 from guandan.bots.counting import BIG_JOKER, SMALL_JOKER, Count
-from guandan.engine import Action, Kind, Rank, power
+from guandan.engine import Action, Kind, Rank
+from guandan.engine.cards import int_power
 from guandan.engine.combinations import LARGEST_BOMB, SMALLEST_BOMB
 from guandan.engine.runs import RANK_AT_STEP, RUN_SHAPES, TOP_STEP, first_step
 
@@ -78,7 +79,7 @@ def play_of(action: Action, count: Count) -> Play:
 
 def set_of(rank: int, size: int, count: Count) -> Play:
     """A single, pair, triple or bomb."""
-    high, height = power(rank, count.view.level), count.height(rank)
+    high, height = int_power(rank, count.view.level), count.height(rank)
     if size < SMALLEST_BOMB:
         return Play(_SMALL_SETS[size - 1], high, (rank,) * size, height, count)
     # Bombs of four are the lower half of all bombs, and each further card halves what is left.
@@ -88,7 +89,7 @@ def set_of(rank: int, size: int, count: Count) -> Play:
 
 def full_house(triple: int, pair: int, count: Count) -> Play:
     ranks = (triple, triple, triple, pair, pair)
-    return Play(Kind.FULL_HOUSE, power(triple, count.view.level), ranks, count.height(triple), count)
+    return Play(Kind.FULL_HOUSE, int_power(triple, count.view.level), ranks, count.height(triple), count)
 
 
 def run_of(kind: Kind, start: int, length: int, count: Count, suit: int = NO_SUIT) -> Play:
@@ -102,4 +103,4 @@ def run_of(kind: Kind, start: int, length: int, count: Count, suit: int = NO_SUI
 
 
 def four_jokers(count: Count) -> Play:
-    return Play(Kind.FOUR_JOKERS, power(Rank.SMALL_JOKER, count.view.level), _FOUR_JOKERS, 1.0, count)
+    return Play(Kind.FOUR_JOKERS, int_power(Rank.SMALL_JOKER, count.view.level), _FOUR_JOKERS, 1.0, count)

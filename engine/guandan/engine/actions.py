@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import Final
+from typing import Final, SupportsIndex
 
-from guandan.engine.cards import Card, Rank
+from guandan.engine.cards import Card, Rank, as_int
 
 REPORT_LIMIT: Final = 10
 
@@ -38,20 +38,38 @@ class Action:
     `report` is the number of cards that the player says are left (报牌), or 0 for no report.
     """
 
-    __slots__ = ("cards", "kind", "rank", "report")
+    # Matches and views share their actions, so the fields are read-only properties.
+    __slots__ = ("_cards", "_kind", "_rank", "_report")
 
-    def __init__(self, kind: Kind, rank: Rank | None, cards: Iterable[Card], report: int = 0) -> None:
-        self.kind: Final = kind
-        self.rank: Final = rank
-        self.cards: Final = tuple(cards)
-        self.report: Final = report
+    def __init__(self, kind: Kind, rank: Rank | None, cards: Iterable[Card], report: SupportsIndex = 0) -> None:
+        self._kind: Final = kind
+        self._rank: Final = rank
+        self._cards: Final = tuple(cards)
+        self._report: Final[int] = report if type(report) is int else as_int(report)
+
+    @property
+    def kind(self) -> Kind:
+        return self._kind
+
+    @property
+    def rank(self) -> Rank | None:
+        return self._rank
+
+    @property
+    def cards(self) -> tuple[Card, ...]:
+        return self._cards
+
+    @property
+    def report(self) -> int:
+        return self._report
 
     @property
     def is_pass(self) -> bool:
-        return self.kind is Kind.PASS
+        return self._kind is Kind.PASS
 
-    def with_report(self, report: int) -> Action:
-        return self if report == self.report else Action(self.kind, self.rank, self.cards, report)
+    def with_report(self, report: SupportsIndex) -> Action:
+        count: int = report if type(report) is int else as_int(report)
+        return self if count == self._report else Action(self._kind, self._rank, self._cards, count)
 
     def __eq__(self, other: object) -> bool:
         return (

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import Final
+from operator import index
+from typing import Any, Final, SupportsIndex
 
 
 class Suit(IntEnum):
@@ -92,6 +93,36 @@ RANK_OF: Final[tuple[Rank, ...]] = (
 LEVEL_POWER: Final = 15
 
 
+def as_int(value: object) -> Any:
+    """A plain int for any integer type, such as numpy's. Any other value is returned for the caller to refuse."""
+    if value is None or type(value) is int:
+        return value
+    try:
+        return index(value)  # type: ignore[arg-type]
+    except TypeError:
+        return value
+
+
+def as_ints(values: Iterable[SupportsIndex]) -> tuple[int, ...]:
+    given: tuple[Any, ...] = tuple(values)
+    for value in given:
+        if type(value) is not int:
+            return tuple([as_int(each) for each in given])
+    return given
+
+
+def as_rank(rank: SupportsIndex) -> Rank:
+    return rank if isinstance(rank, Rank) else Rank(as_int(rank))
+
+
+def as_cards(cards: Iterable[SupportsIndex]) -> tuple[Card, ...]:
+    given: tuple[Any, ...] = tuple(cards)
+    for card in given:
+        if type(card) is not Card:
+            return tuple([Card(as_int(each)) for each in given])
+    return given
+
+
 def card_of(suit: int, rank: int) -> Card:
     """The card of a suit and a rank from 2 to A."""
     return FACES[(rank - 2) * 4 + suit]
@@ -101,13 +132,18 @@ def suit_index(card: int) -> int:
     return (card - 1) & 3
 
 
-def wild_card(level: Rank) -> Card:
+def wild_card(level: SupportsIndex) -> Card:
     """The heart of the level rank (逢人配)."""
-    return card_of(Suit.HEARTS, level)
+    return card_of(Suit.HEARTS, as_rank(level))
 
 
-def power(rank: int, level: int) -> int:
+def power(rank: SupportsIndex, level: SupportsIndex) -> int:
     """How high a rank stands outside a run: 2 to 14 at face value, then the level, then the jokers."""
+    return int_power(index(rank), index(level))
+
+
+def int_power(rank: int, level: int) -> int:
+    """`power` without the conversions, for inner loops."""
     if rank == level:
         return LEVEL_POWER
     return rank + 1 if rank >= LEVEL_POWER else rank
@@ -120,13 +156,13 @@ def _ranks_by_power(level: Rank) -> tuple[Rank, ...]:
 RANKS_BY_POWER: Final = {level: _ranks_by_power(level) for level in LEVELS}
 # By level, then by card.
 _SORT_KEYS: Final = {
-    level: [power(rank, level) * len(DECK) + card for card, rank in enumerate(RANK_OF)] for level in Rank
+    level: [int_power(rank, level) * len(DECK) + card for card, rank in enumerate(RANK_OF)] for level in Rank
 }
 
 
-def sort_cards(cards: Iterable[Card], level: Rank) -> tuple[Card, ...]:
+def sort_cards(cards: Iterable[SupportsIndex], level: SupportsIndex) -> tuple[Card, ...]:
     """Weakest first, and within a rank in the order S, H, C, D."""
-    return tuple(sorted(cards, key=_SORT_KEYS[level].__getitem__))
+    return tuple(sorted(as_cards(cards), key=_SORT_KEYS[as_rank(level)].__getitem__))
 
 
 def holds(hand: tuple[Card, ...], cards: tuple[Card, ...]) -> bool:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Final
+from typing import Final, SupportsIndex
 
 from guandan.engine.actions import Action, Kind
-from guandan.engine.cards import RANK_OF, Card, Rank, power, suit_index, wild_card
+from guandan.engine.cards import RANK_OF, Card, Rank, as_cards, as_rank, int_power, suit_index, wild_card
 from guandan.engine.rules import Rules
 from guandan.engine.runs import RANK_AT_STEP, RUN_SHAPES, TOP_STEP, first_step, lowest_step, most_ranks
 
@@ -16,13 +16,13 @@ LARGEST_BOMB: Final = 10
 _SMALL_SETS: Final[tuple[Kind, ...]] = (Kind.SINGLE, Kind.PAIR, Kind.TRIPLE)
 
 
-def readings(cards: Iterable[Card], level: Rank, rules: Rules) -> list[Action]:
+def readings(cards: Iterable[SupportsIndex], level: SupportsIndex, rules: Rules) -> list[Action]:
     """Every play that uses exactly these cards, each laid out with its wilds where they stand in.
 
     >>> readings([Card.S5, Card.H2, Card.C5], Rank.TWO, Rules.house())
     [<triple 5: S5 C5 H2>]
     """
-    chosen = tuple(cards)
+    chosen, level = as_cards(cards), as_rank(level)
     if len(chosen) == 1:
         return [Action(Kind.SINGLE, RANK_OF[chosen[0]], chosen)]
     chosen = tuple(sorted(chosen))
@@ -43,7 +43,7 @@ def readings(cards: Iterable[Card], level: Rank, rules: Rules) -> list[Action]:
     return found
 
 
-def beats(play: Action, other: Action, level: Rank, rules: Rules) -> bool:
+def beats(play: Action, other: Action, level: SupportsIndex, rules: Rules) -> bool:
     """Whether `play` may be made on top of `other`."""
     tier, other_tier = bomb_tier(play, rules), bomb_tier(other, rules)
     if tier != other_tier:
@@ -53,6 +53,7 @@ def beats(play: Action, other: Action, level: Rank, rules: Rules) -> bool:
         return tier > 0 and len(play.cards) > len(other.cards)
     if play.kind is not other.kind:
         return play.kind is Kind.STRAIGHT_FLUSH and other.kind is Kind.STRAIGHT
+    level = as_rank(level)
     return strength(play, level) > strength(other, level)
 
 
@@ -60,7 +61,7 @@ def strength(play: Action, level: Rank) -> int:
     """Orders plays of one kind and length."""
     if play.rank is None:
         return 0
-    return first_step(play.rank) if play.kind in RUN_SHAPES else power(play.rank, level)
+    return first_step(play.rank) if play.kind in RUN_SHAPES else int_power(play.rank, level)
 
 
 def bomb_tier(play: Action, rules: Rules) -> int:
@@ -94,7 +95,7 @@ class _Selection:
         return self._lay_out(kind, [(rank, self.size)])
 
     def as_full_houses(self) -> list[Action]:
-        ranks = sorted(self.groups, key=lambda rank: power(rank, self.level))
+        ranks = sorted(self.groups, key=lambda rank: int_power(rank, self.level))
         if len(ranks) == 1 and len(self.naturals) == 3:
             # Two wilds make the pair, of whichever other rank.
             return self._lay_out(Kind.FULL_HOUSE, [(ranks[0], 5)])

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import SupportsIndex
 
 from guandan.engine import tribute, tricks
 from guandan.engine.actions import PASS, Action
-from guandan.engine.cards import Card
+from guandan.engine.cards import Card, as_int
 from guandan.engine.deal import Deal, Phase
 from guandan.engine.events import Event
 from guandan.engine.notation import Choice
@@ -14,7 +15,11 @@ from guandan.engine.view import View
 
 
 def decide_in_deal(
-    deal: Deal, view: View, choice: Action | Choice | str | Iterable[Card], report: int | None, first_leader: int | None
+    deal: Deal,
+    view: View,
+    choice: Action | Choice | str | Iterable[Card],
+    report: SupportsIndex | None,
+    first_leader: int | None,
 ) -> list[Event]:
     """`first_leader` overrides whoever the first deal's tribute would pick."""
     action = view.judge(choice)
@@ -26,4 +31,4 @@ def decide_in_deal(
         )
     if report is None:
         report = choice.report if isinstance(choice, Action) else action.report
-    return tricks.after_play(deal, view.seat, action, report, view.rules)
+    return tricks.after_play(deal, view.seat, action, as_int(report), view.rules)

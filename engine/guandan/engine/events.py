@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, SupportsIndex, TypeAlias
 
 from guandan.engine.actions import Action
-from guandan.engine.cards import Card, Rank
+from guandan.engine.cards import Card, Rank, as_cards, as_int, as_ints, as_rank
 
 __all__ = [
     "AntiTribute",
@@ -35,8 +36,38 @@ class Transfer(NamedTuple):
     card: Card
 
 
+def as_transfers(transfers: Iterable[Transfer]) -> tuple[Transfer, ...]:
+    given = tuple(transfers)
+    for giver, receiver, card in given:
+        if not (type(giver) is type(receiver) is int and type(card) is Card):
+            return tuple([Transfer(as_int(each[0]), as_int(each[1]), Card(as_int(each[2]))) for each in given])
+    return given
+
+
+# By the text of a field's annotation.
+_CONVERTERS: Final[dict[str, Callable[[Any], object]]] = {
+    "int": as_int,
+    "int | None": as_int,
+    "tuple[int, ...]": as_ints,
+    "tuple[int, int]": as_ints,
+    "Rank": as_rank,
+    "tuple[Rank, Rank]": lambda levels: tuple(map(as_rank, levels)),
+    "Hands": lambda hands: tuple(map(as_cards, hands)),
+    "tuple[Transfer, ...]": as_transfers,
+}
+
+
+class _Event:
+    def __post_init__(self) -> None:
+        """Convert other integer types, such as numpy's, which the compiled engine and JSON would refuse."""
+        fields = self.__dict__
+        for name, annotation in type(self).__annotations__.items():
+            if annotation in _CONVERTERS:
+                fields[name] = _CONVERTERS[annotation](fields[name])
+
+
 @dataclass(frozen=True)
-class DealStarted:
+class DealStarted(_Event):
     number: int
     """Counted from 1."""
     level: Rank
@@ -51,19 +82,19 @@ class DealStarted:
 
 
 @dataclass(frozen=True)
-class TributeDue:
+class TributeDue(_Event):
     payers: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class AntiTribute:
+class AntiTribute(_Event):
     """The payers hold the big jokers and are excused (抗贡)."""
 
     payers: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class CardChosen:
+class CardChosen(_Event):
     """A seat chose its tribute or return. Only that seat sees the card until all have chosen."""
 
     seat: int
@@ -71,23 +102,23 @@ class CardChosen:
 
 
 @dataclass(frozen=True)
-class TributePaid:
+class TributePaid(_Event):
     transfers: tuple[Transfer, ...]
     """The one to first place comes first."""
 
 
 @dataclass(frozen=True)
-class CardsReturned:
+class CardsReturned(_Event):
     transfers: tuple[Transfer, ...]
 
 
 @dataclass(frozen=True)
-class PlayStarted:
+class PlayStarted(_Event):
     leader: int
 
 
 @dataclass(frozen=True, init=False)
-class Played:
+class Played(_Event):
     """A play or a pass."""
 
     seat: int
@@ -113,24 +144,26 @@ class Played:
         fields = self.__dict__
         fields["seat"], fields["action"], fields["cards_left"] = seat, action, cards_left
         fields["next_seat"], fields["announced"], fields["missed_report"] = next_seat, announced, missed_report
+        if not (type(seat) is type(cards_left) is int and (next_seat is None or type(next_seat) is int)):
+            self.__post_init__()
 
 
 @dataclass(frozen=True)
-class WentOut:
+class WentOut(_Event):
     seat: int
     place: int
     """Counted from 1."""
 
 
 @dataclass(frozen=True)
-class TrickEnded:
+class TrickEnded(_Event):
     winner: int
     leader: int
     """The winner, or whoever inherits the lead from a winner that is out (接风)."""
 
 
 @dataclass(frozen=True)
-class DealEnded:
+class DealEnded(_Event):
     order: tuple[int, ...]
     """The two or three seats that went out, first place first."""
     gain: int
@@ -145,7 +178,7 @@ class DealEnded:
 
 
 @dataclass(frozen=True)
-class MatchEnded:
+class MatchEnded(_Event):
     winner: int | None
     """The team that passed A, or None if the set number of deals was played first."""
 
@@ -166,7 +199,7 @@ Event: TypeAlias = (
 )
 
 
-def seen_by(event: Event, seat: int | None) -> Event:
+def seen_by(event: Event, seat: SupportsIndex | None) -> Event:
     """What a seat, or a spectator if None, may know of an event.
 
     Events with hidden cards are rebuilt field by field, so a field added later stays hidden until named here.
@@ -179,10 +212,10 @@ def seen_by(event: Event, seat: int | None) -> Event:
             team_levels=event.team_levels,
             previous_order=event.previous_order,
             card_counts=event.card_counts,
-            hands=tuple(hand if owner == seat else () for owner, hand in enumerate(event.hands)),
+            hands=tuple(hand if owner == as_int(seat) else () for owner, hand in enumerate(event.hands)),
         )
     if isinstance(event, CardChosen):
-        return CardChosen(event.seat, event.action if event.seat == seat else None)
+        return CardChosen(event.seat, event.action if event.seat == as_int(seat) else None)
     if isinstance(event, DealEnded):
         return DealEnded(
             order=event.order,

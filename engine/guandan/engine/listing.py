@@ -7,10 +7,10 @@ Counting every choice of suits instead, one hand can hold over 1.5 million plays
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Final
+from typing import Final, SupportsIndex
 
 from guandan.engine.actions import PASS, Action, Kind, report_for
-from guandan.engine.cards import FACES, RANK_OF, RANKS_BY_POWER, Card, Rank, power, sort_cards, suit_index
+from guandan.engine.cards import FACES, RANK_OF, RANKS_BY_POWER, Card, Rank, as_rank, int_power, sort_cards, suit_index
 from guandan.engine.combinations import FOUR_JOKERS, SMALLEST_BOMB, beats, bomb_tier, strength
 from guandan.engine.holding import CARD_AT_STEP, Holding
 from guandan.engine.rules import Rules
@@ -26,12 +26,14 @@ _SINGLES: Final = [PASS, *(Action(Kind.SINGLE, RANK_OF[card], (card,)) for card 
 _ALONE_AT_STEP: Final = [[[card] for card in suit] for suit in CARD_AT_STEP]
 
 
-def legal_plays(hand: Iterable[Card], level: Rank, rules: Rules, to_beat: Action | None = None) -> list[Action]:
+def legal_plays(
+    hand: Iterable[SupportsIndex], level: SupportsIndex, rules: Rules, to_beat: Action | None = None
+) -> list[Action]:
     """One play of each class, with suits chosen to spare straight flushes, and the right card report.
 
     Plays come by kind, then by length, then weakest first. When following, the pass comes last.
     """
-    return plays_of(Holding(sort_cards(hand, level), level, rules), rules, to_beat)
+    return plays_of(Holding(sort_cards(hand, level), as_rank(level), rules), rules, to_beat)
 
 
 def plays_of(holding: Holding, rules: Rules, to_beat: Action | None) -> list[Action]:
@@ -111,7 +113,7 @@ class _Lister:
         report = report_for(holding.size - 1) if self.manual_report else 0
         for rank in self.ranks:
             value: int = rank
-            if power(value, self.level) > floor:
+            if int_power(value, self.level) > floor:
                 naturals = holding.by_rank[value]
                 if naturals:
                     self.plays.append(_SINGLES[naturals[0]].with_report(report))
@@ -125,7 +127,7 @@ class _Lister:
         for rank in self.ranks:
             value: int = rank
             naturals = holding.by_rank[value]
-            if len(naturals) + holding.wilds >= size and power(value, self.level) > floor:
+            if len(naturals) + holding.wilds >= size and int_power(value, self.level) > floor:
                 fewest, most = self._wilds_in_set(value, size)
                 for wilds in range(fewest, most + 1):
                     self._add(kind, rank, self._pad(naturals, size, wilds))
@@ -137,7 +139,7 @@ class _Lister:
         sets: list[tuple[Rank, int, list[Card]]] = []
         for rank in self.ranks:
             value: int = rank
-            if power(value, self.level) > floor:
+            if int_power(value, self.level) > floor:
                 fewest, most = self._wilds_in_set(value, size)
                 for wilds in range(fewest, most + 1):
                     sets.append((rank, wilds, self._pad(self.holding.by_rank[value], size, wilds)))

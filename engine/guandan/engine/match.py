@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cache
+from typing import SupportsIndex
 
 from guandan.engine import scoring, tribute, tricks
 from guandan.engine.actions import Action
-from guandan.engine.cards import Card, sort_cards
+from guandan.engine.cards import Card, as_int, sort_cards
 from guandan.engine.deal import Deal, Phase
 from guandan.engine.decisions import decide_in_deal
 from guandan.engine.errors import InvalidSetup, Malformed
@@ -38,13 +39,14 @@ class Match:
         self,
         rules: Rules | None = None,
         *,
-        seed: int = 0,
+        seed: SupportsIndex = 0,
         secret: bytes | None = None,
-        deals: int | None = None,
+        deals: SupportsIndex | None = None,
         start: Position | None = None,
     ) -> None:
-        if deals is not None and deals < 1:
-            raise InvalidSetup(f"a match needs at least one deal, not {deals}")
+        self._deals: int | None = as_int(deals)
+        if self._deals is not None and self._deals < 1:
+            raise InvalidSetup(f"a match needs at least one deal, not {self._deals}")
         if secret is not None and not secret:
             raise InvalidSetup("the secret is empty, so anyone could work out the deals")
         self.rules = rules or Rules.house()
@@ -52,11 +54,11 @@ class Match:
         self.winner: int | None = None
         """The team that passed A."""
         self._secret = secret or secret_from_seed(seed)
-        self._deals = deals
-        self._start = start or Position()
+        start = start or Position()
+        self._given_leader = start.leader
         self._failures = (0, 0)
-        first = self._deal_out(1, self._start)
-        self.opening: list[Event] = [first, *tribute.opening(first, self._leader(self._start), self.rules)]
+        first = self._deal_out(1, start)
+        self.opening: list[Event] = [first, *tribute.opening(first, self._leader(start), self.rules)]
         """The events before the first action."""
         self._deal = Deal(first)
         self.record(self.opening)
@@ -73,13 +75,17 @@ class Match:
             raise LookupError("the match is over, so no seat is to act")
         return seats[0]
 
-    def view(self, seat: int) -> View:
-        if seat not in SEATS:
-            raise Malformed(f"{seat!r} is not a seat: use 0 to 3")
+    def view(self, seat: SupportsIndex) -> View:
+        if seat not in SEATS and as_int(seat) not in SEATS:
+            raise Malformed(f"{as_int(seat)!r} is not a seat: use 0 to 3")
         return view_of(self._deal, int(seat), self.rules)
 
     def apply(
-        self, seat: int, choice: Action | Choice | str | Iterable[Card], *, report: int | None = None
+        self,
+        seat: SupportsIndex,
+        choice: Action | Choice | str | Iterable[Card],
+        *,
+        report: SupportsIndex | None = None,
     ) -> list[Event]:
         """Make a move and return what happened, or raise `IllegalAction` and change nothing.
 
@@ -91,11 +97,15 @@ class Match:
         return events
 
     def decide(
-        self, seat: int, choice: Action | Choice | str | Iterable[Card], *, report: int | None = None
+        self,
+        seat: SupportsIndex,
+        choice: Action | Choice | str | Iterable[Card],
+        *,
+        report: SupportsIndex | None = None,
     ) -> list[Event]:
         """The events that `apply` would record, so that they can be stored first."""
         deal, view = self._deal, self.view(seat)
-        events = decide_in_deal(deal, view, choice, report, self._start.leader)
+        events = decide_in_deal(deal, view, choice, report, self._given_leader)
         if type(events[-1]) is WentOut and tricks.ends_deal(order := (*deal.order, view.seat), self.rules):
             events += self._after_deal(order)
         return events
@@ -106,22 +116,25 @@ class Match:
             if isinstance(event, (Played, TrickEnded)):
                 self._deal.record(event)
             elif isinstance(event, DealStarted):
-                self._deal = Deal(event)
+                self._deal, self.is_over, self.winner = Deal(event), False, None
             elif isinstance(event, MatchEnded):
                 self.is_over, self.winner = True, event.winner
             else:
                 self._deal.record(event)
                 if isinstance(event, DealEnded):
                     self._failures = event.failures
+        if self.is_over:
+            # An abort or a forfeit ends a match in the middle of a deal.
+            self._deal.phase, self._deal.seats_to_act = Phase.OVER, ()
 
     def copy(self) -> Match:
         """An independent match, at a cost that does not grow with the moves made."""
         twin = copy(self)
-        twin._deal = self._deal.copy()
+        twin._deal, twin.opening = self._deal.copy(), self.opening.copy()
         return twin
 
     @staticmethod
-    def imagine(view: View, hands: Sequence[Iterable[Card]]) -> Match:
+    def imagine(view: View, hands: Sequence[Iterable[SupportsIndex]]) -> Match:
         """The rest of the viewed deal if the four seats held `hands`, for a bot that searches."""
         guessed = tuple(sort_cards(hand, view.level) for hand in hands)
         if view.phase is not Phase.PLAY or tuple(map(len, guessed)) != view.card_counts:

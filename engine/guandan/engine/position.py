@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Final
+from typing import Final, SupportsIndex
 
-from guandan.engine.cards import HAND_SIZE, LEVELS, Card, Rank
+from guandan.engine.cards import HAND_SIZE, LEVELS, Card, Rank, as_int, as_ints
 from guandan.engine.errors import InvalidSetup
 from guandan.engine.events import Hands
 from guandan.engine.notation import parse_cards, parse_rank
@@ -25,32 +25,32 @@ class Position:
         self,
         *,
         hands: Sequence[Iterable[Card] | str] | None = None,
-        level: Rank | str | None = None,
-        team_levels: Sequence[Rank | str] | None = None,
-        level_team: int | None = None,
-        leader: int | None = None,
-        previous_order: Sequence[int] = (),
+        level: SupportsIndex | str | None = None,
+        team_levels: Sequence[SupportsIndex | str] | None = None,
+        level_team: SupportsIndex | None = None,
+        leader: SupportsIndex | None = None,
+        previous_order: Sequence[SupportsIndex] = (),
     ) -> None:
-        if level_team not in (None, 0, 1):
-            raise InvalidSetup(f"level_team must be 0 or 1, not {level_team}")
-        if leader is not None and leader not in SEATS:
-            raise InvalidSetup(f"the leader must be a seat from 0 to 3, not {leader}")
+        self.level_team: Final[int | None] = as_int(level_team)
+        self.leader: Final[int | None] = as_int(leader)
+        if self.level_team not in (None, 0, 1):
+            raise InvalidSetup(f"level_team must be 0 or 1, not {self.level_team}")
+        if self.leader not in (None, *SEATS):
+            raise InvalidSetup(f"the leader must be a seat from 0 to 3, not {self.leader}")
         if team_levels is None:
             team_levels = [Rank.TWO if level is None else level] * 2
         if len(team_levels) != 2:
             raise InvalidSetup("team_levels must hold two levels")
         self.team_levels: Final = (_level(team_levels[0]), _level(team_levels[1]))
-        self.level: Final = self.team_levels[level_team or 0] if level is None else _level(level)
-        if level_team is not None and self.level is not self.team_levels[level_team]:
-            raise InvalidSetup(f"the level is team {level_team}'s, so it must be that team's level")
-        self.level_team: Final = level_team
-        self.leader: Final = leader
+        self.level: Final = self.team_levels[self.level_team or 0] if level is None else _level(level)
+        if self.level_team is not None and self.level is not self.team_levels[self.level_team]:
+            raise InvalidSetup(f"the level is team {self.level_team}'s, so it must be that team's level")
         self.hands: Final = None if hands is None else _hands(hands)
-        self.previous_order: Final = _order(tuple(previous_order))
+        self.previous_order: Final = _order(as_ints(previous_order))
 
 
-def _level(level: Rank | str) -> Rank:
-    rank = parse_rank(level) if isinstance(level, str) else level
+def _level(level: SupportsIndex | str) -> Rank:
+    rank = parse_rank(level) if isinstance(level, str) else as_int(level)
     if rank not in LEVELS:
         raise InvalidSetup(f"a level is a rank from 2 to A, not {rank!s}")
     return Rank(rank)

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import hashlib
 import hmac
-from typing import Final
+from typing import Final, SupportsIndex
 
-from guandan.engine.cards import DECK, HAND_SIZE
+from guandan.engine.cards import DECK, HAND_SIZE, as_int
 from guandan.engine.events import Hands
 from guandan.engine.seats import SEATS
 
@@ -17,9 +17,9 @@ SECRET_BYTES: Final = 32
 _TAG_BYTES: Final = 16
 
 
-def secret_from_seed(seed: int) -> bytes:
+def secret_from_seed(seed: SupportsIndex) -> bytes:
     """For repeatable runs only: whoever guesses the seed knows every hand."""
-    return hashlib.sha256(f"guandan seed {seed}".encode()).digest()
+    return hashlib.sha256(f"guandan seed {as_int(seed)}".encode()).digest()
 
 
 def secret_hash(secret: bytes) -> str:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import combinations, groupby, product
+from typing import SupportsIndex
 
 from guandan.engine.actions import Action, Kind
-from guandan.engine.cards import RANK_OF, Card, Rank, Suit, card_of, wild_card
+from guandan.engine.cards import RANK_OF, Card, Rank, Suit, as_cards, card_of, wild_card
 
 
-def suit_choices(play: Action, hand: Iterable[Card], level: Rank) -> Iterator[Action]:
+def suit_choices(play: Action, hand: Iterable[SupportsIndex], level: SupportsIndex) -> Iterator[Action]:
     """Every play from `hand` that is in the same class as `play`, which the engine has listed or judged."""
     if play.kind in (Kind.PASS, Kind.STRAIGHT_FLUSH):
         yield play
@@ -19,7 +20,7 @@ def suit_choices(play: Action, hand: Iterable[Card], level: Rank) -> Iterator[Ac
     def rank_unless_wild(card: Card) -> Rank | None:
         return None if card is wild else RANK_OF[card]
 
-    held = sorted(hand)
+    held = sorted(as_cards(hand))
     # The engine lays a play out with the natural cards of each rank side by side.
     options = [
         sorted(set(combinations([card for card in held if rank_unless_wild(card) is rank], len(list(group)))))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from guandan.engine.actions import Action, Kind
-from guandan.engine.cards import RANK_OF, Card, Rank, power, sort_cards, wild_card
+from guandan.engine.cards import RANK_OF, Card, Rank, int_power, sort_cards, wild_card
 from guandan.engine.deal import Deal
 from guandan.engine.events import (
     AntiTribute,
@@ -63,7 +63,7 @@ def after_choice(deal: Deal, seat: int, action: Action, leader: int | None, rule
 def _one_each(kind: Kind, cards: list[Card], level: Rank) -> list[Action]:
     """Weakest first, with the wild after the other level cards."""
     wild = wild_card(level)
-    ordered = sorted(set(cards), key=lambda card: (power(RANK_OF[card], level), card is wild, card))
+    ordered = sorted(set(cards), key=lambda card: (int_power(RANK_OF[card], level), card is wild, card))
     return [Action(kind, RANK_OF[card], (card,)) for card in ordered]
 
 
@@ -83,6 +83,6 @@ def _route(cards: dict[int, Card], order: tuple[int, ...], level: Rank, rules: R
     first = order[0]
     payers = list(_payers(order, rules))
     if rules.tribute_by_rank:
-        payers.sort(key=lambda payer: (-power(cards[payer].rank, level), payer != seat_after(first)))
+        payers.sort(key=lambda payer: (-int_power(cards[payer].rank, level), payer != seat_after(first)))
     receivers = (first, partner_of(first))
     return tuple(Transfer(payer, receivers[index], cards[payer]) for index, payer in enumerate(payers))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from typing import SupportsIndex
 
 from guandan.engine.actions import PASS, Action, Kind, report_for
-from guandan.engine.cards import DECK, Card, Rank, holds, sort_cards, without
+from guandan.engine.cards import DECK, Card, Rank, as_cards, as_int, as_ints, as_rank, holds, sort_cards, without
 from guandan.engine.combinations import beats, readings
 from guandan.engine.deal import Deal, Phase
 from guandan.engine.errors import (
@@ -20,7 +21,7 @@ from guandan.engine.errors import (
     WrongCard,
     WrongPhase,
 )
-from guandan.engine.events import Played, Transfer
+from guandan.engine.events import Played, Transfer, as_transfers
 from guandan.engine.holding import KeptHolding
 from guandan.engine.listing import plays_of
 from guandan.engine.notation import Choice, as_choice, format_cards
@@ -62,18 +63,18 @@ class View:
     def __init__(
         self,
         rules: Rules,
-        seat: int,
+        seat: SupportsIndex,
         hand: tuple[Card, ...],
-        deal_number: int,
-        level: Rank,
-        level_team: int | None,
-        team_levels: tuple[Rank, Rank],
+        deal_number: SupportsIndex,
+        level: SupportsIndex,
+        level_team: SupportsIndex | None,
+        team_levels: tuple[SupportsIndex, SupportsIndex],
         previous_order: tuple[int, ...],
         phase: Phase,
         seats_to_act: tuple[int, ...],
         card_counts: tuple[int, ...],
         to_beat: Action | None,
-        winning_seat: int | None,
+        winning_seat: SupportsIndex | None,
         barred: tuple[int, ...],
         order: tuple[int, ...],
         tributes: tuple[Transfer, ...],
@@ -81,22 +82,22 @@ class View:
         history: tuple[Played, ...],
     ) -> None:
         self.rules = rules
-        self.seat = seat
-        self.hand = hand
-        self.deal_number = deal_number
-        self.level = level
-        self.level_team = level_team
-        self.team_levels = team_levels
-        self.previous_order = previous_order
+        self.seat = as_int(seat)
+        self.hand = as_cards(hand)
+        self.deal_number = as_int(deal_number)
+        self.level = as_rank(level)
+        self.level_team = as_int(level_team)
+        self.team_levels = as_rank(team_levels[0]), as_rank(team_levels[1])
+        self.previous_order = as_ints(previous_order)
         self.phase = phase
-        self.seats_to_act = seats_to_act
-        self.card_counts = card_counts
+        self.seats_to_act = as_ints(seats_to_act)
+        self.card_counts = as_ints(card_counts)
         self.to_beat = to_beat
-        self.winning_seat = winning_seat
-        self.barred = barred
-        self.order = order
-        self.tributes = tributes
-        self.returns = returns
+        self.winning_seat = as_int(winning_seat)
+        self.barred = as_ints(barred) if barred else ()
+        self.order = as_ints(order) if order else ()
+        self.tributes = as_transfers(tributes) if tributes else ()
+        self.returns = as_transfers(returns) if returns else ()
         self.history = history
         self._legal_actions: list[Action] | None = None
         self._kept: KeptHolding | None = None
@@ -124,10 +125,13 @@ class View:
 
     @property
     def legal_actions(self) -> list[Action]:
-        """One action of each class, weakest first within a kind, with any pass last. Empty out of turn."""
+        """One action of each class, weakest first within a kind, with any pass last. Empty out of turn.
+
+        Each read gives a new list, which the caller may change.
+        """
         if self._legal_actions is None:
             self._legal_actions = self._list_actions()
-        return self._legal_actions
+        return self._legal_actions.copy()
 
     @property
     def weakest_action(self) -> Action:
@@ -142,7 +146,7 @@ class View:
         """
         cards, kind, rank = _read(choice)
         self._check_turn()
-        if not holds(self.hand, cards):
+        if cards and not holds(self.hand, cards):
             missing = sorted({card for card in cards if cards.count(card) > self.hand.count(card)})
             raise NotHeld(f"the hand lacks {format_cards(missing)}: choose from the cards held")
         if self.phase is not Phase.PLAY:
@@ -208,39 +212,43 @@ class View:
 
 def view_of(deal: Deal, seat: int, rules: Rules) -> View:
     hands = deal.hands
+    # By position, because so many keywords are slow in the pure build.
     view = View(
-        rules=rules,
-        seat=seat,
-        hand=hands[seat],
-        deal_number=deal.number,
-        level=deal.level,
-        level_team=deal.level_team,
-        team_levels=deal.team_levels,
-        previous_order=deal.previous_order,
-        phase=deal.phase,
-        seats_to_act=deal.seats_to_act,
-        card_counts=(len(hands[0]), len(hands[1]), len(hands[2]), len(hands[3])),
-        to_beat=deal.to_beat,
-        winning_seat=deal.winning_seat,
-        barred=deal.barred,
-        order=deal.order,
-        tributes=deal.tributes,
-        returns=deal.returns,
-        history=deal.history,
+        rules,
+        seat,
+        hands[seat],
+        deal.number,
+        deal.level,
+        deal.level_team,
+        deal.team_levels,
+        deal.previous_order,
+        deal.phase,
+        deal.seats_to_act,
+        (len(hands[0]), len(hands[1]), len(hands[2]), len(hands[3])),
+        deal.to_beat,
+        deal.winning_seat,
+        deal.barred,
+        deal.order,
+        deal.tributes,
+        deal.returns,
+        deal.history,
     )
     view._kept = deal.holdings[seat]
     return view
 
 
 def _read(given: Action | Choice | str | Iterable[Card]) -> tuple[tuple[Card, ...], Kind | None, Rank | None]:
-    """`as_choice`, with a short cut for what bots send: a well-formed `Action`."""
-    if (
-        isinstance(given, Action)
-        and isinstance(given.kind, Kind)
-        and (given.rank is None or isinstance(given.rank, Rank))
-    ):
-        cards: tuple[object, ...] = given.cards
-        if given.is_pass != bool(cards) and all(isinstance(card, Card) for card in cards):
-            return given.cards, given.kind, given.rank
+    """`as_choice`, with a short cut for the commonest choices: `PASS` and a well-formed `Action`."""
+    if given is PASS:
+        return (), Kind.PASS, None
+    if isinstance(given, Action):
+        cards, kind, rank = given.cards, given.kind, given.rank
+        is_well_typed = isinstance(kind, Kind) and (rank is None or isinstance(rank, Rank)) and _are_cards(cards)
+        if is_well_typed and (kind is Kind.PASS) != bool(cards):
+            return cards, kind, rank
     choice = as_choice(given)
     return choice.cards, choice.kind, choice.rank
+
+
+def _are_cards(values: tuple[object, ...]) -> bool:
+    return all(isinstance(value, Card) for value in values)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, NoReturn, TypeVar
 
-from guandan.engine.cards import LEVELS, Card, Rank
+from guandan.engine.cards import LEVELS, Card, Rank, as_int
 from guandan.engine.errors import Malformed
 from guandan.engine.notation import parse_card, parse_cards, parse_rank, quote
 
@@ -22,7 +22,7 @@ class Field:
     """A JSON value and where it lies, such as `deals[2].hands[0]`. An absent key reads as null."""
 
     def __init__(self, value: object, place: str = "") -> None:
-        self.value: Final = value
+        self.value: Final[object] = value if isinstance(value, (str, list, dict, bool)) else as_int(value)
         self.place: Final = place
 
     def refuse(self, cause: str) -> NoReturn:
