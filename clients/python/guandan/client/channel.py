@@ -15,6 +15,10 @@ from guandan.client.errors import ClientError
 
 DEFAULT_SERVER: Final = "127.0.0.1:50051"
 
+# With gRPC's fork handlers on, a bot that forks, as `multiprocessing` does, loses its stream's messages.
+# gRPC reads this when the first channel is made, so it does not matter whether grpc was imported earlier.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
 _OPTIONS: Final = (
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.keepalive_timeout_ms", 10_000),

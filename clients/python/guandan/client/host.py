@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import importlib.util
 import inspect
 import math
 import os
@@ -15,23 +14,17 @@ from typing import NoReturn
 
 from guandan.bots import STRATEGIES
 from guandan.client.bot import Bot
+from guandan.client.bot_module import import_bot_file
 from guandan.client.client import RETRY_SECONDS, Client
 from guandan.client.errors import ClientError
 from guandan.client.serving import serve_bot, serve_strategy
 
 
 def _load_bot(target: str) -> type[Bot]:
-    """Run `FILE.py:CLASS` as a module that can import its neighbours."""
+    """The class that `FILE.py:CLASS` names."""
     file, _, name = target.rpartition(":")
     path = Path(file)
-    sys.path.insert(0, str(path.parent))
-    # A file called random.py must not take the place of the real module.
-    is_taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names
-    spec = importlib.util.spec_from_file_location(f"{path.stem}_bot" if is_taken else path.stem, path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    found = getattr(module, name, None)
+    found = getattr(import_bot_file(path), name, None)
     if not (isinstance(found, type) and issubclass(found, Bot)):
         _fail(f"{name} in {path} does not derive from guandan.client.Bot")
     if inspect.isabstract(found):
