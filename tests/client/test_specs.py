@@ -50,3 +50,10 @@ def test_a_bot_that_could_not_start_is_reported_by_name(tmp_path, text, cause):
     (tmp_path / "broken.py").write_text("\nclass (")
     with pytest.raises(BadBot, match=cause):
         parse_bot(text, tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "gbk"])
+def test_a_bot_in_another_encoding_is_told_how_to_be_saved(tmp_path, encoding):
+    (tmp_path / "mine.py").write_text("class A(Bot): name = '张三'", encoding=encoding)
+    with pytest.raises(BadBot, match=r"mine\.py is not UTF-8 text: save the file as UTF-8"):
+        parse_bot("mine.py", tmp_path)

@@ -92,3 +92,25 @@ def test_another_encoding_is_refused_with_its_line(read):
 def test_a_chinese_name_needs_no_quotes(read):
     plan = read('boards = 3\n[bots]\n张三 = "heuristic"\n[bots.李四]\nrun = "random"\n')
     assert [entrant.entry.name for entrant in plan.entrants] == ["张三", "李四"]
+
+
+@pytest.mark.parametrize("name", ["v1.2", "v1.2.3", "Team A", "alice.py", "C++", "张 三", "Bob's"])
+@pytest.mark.parametrize("form", ['[bots]\n{} = "random"', '[bots.{}]\nrun = "random"', 'bots.{} = { run = "random" }'])
+def test_a_name_that_needs_quotes_is_shown_with_them(read, name, form):
+    with pytest.raises(Mistake) as caught:
+        read(form.replace("{}", name))
+    assert f'put it in quotes, as in "{name}" =' in str(caught.value)
+    assert read(form.replace("{}", f'"{name}"')).entrants[0].entry.name == name
+
+
+@pytest.mark.parametrize("line", ["move seconds = 3", "clock.move_seconds = 1,5", "[bots]\nv = heuristic"])
+def test_other_mistakes_are_not_blamed_on_a_name(read, line):
+    with pytest.raises(Mistake) as caught:
+        read(line)
+    assert "name of a bot" not in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_its_mark_is_told_how_to_be_saved(read, encoding):
+    with pytest.raises(Mistake, match="save the file as UTF-8"):
+        read('[bots]\na = "random"', encoding)

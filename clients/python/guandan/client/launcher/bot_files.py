@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
+from importlib.util import decode_source
 from pathlib import Path
 
 
@@ -30,15 +31,26 @@ def bot_class_name(path: Path, wanted: str | None = None) -> str:
 
 def _parse(path: Path) -> ast.Module:
     try:
-        return ast.parse(path.read_bytes(), str(path))
+        source = path.read_bytes()
     except FileNotFoundError:
         raise BadBot(f"the file {path} does not exist") from None
     except OSError as error:
         raise BadBot(f"cannot read {path}: {error.strerror}") from None
-    except SyntaxError as error:
-        raise BadBot(f"{path}, line {error.lineno or 1}: {error.msg}") from None
-    except (ValueError, RecursionError) as error:
+    try:
+        return ast.parse(source, str(path))
+    except (SyntaxError, ValueError, RecursionError) as error:
+        if not _is_text(source):
+            raise BadBot(f"{path} is not UTF-8 text: save the file as UTF-8") from None
+        if isinstance(error, SyntaxError):
+            raise BadBot(f"{path}, line {error.lineno or 1}: {error.msg}") from None
         raise BadBot(f"{path} is not Python: {error}") from None
+
+
+def _is_text(source: bytes) -> bool:
+    try:
+        return "\0" not in decode_source(source)
+    except (SyntaxError, ValueError, LookupError):
+        return False
 
 
 def _leaves(bases: dict[str, list[str]], roots: set[str]) -> list[str]:

@@ -16,6 +16,8 @@ from pydantic_core import ErrorDetails
 _DAY: Final = 86_400
 # TOML wants quotes round a key such as 张三, which nobody expects.
 _UNQUOTED_NAME: Final = re.compile(r"(^\s*(?:\[?bots\.)?)([\w-]+)(?=\s*[=\]])")
+# The name in `NAME = BOT`, `bots.NAME = BOT` or `[bots.NAME]`, where it has no quotes.
+_BARE_NAME: Final = re.compile(r"""\s*(\[?bots\.)?([^\s"'=#\[\]][^"=\]]*?)\s*[=\]]""")
 _WHAT_FITS: Final = {
     "int_type": "should be a whole number",
     "float_type": "should be a number",
@@ -103,9 +105,12 @@ def read_file(path: Path) -> TournamentFile:
         line = raw.count(b"\n", 0, error.start) + 1
         raise Mistake(f"line {line} is not UTF-8 text: save the file as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
+        if "\0" in text:
+            raise Mistake("is not UTF-8 text: save the file as UTF-8") from None
         place = re.search(r"at line (\d+)", str(error))
-        culprit = lines[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
-        raise Mistake(f"not valid TOML: {error} in {culprit.strip()[:80]!r}") from None
+        before = lines[: int(place[1])] if place else "\n".join(lines).rstrip().split("\n")
+        culprit, cure = before[-1], _advice_on_last_line(before)
+        raise Mistake(f"not valid TOML: {error} in {culprit.strip()[:80]!r}{cure}") from None
     except (RecursionError, ValueError):
         raise Mistake("not valid TOML: a value is too long or nested too deeply") from None
     return check_table(table)
@@ -129,13 +134,33 @@ def _quote(found: re.Match[str]) -> str:
     return found[0] if found[2].isascii() else f'{found[1]}"{found[2]}"'
 
 
+def _advice_on_last_line(lines: list[str]) -> str:
+    """For a line that is not TOML: what to do, if it names a bot with more than letters, digits and dashes."""
+    found = _BARE_NAME.match(lines[-1])
+    headings = [line.strip() for line in lines if line.lstrip().startswith("[")]
+    names_a_bot = found and (found[1] or (headings and headings[-1].startswith("[bots]")))
+    return f": {_advice_to_quote(found[2])}" if found and names_a_bot and re.search(r"[^\w-]", found[2]) else ""
+
+
+def _advice_to_quote(name: str) -> str:
+    return f'if {name} is the name of a bot, put it in quotes, as in "{name}" = "heuristic"'
+
+
 def _explain(error: ErrorDetails, names: Mapping[str, str]) -> str:
     path = [str(part) for part in error["loc"]]
     key = ".".join(path)
     if error["type"] == "extra_forbidden":
         known = list((_TABLES[path[0]] if path[1:] else TournamentFile).model_fields)
         close = difflib.get_close_matches(path[-1].lower(), known, 1)
-        return f"unknown key {key!r}: " + (f"did you mean {close[0]}?" if close else f"use {', '.join(known)}")
+        cure = f"did you mean {close[0]}?" if close else f"use {', '.join(known)}"
+        if path[0] == "bots" and not close:
+            # TOML reads the name v1.2.3 as a table v1 that holds a table 2 that holds a key 3.
+            value = error["input"]
+            while isinstance(value, dict) and value and "run" not in value:
+                part, value = next(iter(value.items()))
+                path.append(part)
+            cure = f"{_advice_to_quote('.'.join(path[1:]))}; otherwise {cure}"
+        return f"unknown key {key!r}: {cure}"
     if error["type"] == "missing":
         return f"{key} is missing"
     if path[0] == "bots" and path[2:3] == ["run"]:
