@@ -24,15 +24,20 @@ import (
 )
 
 const (
-	firstDelay   = 100 * time.Millisecond
-	longestDelay = 5 * time.Second
+	// These follow the retry policy in docs/errors.md.
+	firstDelay          = 100 * time.Millisecond
+	longestDelay        = time.Second
+	mostInternalRetries = 5
+	healthyAfter        = 10 * time.Second
 	// The server sends a heartbeat every 10 s, so a longer silence is a dead connection.
 	longestSilence = 35 * time.Second
 )
 
 func main() {
 	log.SetFlags(0)
-	if err := run(cmp.Or(os.Getenv("GUANDAN_SERVER"), "127.0.0.1:50051"), os.Getenv("GUANDAN_TOKEN")); err != nil {
+	// A token from a file may come with a byte-order mark and a line end.
+	token := strings.Trim(os.Getenv("GUANDAN_TOKEN"), "\ufeff \t\r\n")
+	if err := run(cmp.Or(os.Getenv("GUANDAN_SERVER"), "127.0.0.1:50051"), token); err != nil {
 		log.Print(err)
 		os.Exit(2)
 	}
@@ -44,26 +49,46 @@ func run(server, token string) error {
 		return errors.New("set GUANDAN_TOKEN")
 	}
 	ctx := metadata.AppendToOutgoingContext(context.Background(), "authorization", "Bearer "+token)
+	internalInARow := 0
 	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
 		conn, err := dial(server)
 		if err != nil {
 			return err
 		}
-		reason, err := play(ctx, pb.NewBotServiceClient(conn), func() { delay = firstDelay })
+		var firstMessageAt time.Time
+		reason, err := play(ctx, pb.NewBotServiceClient(conn), func() { firstMessageAt = cmp.Or(firstMessageAt, time.Now()) })
 		conn.Close()
 		switch reason {
 		case pb.StreamEndReason_STREAM_END_REASON_FINISHED, pb.StreamEndReason_STREAM_END_REASON_REPLACED:
 			return nil
 		}
-		switch status.Code(err) {
-		case codes.OK:
-		case codes.Unauthenticated, codes.PermissionDenied, codes.InvalidArgument, codes.NotFound, codes.Unimplemented:
-			return err
-		default:
-			log.Printf("reconnecting to %s: %v", server, err)
+		if err == nil || errors.Is(err, io.EOF) {
+			err = status.Error(codes.Unavailable, "the server closed the stream")
 		}
+		if !firstMessageAt.IsZero() && time.Since(firstMessageAt) >= healthyAfter {
+			delay, internalInARow = firstDelay, 0
+		}
+		if code := status.Code(err); isTemporary(err) {
+			internalInARow = 0
+		} else if (code == codes.Internal || code == codes.Unknown) && internalInARow < mostInternalRetries {
+			internalInARow++
+		} else {
+			return err
+		}
+		log.Printf("retrying %s after %v", server, err)
 		time.Sleep(delay)
 	}
+}
+
+func isTemporary(err error) bool {
+	switch failure := status.Convert(err); failure.Code() {
+	case codes.Unavailable, codes.Canceled, codes.DeadlineExceeded:
+		return true
+	case codes.ResourceExhausted:
+		// The server's limits come with details. Without them, a message was too large.
+		return len(failure.Details()) > 0
+	}
+	return false
 }
 
 func dial(server string) (*grpc.ClientConn, error) {

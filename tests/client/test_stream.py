@@ -7,6 +7,8 @@ import grpc
 import pytest
 
 from guandan.client import Bot, Client, Position, Rules, serve_bot
+from guandan.client.terminal.seating import Place
+from guandan.client.terminal.sitting import Sitting
 from guandan.engine import Match, seen_by
 from guandan.v1 import bot_service_pb2 as pb
 from guandan.v1 import bot_service_pb2_grpc, errors_pb2, match_service_pb2, match_service_pb2_grpc, stream_pb2
@@ -21,6 +23,9 @@ class Script(bot_service_pb2_grpc.BotServiceServicer, match_service_pb2_grpc.Mat
         self.match = Match(Rules.house(), seed=1, start=HANDS, deals=2)
         self.log = list(self.match.opening)
         self.streams = asyncio.Queue()
+        self.lost_from = None
+        """The sequence number from which the events were lost and decided again, at a later time."""
+        self.watches, self.watch_requests = [], []
 
     async def Play(self, requests, context):
         stream = Stream(context)
@@ -31,10 +36,20 @@ class Script(bot_service_pb2_grpc.BotServiceServicer, match_service_pb2_grpc.Mat
     async def ListEvents(self, request, context):
         return match_service_pb2.ListEventsResponse(events=self.events(hide=False))
 
+    async def WatchMatch(self, request, context):
+        self.watch_requests.append(request)
+        for fields in self.watches.pop(0):
+            yield match_service_pb2.WatchMatchResponse(**fields)
+
+    def go_back(self, keep):
+        self.match = Match(Rules.house(), seed=1, start=HANDS, deals=2)
+        self.log, self.lost_from = list(self.match.opening), keep + 1
+
     def events(self, start=0, hide=True):
         messages = [event_to_wire(seen_by(event, 0) if hide else event) for event in self.log]
         for sequence, message in enumerate(messages, 1):
             message.sequence = sequence
+            message.time_ms = sequence + (1000 if self.lost_from and sequence >= self.lost_from else 0)
         return messages[start:]
 
     def turn(self, number=1, start=0):
@@ -187,3 +202,87 @@ async def test_whatever_a_bot_raises_is_sent_as_a_fault(script, caplog, method, 
     assert type(error).__name__ in caplog.text
     await stream.end("FINISHED")
     await serving
+
+
+@pytest.fixture
+async def bots(script):
+    """Every instance that has been made."""
+    made = []
+    serving = asyncio.create_task(serve_bot(lambda: made.append(Recorder()) or made[-1], script.client, "token"))
+    yield made
+    serving.cancel()
+    await asyncio.wait([serving])
+
+
+def after_a_trick(script):
+    return lambda match: len(script.log) > len(match.opening) and 0 in match.seats_to_act
+
+
+async def test_a_seat_that_is_told_to_start_over_gets_a_new_bot_even_in_mid_thought(script, bots):
+    stream = await script.seated(script.turn())
+    await stream.answer()
+    bots[0].may_answer.clear()
+    await stream.send(turns=[script.turn(2, len(script.log))])
+    while len(bots[0].turns) < 2:
+        await asyncio.sleep(0.01)
+    await stream.send(seatings=[pb.Seating(**SEAT, start_over=True)], turns=[script.turn()])
+    assert (await stream.answer()).turn == 1
+    bots[0].may_answer.set()
+    assert [turn.events for turn in bots[1].turns] == [bots[0].turns[0].events]
+
+
+@pytest.mark.parametrize("log", ["shorter", "shorter-in-two-messages", "as-long", "in-the-next-deal"])
+async def test_a_seat_gets_a_new_bot_when_a_new_stream_contradicts_it(script, bots, log):
+    script.play_until(after_a_trick(script))
+    first = await script.seated(script.turn(2))
+    await first.answer()
+    script.go_back(keep=len(script.match.opening))
+    if log == "as-long":
+        script.play_until(after_a_trick(script))
+    elif log == "in-the-next-deal":
+        script.play_until(lambda match: match.view(0).deal_number == 2 and 0 in match.seats_to_act)
+    start = max(index for index, event in enumerate(script.events()) if event.HasField("deal_started"))
+    first.ended.set()
+    second = await script.seated()
+    if log == "shorter-in-two-messages":
+        await second.send(updates=[pb.Update(**SEAT, events=script.events())], turns=[script.turn(2, len(script.log))])
+    else:
+        await second.send(turns=[script.turn(2, start)])
+    await second.answer()
+    _, fresh = bots
+    (turn,) = fresh.turns
+    assert (turn.view, turn.events) == (script.match.view(0), tuple(seen_by(event, 0) for event in script.log[start:]))
+
+
+async def test_a_new_stream_that_agrees_keeps_the_bot(script, bots):
+    first = await script.seated(script.turn())
+    await first.answer()
+    script.play_until(after_a_trick(script))
+    first.ended.set()
+    second = await script.seated()
+    await second.send(updates=[pb.Update(**SEAT, events=script.events()[:1])], turns=[script.turn(2, 1)])
+    await second.answer()
+    assert [len(bot.turns) for bot in bots] == [2]
+
+
+FINISHED = {"end": {"reason": "STREAM_END_REASON_FINISHED"}}
+
+
+async def test_a_watch_resumes_from_its_last_events_time_and_forgets_it_on_starting_over(script):
+    last = script.events()[-1]
+    script.watches = [[{"events": script.events()}], [{"start_over": True}], [FINISHED]]
+    assert [news.start_over async for news in script.client.watch_match("m")] == [False, True, False]
+    places = [(request.after_sequence, request.after_time_ms) for request in script.watch_requests]
+    assert places == [(0, 0), (last.sequence, last.time_ms), (0, 0)]
+    assert not script.watch_requests[-1].HasField("after_sequence")
+
+
+async def test_the_terminal_table_forgets_lost_plays_and_asks_for_the_turn_again(script):
+    opening = script.events()
+    script.play_until(after_a_trick(script))
+    table = Sitting(Place(script.client, "m", 0), "en")
+    table._answered_turn = 1
+    script.watches = [[{"events": script.events()}, {"start_over": True, "events": opening, "snapshot": {"turn": 1}}]]
+    script.watches.append([FINISHED])
+    await table.follow()
+    assert (table.story.events, table.wants_input) == (opening, True)

@@ -13,6 +13,7 @@ from guandan.client.launcher import Launcher, parse_bot
 from guandan.engine import Position
 from guandan.wire import action_from_wire
 from tests import needs
+from tests.client.failing_server import POLICY, failing_server
 from tests.processes import run_guandan
 
 # The first of these compiles gRPC for Go.
@@ -120,3 +121,18 @@ async def test_a_starter_without_a_good_token_says_so_and_stops(starter, server,
         _, errors = await asyncio.to_thread(process.communicate, timeout=60)
     [line] = errors.splitlines()
     assert process.returncode == 2 and "token" in line.lower()
+
+
+@pytest.mark.parametrize(("codes", "attempts", "gets_through"), POLICY.values(), ids=POLICY)
+async def test_a_starter_follows_the_retry_policy(starter, codes, attempts, gets_through):
+    async with failing_server(codes) as server:
+        with running(starter, server.address, "token") as process:
+            _, errors = await asyncio.to_thread(process.communicate, timeout=60)
+    assert (server.attempts, errors.count("retrying")) == (attempts, attempts - 1)
+    assert process.returncode == (0 if gets_through else 2)
+
+
+async def test_a_starter_takes_a_token_from_a_file_with_a_byte_order_mark(starter, server, client):
+    table = await client.create_match([remote_bot(), person(), person(), person()], start=Position(leader=0))
+    with running(starter, server.grpc_address, f"\ufeff{table.seat_tokens[0]}\r"):
+        await asyncio.wait_for(until_a_play_by(0, client, table.match.id), 20)

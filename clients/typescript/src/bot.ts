@@ -7,22 +7,24 @@ import { BotService } from "./generated/guandan/v1/bot_service_pb.js";
 import { StreamEndReason } from "./generated/guandan/v1/stream_pb.js";
 import { choose } from "./strategy.js";
 
+// These follow the retry policy in docs/errors.md.
 const FIRST_DELAY_MS = 100;
-const LONGEST_DELAY_MS = 5_000;
+const LONGEST_DELAY_MS = 1_000;
+const TEMPORARY = [Code.Unavailable, Code.Canceled, Code.DeadlineExceeded, Code.Aborted];
+const MOST_INTERNAL_RETRIES = 5;
+const HEALTHY_MS = 10_000;
 // The server sends a heartbeat every 10 s, so a longer silence is a dead connection.
 const SILENCE_MS = 35_000;
-// Trying again would only get the same answer.
-const FATAL = [Code.Unauthenticated, Code.PermissionDenied, Code.InvalidArgument, Code.NotFound, Code.Unimplemented];
 
 const server = process.env.GUANDAN_SERVER || "127.0.0.1:50051";
 const baseUrl = server.includes("://") ? server.replace(/^grpc/, "http") : `http://${server}`;
-const headers = { authorization: `Bearer ${process.env.GUANDAN_TOKEN || fail("set GUANDAN_TOKEN")}` };
+// A token from a file may come with a byte-order mark and a line end, and `trim` removes both.
+const headers = { authorization: `Bearer ${process.env.GUANDAN_TOKEN?.trim() || fail("set GUANDAN_TOKEN")}` };
 const authority = process.env.GUANDAN_TLS_CA;
 const tls = authority ? { ca: await readFile(authority).catch((error: Error) => fail(error.message)) } : {};
-let delayMs = FIRST_DELAY_MS;
 
-/** Answers the turns of one stream, and says why it ended. */
-async function play(): Promise<StreamEndReason | undefined> {
+/** Answers the turns of one stream, and says why it ended. It calls `heard` for each message. */
+async function play(heard: () => void): Promise<StreamEndReason | undefined> {
   const sessionManager = new Http2SessionManager(baseUrl, {}, tls);
   const client = createClient(BotService, createGrpcTransport({ baseUrl, sessionManager }));
   const silence = setTimeout(() => sessionManager.abort(), SILENCE_MS);
@@ -31,7 +33,7 @@ async function play(): Promise<StreamEndReason | undefined> {
   try {
     for await (const { refusals, turns, end } of client.play(requests, { headers })) {
       silence.refresh();
-      delayMs = FIRST_DELAY_MS;
+      heard();
       for (const { turn, refusal } of refusals) {
         console.error(`turn ${turn} was refused: ${refusal?.message}`);
       }
@@ -55,6 +57,18 @@ async function play(): Promise<StreamEndReason | undefined> {
   }
 }
 
+function kindOf({ code, cause, details, rawMessage }: ConnectError): "temporary" | "internal" | "final" {
+  // Node's errors have a cause, and half a message is a protocol error. Both mean a cut connection.
+  if (TEMPORARY.includes(code) || cause || rawMessage.startsWith("protocol error")) {
+    return "temporary";
+  }
+  // The server's limits come with details. Without them, a message was too large.
+  if (code === Code.ResourceExhausted && details.length > 0) {
+    return "temporary";
+  }
+  return code === Code.Internal || code === Code.Unknown ? "internal" : "final";
+}
+
 function fail(cause: string): never {
   console.error(cause);
   process.exit(2);
@@ -63,9 +77,15 @@ function fail(cause: string): never {
 if (!URL.canParse(baseUrl)) {
   fail(`GUANDAN_SERVER must be host:port or grpcs://host:port, not ${server}`);
 }
+let delayMs = FIRST_DELAY_MS;
+let internalInARow = 0;
 while (true) {
+  let firstMessageAt = Infinity;
+  let failure = new ConnectError("the server closed the stream", Code.Unavailable);
   try {
-    const reason = await play();
+    const reason = await play(() => {
+      firstMessageAt = Math.min(firstMessageAt, performance.now());
+    });
     if (reason === StreamEndReason.FINISHED || reason === StreamEndReason.REPLACED) {
       break;
     }
@@ -73,11 +93,17 @@ while (true) {
     if (!(error instanceof ConnectError)) {
       throw error;
     }
-    if (FATAL.includes(error.code)) {
-      fail(error.rawMessage);
-    }
-    console.error(`reconnecting to ${server}: ${error.message}`);
+    failure = error;
   }
+  if (performance.now() - firstMessageAt >= HEALTHY_MS) {
+    [delayMs, internalInARow] = [FIRST_DELAY_MS, 0];
+  }
+  const kind = kindOf(failure);
+  internalInARow = kind === "internal" ? internalInARow + 1 : 0;
+  if (kind === "final" || internalInARow > MOST_INTERNAL_RETRIES) {
+    fail(failure.rawMessage);
+  }
+  console.error(`retrying ${server} after ${failure.message}`);
   await sleep(delayMs);
   delayMs = Math.min(2 * delayMs, LONGEST_DELAY_MS);
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 import os
 import resource
 import sys
@@ -64,6 +65,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Chinese name must not stop a command under a locale that cannot spell it.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A retry with a deadline soon ends in success or in the command's one line of error, so it is not shown.
+    logging.getLogger("guandan.client.retries").addFilter(lambda record: not getattr(record, "has_deadline", False))
     _allow_many_connections()
     try:
         sys.exit(app(standalone_mode=False))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from copy import copy
 from typing import Final, Self
 
@@ -17,8 +18,8 @@ RETRY_SECONDS: Final = 5.0
 class Client(MatchCalls, TournamentCalls, AccountCalls):
     """Make one inside a running event loop, and close it or use `async with`. A call that fails raises `ClientError`.
 
-    `server`, `token` and `tls` default to the GUANDAN_* variables; `token=""` sends none. A call that meets
-    UNAVAILABLE or RATE_LIMITED is sent again for `retry_for` seconds, and each attempt may take `timeout`.
+    `server`, `token` and `tls` default to the GUANDAN_* variables; `token=""` sends none. A call is retried as
+    docs/errors.md says, for at most `retry_for` seconds, and each attempt may take `timeout`.
     """
 
     def __init__(
@@ -56,3 +57,11 @@ class Client(MatchCalls, TournamentCalls, AccountCalls):
 def connection_of(client: Client) -> Connection:
     """For this package's own use of the channel, which `Client` does not promise."""
     return client._connection
+
+
+def with_endless_retries(client: Client) -> Client:
+    """The same channel and token, for the calls that a stream makes to a server that it has already reached."""
+    twin = copy(client)
+    twin._connection = copy(client._connection)
+    twin._connection.retry_for = math.inf
+    return twin

@@ -7,14 +7,13 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from copy import copy
 from secrets import token_hex
-from time import monotonic
 from typing import Any, Final, Protocol, Self, TypeVar
 
 import grpc
 
-from guandan.client.backoff import Backoff
 from guandan.client.channel import Tls, default_server, default_tls, open_channel
 from guandan.client.errors import ClientError, error_from_rpc
+from guandan.client.retries import Retries
 from guandan.v1 import stream_pb2
 
 
@@ -27,8 +26,6 @@ _Request = TypeVar("_Request")
 _Response = TypeVar("_Response")
 _Streamed = TypeVar("_Streamed", bound=_Ending)
 
-# gRPC reports a connection that breaks in the middle of a message in several ways.
-_PASSING_TROUBLE: Final = ("UNAVAILABLE", "RATE_LIMITED", "INTERNAL", "UNKNOWN", "CANCELLED")
 _LAST_WORDS: Final = (stream_pb2.STREAM_END_REASON_FINISHED, stream_pb2.STREAM_END_REASON_REPLACED)
 # A stream that has sent nothing for so long, not even a heartbeat, is taken for dead.
 _SILENCE_SECONDS: Final = 35.0
@@ -57,16 +54,13 @@ class Connection:
 
     async def call(self, method: grpc.aio.UnaryUnaryMultiCallable[_Request, _Response], request: _Request) -> _Response:
         """Call a method of any stub made on `channel`. Raises `ClientError`."""
-        backoff, give_up = None, monotonic() + self.retry_for
+        retries = Retries(self.retry_for)
         while True:
             try:
                 return await method(request, metadata=self.metadata, timeout=self.timeout)
             except grpc.aio.AioRpcError as failure:
                 error = error_from_rpc(failure, self.server)
-            if error.reason not in ("UNAVAILABLE", "RATE_LIMITED") or monotonic() >= give_up:
-                raise error
-            backoff = backoff or Backoff()
-            await backoff.wait()
+            await retries.wait_or_raise(error)
 
     async def pages(
         self, method: grpc.aio.UnaryUnaryMultiCallable[Any, _Response], request: Any
@@ -85,28 +79,25 @@ class Connection:
     ) -> AsyncGenerator[_Streamed]:
         """A stream's messages, heartbeats included, up to the one that says FINISHED or REPLACED.
 
-        `open_stream` is called again after each cut. A server that has never answered gets `retry_for`
-        seconds, since the address may be wrong; one that has is waited for without end.
+        `open_stream` is called again after each failure that `Retries` allows.
         """
-        backoff, give_up = Backoff(), monotonic() + self.retry_for
+        retries = Retries(self.retry_for)
         while True:
-            stream, opened = open_stream(), monotonic()
+            stream = open_stream()
             try:
                 while (message := await self._read(stream)) is not None:
-                    give_up = float("inf")
+                    retries.note_message()
                     yield message
                     if message.end.reason in _LAST_WORDS:
                         return
                     if message.end.reason:
                         break
-            except ClientError as error:
-                if error.reason not in _PASSING_TROUBLE or monotonic() >= give_up:
-                    raise
+                error = ClientError("UNAVAILABLE", f"the server at {self.server} closed the stream")
+            except ClientError as failure:
+                error = failure
             finally:
                 stream.cancel()
-            if monotonic() > opened + 1:
-                backoff.reset()
-            await backoff.wait()
+            await retries.wait_or_raise(error)
 
     async def _read(
         self, stream: grpc.aio.UnaryStreamCall[Any, _Streamed] | grpc.aio.StreamStreamCall[Any, _Streamed]
@@ -121,8 +112,16 @@ class Connection:
         return None if message is grpc.aio.EOF else message
 
 
+def trim_token(text: str) -> str:
+    """Without what an editor puts round a token in a file: a byte-order mark, spaces and line ends."""
+    # Under an ASCII locale, the mark's bytes reach an argument or a variable as three surrogates.
+    return text.replace("\ufeff", "").replace("\udcef\udcbb\udcbf", "").strip()
+
+
 def _bearer(token: str) -> tuple[tuple[str, str], ...]:
-    token = token.strip()
+    token = trim_token(token)
     if not (token.isascii() and token.isprintable()):
-        raise ClientError("BAD_TOKEN", "the token holds characters that no token has: copy it again")
+        raise ClientError(
+            "BAD_TOKEN", "the token holds characters that no token has: copy it again, or save its file as UTF-8"
+        )
     return (("authorization", f"Bearer {token}"),) if token else ()

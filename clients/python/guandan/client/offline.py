@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -54,6 +55,7 @@ def play_match(
     """
     if len(players) not in (1, 2, 4):
         raise InvalidSetup(f"give one player, two or four, not {len(players)}")
+    deals = None if deals is None else operator.index(deals)
     match = Match(rules, seed=seed, deals=deals, start=start)
     bots = tuple(_BuiltIn(each) if isinstance(each, str) else each() for each in (players * 4)[:4])
     for seat, bot in enumerate(bots):
@@ -101,7 +103,7 @@ def turn_at(
         told[mover] = len(log)
         numbers[mover] += 1
         log += match.apply(mover, move)
-    seat = match.seat_to_act if seat is None else seat
+    seat = match.seat_to_act if seat is None else operator.index(seat)
     if seat not in match.seats_to_act:
         raise InvalidSetup(f"it is not seat {seat}'s turn after these moves")
     return Turn(view=match.view(seat), number=numbers[seat], events=_seen(log[told[seat] :], seat))

@@ -8,10 +8,11 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from time import monotonic
-from typing import Final, NamedTuple, Protocol
+from typing import Final, NamedTuple, Protocol, TypeAlias
 
 from guandan.client.errors import ClientError, Refusal, refusal_from_wire
 from guandan.client.seat_player import Fault, Reply, SeatPlayer
+from guandan.client.seen_events import SeenEvents
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Event, seen_by
 from guandan.engine.events import DealStarted, MatchEnded, Played
@@ -30,6 +31,10 @@ _ILLEGAL: Final = frozenset(range(errors_pb2.ERROR_REASON_MALFORMED, errors_pb2.
 }
 
 
+Message: TypeAlias = pb.Turn | pb.Update | pb.RefusedAnswer | None
+"""None asks whether the match ended while the stream was down."""
+
+
 class Link(Protocol):
     """What a seat needs of its stream."""
 
@@ -37,18 +42,20 @@ class Link(Protocol):
     def send_answer(self, answer: pb.Answer) -> None: ...
     async def report_fault(self, detail: str) -> None: ...
     async def fetch_log(self, seating: Seating) -> list[events_pb2.Event]: ...
+    def start_over(self, seating: Seating, messages: Iterable[Message]) -> None: ...
 
 
 class _Arrival(NamedTuple):
-    message: pb.Turn | pb.Update | pb.RefusedAnswer | None
-    """None asks whether the match ended while the stream was down."""
+    message: Message
     time: float
 
 
 class Seat:
     """Hands a player its messages in order from a task of its own, so that no seat waits for another."""
 
-    def __init__(self, seating: Seating, make_player: Callable[[Seating], SeatPlayer], link: Link) -> None:
+    def __init__(
+        self, seating: Seating, make_player: Callable[[Seating], SeatPlayer], link: Link, replaces: Seat | None = None
+    ) -> None:
         self.seating = seating
         self._link = link
         self._inbox: deque[_Arrival] = deque()
@@ -57,7 +64,8 @@ class Seat:
         self._unfit = ""
         """Why the player could not be prepared."""
         self._is_ready = False
-        self._is_over = False
+        self.is_over = False
+        self._seen = SeenEvents()
         self._sequence = 0
         self._deal_events: list[Event] = []
         self._since_turn: list[Event] = []
@@ -65,9 +73,12 @@ class Seat:
         self._answer = pb.Answer()
         self._answer_time = 0.0
         self._refusal: Refusal | None = None
-        self.task = asyncio.create_task(self._run(make_player))
+        self.task: asyncio.Task[None] = asyncio.create_task(self._run(make_player, replaces.task if replaces else None))
 
-    def receive(self, message: pb.Turn | pb.Update | pb.RefusedAnswer | None) -> None:
+    def receive(self, message: Message) -> None:
+        if isinstance(message, pb.Turn | pb.Update) and not self._seen.add(message):
+            self._link.start_over(self.seating, [pb.Update(events=self._seen.repeated), message])
+            return
         self._inbox.append(_Arrival(message, monotonic()))
         self._arrived.set()
         if isinstance(message, pb.Turn):
@@ -77,21 +88,25 @@ class Seat:
 
     def rejoin(self) -> None:
         """A new stream has announced this seat."""
+        self._seen.repeated = []
         if self._is_ready:
             self._link.send_ready(self.seating)
 
     def wind_up(self) -> None:
         """Nothing more will arrive, and a player that hangs must not keep the seat for ever."""
-        if not self._is_over:
-            self._is_over, self._newest_turn = True, 0
+        if not self.is_over:
+            self.is_over, self._newest_turn = True, 0
             self._arrived.set()
             timer = asyncio.get_running_loop().call_later(_CLOSING_SECONDS, self.task.cancel)
             self.task.add_done_callback(lambda _: timer.cancel())
 
-    async def _run(self, make_player: Callable[[Seating], SeatPlayer]) -> None:
+    async def _run(self, make_player: Callable[[Seating], SeatPlayer], previous: asyncio.Task[None] | None) -> None:
+        if previous:
+            # The player that is replaced may hold something that the new one needs, such as a bridge's port.
+            await asyncio.wait([previous])
         try:
             await self._prepare(make_player)
-            while self._inbox or not self._is_over:
+            while self._inbox or not self.is_over:
                 if self._inbox:
                     await self._handle(*self._inbox.popleft())
                 else:
@@ -113,7 +128,7 @@ class Seat:
         self._is_ready = True
         self._link.send_ready(self.seating)
 
-    async def _handle(self, message: pb.Turn | pb.Update | pb.RefusedAnswer | None, time: float) -> None:
+    async def _handle(self, message: Message, time: float) -> None:
         if message is None:
             await self._look_for_end()
         elif isinstance(message, pb.RefusedAnswer):
@@ -121,21 +136,29 @@ class Seat:
             if message.refusal.reason not in _ILLEGAL and message.turn == self._newest_turn:
                 await asyncio.sleep(_RESEND_SECONDS)
         else:
-            if message.events:
-                await self._fill_gap(message.events[0].sequence)
+            if message.events and not await self._fill_gap(message.events[0].sequence):
+                self._link.start_over(self.seating, [message, *(arrival.message for arrival in self._inbox)])
+                self._inbox.clear()
+                return
             await self._take(message.events)
             if isinstance(message, pb.Turn) and message.number == self._newest_turn:
                 await self._take_turn(message, time)
 
-    async def _fill_gap(self, first_sent: int) -> None:
-        """A new stream starts at the current deal, so the end of an earlier one is read from the log."""
+    async def _fill_gap(self, first_sent: int) -> bool:
+        """A new stream starts at the current deal, so the end of an earlier one is read from the log.
+
+        False if the log contradicts what the seat has seen.
+        """
         if first_sent > self._sequence + 1 and self._sequence:
             try:
                 log = await self._link.fetch_log(self.seating)
             except ClientError as error:
                 _log.warning("events before %d were missed: %s", first_sent, error)
             else:
+                if self._seen.contradicts(log):
+                    return False
                 await self._take(event for event in log if event.sequence < first_sent)
+        return True
 
     async def _look_for_end(self) -> None:
         log = []

@@ -10,6 +10,7 @@ from typing import Final
 from guandan.bots import Strategy
 from guandan.client.bot import Bot
 from guandan.client.client import Client
+from guandan.client.connection import trim_token
 from guandan.client.errors import ClientError
 from guandan.client.players import BotPlayer, StrategyPlayer
 from guandan.client.seat_player import SeatPlayer
@@ -22,7 +23,7 @@ STRATEGY_CAPACITY: Final = 256
 def split_tokens(tokens: str | Iterable[str]) -> list[str]:
     """Tokens from a list, or from text with commas or line breaks."""
     given = tokens.replace(",", " ").split() if isinstance(tokens, str) else tokens
-    found = list(dict.fromkeys(token.strip() for token in given if token.strip()))
+    found = list(dict.fromkeys(filter(None, map(trim_token, given))))
     if not found:
         raise ClientError("TOKEN_REQUIRED", "a bot needs a token: pass one, or set GUANDAN_TOKEN")
     return found

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import aclosing
 from functools import partial
 
 import grpc
 
-from guandan.client.client import Client, connection_of
+from guandan.client.client import Client, connection_of, with_endless_retries
 from guandan.client.errors import ClientError
-from guandan.client.seat import Seat
+from guandan.client.retries import is_retried
+from guandan.client.seat import Message, Seat
 from guandan.client.seat_player import SeatPlayer
 from guandan.client.turn import Seating
 from guandan.v1 import bot_service_pb2 as pb
@@ -53,6 +54,8 @@ class BotStream:
         # The engine lists moves here, and only when asked, for less than it costs to decode them.
         self._hello = pb.Hello(capacity=capacity, omit_legal_actions=True, confirms_ready=True)
         self._seats: dict[tuple[str, int], Seat] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        """Of those seats, and of replaced ones that are still closing."""
         self._unannounced: set[tuple[str, int]] = set()
         self._outbox = _Outbox()
 
@@ -70,8 +73,8 @@ class BotStream:
             await self._seats_closed()
         finally:
             self._outbox.close()
-            for seat in self._seats.values():
-                seat.task.cancel()
+            for task in self._tasks:
+                task.cancel()
             await self._seats_closed()
 
     def send_ready(self, seating: Seating) -> None:
@@ -86,13 +89,17 @@ class BotStream:
         await report_fault(self._client, detail)
 
     async def fetch_log(self, seating: Seating) -> list[events_pb2.Event]:
-        while True:
-            try:
-                return [event async for event in self._client.list_events(seating.match_id, seat=seating.seat)]
-            except ClientError as error:
-                if error.reason not in ("UNAVAILABLE", "RATE_LIMITED"):
-                    raise
-            await asyncio.sleep(1)
+        events = with_endless_retries(self._client).list_events(seating.match_id, seat=seating.seat)
+        return [event async for event in events]
+
+    def start_over(self, seating: Seating, messages: Iterable[Message] = ()) -> None:
+        """Give the seat a new player, which is told `messages` and nothing earlier."""
+        _log.warning("the server lost events of match %s, so seat %d starts over", seating.match_id, seating.seat)
+        key = (seating.match_id, seating.seat)
+        self._seats[key].task.cancel()
+        self._add_seat(seating)
+        for message in messages:
+            self._seats[key].receive(message)
 
     def _open(self) -> grpc.aio.StreamStreamCall[pb.PlayRequest, pb.PlayResponse]:
         self._outbox.close()
@@ -114,22 +121,31 @@ class BotStream:
     def _seat(self, message: pb.Seating) -> None:
         key = (message.match_id, message.seat)
         self._unannounced.discard(key)
-        if key in self._seats:
-            self._seats[key].rejoin()
-            return
-        rules, deals = rules_from_wire(message.settings.rules), message.settings.deals or None
-        seating = Seating(match_id=message.match_id, seat=message.seat, rules=rules, deals=deals)
-        seat = self._seats[key] = Seat(seating, self._make_player, self)
+        seat = self._seats.get(key)
+        if seat and message.start_over:
+            self.start_over(seat.seating)
+        elif seat and not seat.is_over:
+            seat.rejoin()
+        else:
+            rules, deals = rules_from_wire(message.settings.rules), message.settings.deals or None
+            self._add_seat(Seating(match_id=message.match_id, seat=message.seat, rules=rules, deals=deals))
+
+    def _add_seat(self, seating: Seating) -> None:
+        key = (seating.match_id, seating.seat)
+        seat = self._seats[key] = Seat(seating, self._make_player, self, self._seats.get(key))
+        self._tasks.add(seat.task)
         seat.task.add_done_callback(partial(self._forget, key))
 
     def _forget(self, key: tuple[str, int], task: asyncio.Task[None]) -> None:
-        del self._seats[key]
+        self._tasks.discard(task)
+        if key in self._seats and self._seats[key].task is task:
+            del self._seats[key]
         if not task.cancelled() and (error := task.exception()):
             _log.error("seat %d of match %s is given up", key[1], key[0], exc_info=error)
 
     async def _seats_closed(self) -> None:
-        if self._seats:
-            await asyncio.wait([seat.task for seat in self._seats.values()])
+        while self._tasks:
+            await asyncio.wait(self._tasks)
 
 
 async def report_fault(client: Client, detail: str) -> None:
@@ -160,6 +176,6 @@ async def is_finished(client: Client) -> bool:
     except TimeoutError:
         return False
     except ClientError as error:
-        return error.reason != "UNAVAILABLE"
+        return not is_retried(error)
     finally:
         outbox.close()

@@ -7,10 +7,13 @@ export type Connection =
   | { state: "refused"; reason: ErrorReason };
 
 /** The server sends a heartbeat at least every 10 s. */
-const LONGEST_SILENCE_MS = 25_000;
-const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 4000;
-const WORTH_RETRYING = [ErrorReason.UNAVAILABLE, ErrorReason.RATE_LIMITED, ErrorReason.LIMIT_REACHED];
+const LONGEST_SILENCE_MS = 35_000;
+// These follow the retry policy in docs/errors.md.
+const FIRST_RETRY_MS = 100;
+const LONGEST_RETRY_MS = 1000;
+const TEMPORARY = [ErrorReason.UNAVAILABLE, ErrorReason.RATE_LIMITED, ErrorReason.LIMIT_REACHED];
+const MOST_INTERNAL_RETRIES = 5;
+const HEALTHY_MS = 10_000;
 
 interface Follower<Message> {
   open(signal: AbortSignal): AsyncIterable<Message>;
@@ -23,6 +26,7 @@ export function follow<Message extends { end?: StreamEnd }>({ open, onMessage, o
   let stopped = false;
   let attempt = new AbortController();
   let retryMs = FIRST_RETRY_MS;
+  let internalInARow = 0;
   let timer: number | undefined;
 
   function after(delayMs: number, task: () => void) {
@@ -34,22 +38,30 @@ export function follow<Message extends { end?: StreamEnd }>({ open, onMessage, o
     attempt = new AbortController();
     const expectMessage = () => after(LONGEST_SILENCE_MS, () => attempt.abort());
     let end: StreamEnd | undefined;
+    let firstMessageAt = Infinity;
+    let reason = ErrorReason.UNAVAILABLE;
     try {
       expectMessage();
       for await (const message of open(attempt.signal)) {
         if (stopped) break;
         expectMessage();
-        retryMs = FIRST_RETRY_MS;
+        firstMessageAt = Math.min(firstMessageAt, performance.now());
         onConnection({ state: "live" });
         onMessage(message);
         end = message.end;
       }
     } catch (error) {
-      const reason = reasonOf(error);
-      if (!WORTH_RETRYING.includes(reason)) return { state: "refused", reason };
+      reason = reasonOf(error);
     }
-    if (end?.reason === StreamEndReason.FINISHED) return { state: "finished" };
-    return { state: end?.reason === StreamEndReason.REPLACED ? "replaced" : "reconnecting" };
+    if (stopped || end?.reason === StreamEndReason.FINISHED) return { state: "finished" };
+    if (end?.reason === StreamEndReason.REPLACED) return { state: "replaced" };
+    // A first message alone shows nothing, since a stream may fail straight after it each time.
+    if (performance.now() - firstMessageAt >= HEALTHY_MS) [retryMs, internalInARow] = [FIRST_RETRY_MS, 0];
+    internalInARow = reason === ErrorReason.INTERNAL ? internalInARow + 1 : 0;
+    const mayRetry = internalInARow ? internalInARow <= MOST_INTERNAL_RETRIES : TEMPORARY.includes(reason);
+    if (!mayRetry) return { state: "refused", reason };
+    console.warn(`retrying after ${ErrorReason[reason]}`);
+    return { state: "reconnecting" };
   }
 
   async function connect() {
@@ -59,7 +71,7 @@ export function follow<Message extends { end?: StreamEnd }>({ open, onMessage, o
     onConnection(connection);
     if (connection.state !== "reconnecting") return;
     // The jitter keeps a restarted server from meeting all its pages at once.
-    after(retryMs * (0.5 + Math.random()), connect);
+    after(retryMs * (0.7 + 0.3 * Math.random()), connect);
     retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
   }
 

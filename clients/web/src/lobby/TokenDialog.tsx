@@ -26,7 +26,7 @@ export function TokenDialog() {
       <form class="share-link" onSubmit={submit}>
         <label class="field">
           {t.token}
-          <input name="token" type="password" autocomplete="off" pattern="[ -~]+" required autofocus />
+          <input name="token" type="password" autocomplete="off" pattern="[\s!-~]+" required autofocus />
         </label>
         <button type="submit" class="primary">
           {t.proceed}

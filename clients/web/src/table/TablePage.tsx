@@ -47,7 +47,7 @@ function Sitting({ matchId, seat, onSit }: { matchId: string; seat?: number; onS
   function content() {
     if (!table) return <Pending />;
     const { match, view, deal } = table;
-    if (view && deal) return <Room table={{ ...table, view, deal }} onSit={onSit} />;
+    if (view && deal) return <Room key={table.startsOver} table={{ ...table, view, deal }} onSit={onSit} />;
     if (isOver(match)) return <Notice text={t.endReasons[match.outcome?.reason ?? 0]} />;
     return <WaitingRoom table={table} onSit={onSit} />;
   }

@@ -17,6 +17,8 @@ export interface Table {
   /** The number of the seat's open turn, or 0. */
   turn: number;
   sequence: number;
+  /** How often the server has lost events of the match, after which it uses turn numbers again. */
+  startsOver: number;
   /** When the clocks in `match` were read, by `performance.now()`. */
   receivedAt: number;
 }
@@ -30,21 +32,28 @@ export function useTable(matchId: string, seat: number | undefined) {
 
   useEffect(() => {
     const token = seat === undefined ? viewerToken(matchId) : ticketFor(matchId).seats[seat];
-    let afterSequence: number | undefined;
+    let resumeFrom: { afterSequence?: number; afterTimeMs?: bigint } = {};
+    let startsOver = 0;
     let deal: Deal | undefined;
     let endedDeal: Deal | undefined;
     return follow({
-      open: (signal) => matches.watchMatch({ matchId, seat, afterSequence }, withToken(token, signal)),
+      open: (signal) => matches.watchMatch({ matchId, seat, ...resumeFrom }, withToken(token, signal)),
       onConnection: setConnection,
-      onMessage({ events, snapshot }) {
+      onMessage({ events, snapshot, startOver }) {
+        if (startOver) {
+          resumeFrom = {};
+          deal = endedDeal = undefined;
+          startsOver++;
+          setTable(undefined);
+        }
         for (const event of events) {
-          afterSequence = event.sequence;
+          resumeFrom = { afterSequence: event.sequence, afterTimeMs: event.timeMs };
           deal = advance(deal, event);
           if (event.body.case === "dealEnded") endedDeal = deal;
         }
         if (!snapshot?.match) return;
         const { match, view, turn, sequence } = snapshot;
-        setTable({ match, seat, view, deal, endedDeal, turn, sequence, receivedAt: performance.now() });
+        setTable({ match, seat, view, deal, endedDeal, turn, sequence, startsOver, receivedAt: performance.now() });
       },
     });
   }, [matchId, seat]);

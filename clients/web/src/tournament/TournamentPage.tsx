@@ -44,7 +44,7 @@ export function TournamentPage({ tournamentId }: { tournamentId: string }) {
 
 function Heading({ tournament, standings }: { tournament: Tournament; standings?: Standings }) {
   const t = words();
-  const { settings, state, round, pairsDone, pairsPlanned } = tournament;
+  const { settings, state, round, pairsDone, pairsPlanned, waitingFor } = tournament;
   const sprt = standings?.sprt;
   const facts = [
     t.formats[settings?.format ?? 0],
@@ -60,6 +60,7 @@ function Heading({ tournament, standings }: { tournament: Tournament; standings?
         {facts.filter(Boolean).join(" · ")}
       </p>
       <progress max={pairsPlanned || 1} value={pairsDone} />
+      {waitingFor && <p role="status">{waitingFor}</p>}
       {sprt && (
         <p>
           {t.sprt(t.verdicts[sprt.verdict])} · LLR {sprt.llr.toFixed(2)} [{sprt.lowerBound.toFixed(2)},{" "}

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import cached_property
+from typing import cast
 
 import grpc
 
@@ -86,13 +88,17 @@ class MatchCalls(Calls):
         return await self._call(self._matches.JoinMatch, request)
 
     async def watch_match(
-        self, match_id: str, *, seat: int | None = None, after_sequence: int | None = None
+        self, match_id: str, *, seat: int | None = None, after_sequence: int | None = None, after_time_ms: int = 0
     ) -> AsyncGenerator[matches.WatchMatchResponse]:
         """What is new, with no gap and no repeat however often the connection is cut, and no heartbeats.
 
-        The last message's `end` says whether the match is over or a newer stream took the seat.
+        The last message's `end` says whether the match is over or a newer stream took the seat. A message with
+        `start_over` says that the server has lost events: forget the earlier ones. To be told so when resuming from
+        `after_sequence`, give that event's `time_ms` as `after_time_ms`.
         """
-        request = matches.WatchMatchRequest(match_id=match_id, seat=seat, after_sequence=after_sequence)
+        request = matches.WatchMatchRequest(
+            match_id=match_id, seat=seat, after_sequence=after_sequence, after_time_ms=after_time_ms
+        )
 
         def open_stream() -> grpc.aio.UnaryStreamCall[matches.WatchMatchRequest, matches.WatchMatchResponse]:
             return self._matches.WatchMatch(request, metadata=self._connection.metadata)
@@ -100,7 +106,11 @@ class MatchCalls(Calls):
         async with aclosing(self._connection.follow(open_stream)) as messages:
             async for message in messages:
                 if message.events:
-                    request.after_sequence = message.events[-1].sequence
+                    last = message.events[-1]
+                    request.after_sequence, request.after_time_ms = last.sequence, last.time_ms
+                elif message.start_over:
+                    request.ClearField("after_sequence")
+                    request.ClearField("after_time_ms")
                 if message.ListFields():
                     yield message
 
@@ -112,10 +122,11 @@ class MatchCalls(Calls):
         Unless `report` is given, an `Action` carries its own, and cards or text are reported rightly.
         """
         request = matches.ActRequest(match_id=match_id, seat=seat, turn=turn)
-        if isinstance(move, int):
-            request.legal_index = move
-        else:
-            choice = as_choice(move)
+        # An array of cards has `__index__` too, so only calling it tells an integer from a move.
+        with suppress(TypeError):
+            request.legal_index = operator.index(cast("int", move))
+        if not request.HasField("legal_index"):
+            choice = as_choice(cast("Move", move))
             if report is None and isinstance(move, Action):
                 report = move.report
             elif report is None and choice.kind is not Kind.PASS:

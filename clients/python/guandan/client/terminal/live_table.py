@@ -16,6 +16,7 @@ from guandan.client.errors import ClientError
 from guandan.client.terminal import drawing
 from guandan.client.terminal.scene import Scene
 from guandan.client.terminal.seating import Place
+from guandan.client.terminal.story import Story
 from guandan.client.terminal.words import Words
 from guandan.engine import Action, Card
 from guandan.engine.seats import SEATS
@@ -51,6 +52,8 @@ class LiveTable(Scene):
     async def follow(self) -> None:
         place = self.place
         async for message in place.client.watch_match(place.match_id, seat=place.seat):
+            if message.start_over:
+                self.start_over()
             if message.snapshot.turn not in (0, self.snapshot.turn):
                 await self._open_turn()
             for event in message.events:
@@ -60,6 +63,10 @@ class LiveTable(Scene):
             self.was_replaced = message.end.reason == stream_pb2.STREAM_END_REASON_REPLACED
             self.on_change()
             await self.caught_up()
+
+    def start_over(self) -> None:
+        """The server has lost events, and will use their sequence and turn numbers again."""
+        self.story, self.snapshot, self.legal_actions = Story(self.words), match_service_pb2.Snapshot(), []
 
     async def caught_up(self) -> None:
         """Called after each message."""

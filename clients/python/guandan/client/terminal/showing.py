@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from guandan.client import retries
 from guandan.client.terminal.scene import Scene
 
 
@@ -14,7 +15,12 @@ async def show(scene: Scene, *, plain: bool = False) -> None:
     if os.isatty(0) and os.isatty(1) and is_capable and not plain:
         from guandan.client.terminal.full_screen import FullScreen
 
-        await FullScreen(scene).show()
+        # A log line would be drawn over the table, whose prompt says when it is reconnecting.
+        retries.log.disabled = True
+        try:
+            await FullScreen(scene).show()
+        finally:
+            retries.log.disabled = False
     else:
         from guandan.client.terminal.plain_screen import PlainScreen
 

@@ -60,6 +60,11 @@ class Sitting(LiveTable):
     def wants_input(self) -> bool:
         return self.snapshot.turn not in (0, self._answered_turn) and not (self.is_on_autoplay or self.was_replaced)
 
+    def start_over(self) -> None:
+        super().start_over()
+        self._answered_turn = self._previewed_turn = 0
+        self._chosen, self._suggested, self._readings = (), None, ()
+
     async def caught_up(self) -> None:
         if self._in_groups:
             with suppress(ClientError):

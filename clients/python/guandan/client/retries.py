@@ -1,0 +1,62 @@
+"""Which failures are tried again, and for how long. docs/errors.md states this policy for every client."""
+
+from __future__ import annotations
+
+import logging
+import math
+from time import monotonic
+from typing import Final
+
+from guandan.client.backoff import Backoff
+from guandan.client.errors import ClientError
+
+log = logging.getLogger(__name__)
+
+_TEMPORARY: Final = ("UNAVAILABLE", "RATE_LIMITED")
+# A stream has no deadline, so the first two come from a proxy. The server may still count a cut stream towards a limit.
+_TEMPORARY_WHEN_RESUMING: Final = (*_TEMPORARY, "CANCELLED", "DEADLINE_EXCEEDED", "LIMIT_REACHED")
+# A bug in the server, but also how gRPC reports a connection that breaks in the middle of a message.
+_INTERNAL: Final = ("INTERNAL", "UNKNOWN")
+_MOST_INTERNAL_RETRIES: Final = 5
+_HEALTHY_SECONDS: Final = 10.0
+_QUICK_RETRY_AFTER_SECONDS: Final = 1.0
+
+
+def is_retried(error: ClientError) -> bool:
+    return error.reason in (*_TEMPORARY_WHEN_RESUMING, *_INTERNAL)
+
+
+class Retries:
+    """The attempts of one call or stream, which may go on for `seconds`."""
+
+    def __init__(self, seconds: float) -> None:
+        self._attempt_start = monotonic()
+        self._deadline = self._attempt_start + seconds
+        self._temporary: tuple[str, ...] = _TEMPORARY
+        self._backoff: Backoff | None = None
+        self._internal_in_a_row = 0
+        self._got_message = False
+
+    def note_message(self) -> None:
+        """A stream that has had a message has the right address, so its server is waited for without end."""
+        self._got_message, self._deadline, self._temporary = True, math.inf, _TEMPORARY_WHEN_RESUMING
+
+    async def wait_or_raise(self, error: ClientError) -> None:
+        """Returns when it is time for the next attempt, or raises `error` if there is to be none."""
+        now = monotonic()
+        # A greeting alone shows nothing, since a stream may fail straight after it each time.
+        open_seconds = now - self._attempt_start if self._got_message else 0
+        is_internal = error.reason in _INTERNAL
+        if not is_internal or open_seconds >= _HEALTHY_SECONDS:
+            self._internal_in_a_row = 0
+        self._internal_in_a_row += is_internal
+        may_retry = (
+            self._internal_in_a_row <= _MOST_INTERNAL_RETRIES if is_internal else error.reason in self._temporary
+        )
+        if not may_retry or now >= self._deadline:
+            raise error
+        log.warning("retrying after %s: %s", error.reason, error, extra={"has_deadline": self._deadline < math.inf})
+        if self._backoff is None or open_seconds >= _QUICK_RETRY_AFTER_SECONDS:
+            self._backoff = Backoff()
+        await self._backoff.wait()
+        self._attempt_start, self._got_message = monotonic(), False

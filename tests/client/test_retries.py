@@ -1,0 +1,45 @@
+"""The retry policy of docs/errors.md."""
+
+from contextlib import nullcontext
+
+import pytest
+
+from guandan.client import Client, ClientError, serve_bot
+from tests.client.failing_server import POLICY, failing_server
+from tests.client.test_stream import Recorder
+
+USES = {"stream": lambda client: serve_bot(Recorder, client, "token"), "call": lambda client: client.get_match("m")}
+
+
+@pytest.fixture(autouse=True)
+def no_waits(monkeypatch):
+    async def wait(_):
+        pass
+
+    monkeypatch.setattr("guandan.client.backoff.Backoff.wait", wait)
+
+
+@pytest.mark.parametrize("use", USES.values(), ids=USES)
+@pytest.mark.parametrize(("codes", "attempts", "gets_through"), POLICY.values(), ids=POLICY)
+async def test_what_is_retried_and_logged(caplog, use, codes, attempts, gets_through):
+    async with failing_server(codes) as server, Client(server.address, "", retry_for=60) as client:
+        with nullcontext() if gets_through else pytest.raises(ClientError, match="it broke"):
+            await use(client)
+    logged = [record for record in caplog.records if record.name.startswith("guandan.client")]
+    assert (server.attempts, len(logged)) == (attempts, attempts - 1)
+    assert all(code in record.message for code, record in zip(codes, logged, strict=False))
+
+
+async def test_a_proxy_may_cut_a_healthy_stream_any_number_of_times(monkeypatch):
+    monkeypatch.setattr("guandan.client.retries._HEALTHY_SECONDS", 0.02)
+    async with failing_server(["INTERNAL"] * 8, seconds=0.04) as server, Client(server.address, "") as client:
+        await serve_bot(Recorder, client, "token")
+    assert server.attempts == 9
+
+
+async def test_retry_for_limits_a_call_but_not_a_stream_that_was_answered():
+    async with failing_server(["UNAVAILABLE"] * 3) as server, Client(server.address, "", retry_for=0) as client:
+        with pytest.raises(ClientError):
+            await client.get_match("m")
+        await serve_bot(Recorder, client, "token")
+    assert server.attempts == 4
