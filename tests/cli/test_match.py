@@ -6,15 +6,14 @@ import time
 
 import pytest
 
-from guandan.client import Client
-from guandan.client.tournaments import following
-from tests.cli.test_tournament import family_of, started, wait_until
+from guandan.client import Client, Position, person, remote_bot
+from tests.cli.test_tournament import FAULTY_BOT, family_of, started, wait_until
 from tests.processes import GUANDAN, run_guandan
 
 
-def match(*arguments, **options):
+def match(*arguments, code=0, **options):
     done = run_guandan("match", *arguments, "--json", **options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == code, done.stderr
     return json.loads(done.stdout), done.stderr
 
 
@@ -59,11 +58,48 @@ def test_twenty_whole_matches_verify(tmp_path, rules):
 @pytest.mark.slow
 def test_a_bot_that_cannot_start_loses_without_the_ready_time_being_waited(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    report, notes = match("exec:false", "greedy", "--boards", 5, "--ready-seconds", 3600)
+    report, notes = match("exec:false", "greedy", "--boards", 5, "--ready-seconds", 3600, code=1)
     _, failing = report["standings"]
     assert (failing["bot"], failing["forfeits"], failing["first_outs"]) == ("exec:false", 10, 0)
     assert failing["crashes"] >= 3
     assert "exited with code 1" in notes
+
+
+def test_a_bot_that_dies_on_import_gets_its_traceback_and_no_verdict(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (tmp_path / "net.py").write_text("import no_such_module\n" + FAULTY_BOT.format("pass"))
+    done = run_guandan("match", "net.py", "random", "--boards", 2, cwd=tmp_path)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "No verdict: net.py made no move of its own.")
+    assert "Traceback" in done.stderr and "No module named 'no_such_module'" in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "options"),
+    [
+        ("pass\n    def __init__(self): 1 / 0", ["--sprt"]),
+        ("1 / 0", []),
+        ("1 / 0", ["--tribute"]),
+    ],
+    ids=["constructor", "every-turn", "every-turn-but-tribute"],
+)
+def test_a_bot_that_always_raises_gets_its_traceback_and_no_verdict(tmp_path, monkeypatch, body, options):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (tmp_path / "net.py").write_text(FAULTY_BOT.format(body))
+    report, notes = match("net.py", "random", "--boards", 2, "--seed", 1, *options, code=1, cwd=tmp_path)
+    assert (report["failed"], [row["elo"] for row in report["standings"]]) == (["net.py"], [None, None])
+    assert "Traceback" in notes and "ZeroDivisionError" in notes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("others", "code"), [("ab", 0), ("a", 1)])
+def test_a_tournament_fails_only_if_fewer_than_two_bots_played(tmp_path, others, code):
+    (tmp_path / "net.py").write_text(FAULTY_BOT.format("1 / 0"))
+    entries = "".join(f"{name} = 'server:greedy'\n" for name in others)
+    (tmp_path / "cup.toml").write_text(f"boards = 1\n[bots]\nnet = 'net.py'\n{entries}")
+    done = run_guandan("tournament", "run", "cup.toml", "--json", cwd=tmp_path)
+    assert (done.returncode, json.loads(done.stdout)["failed"]) == (code, ["net"])
+    assert "ZeroDivisionError" in done.stderr
 
 
 def test_ctrl_c_pressed_again_and_again_still_gives_the_results():
@@ -76,14 +112,22 @@ def test_ctrl_c_pressed_again_and_again_still_gives_the_results():
     assert (runner.returncode, json.loads(printed)["state"], "Traceback" in notes) == (130, "cancelled", False)
 
 
-async def test_a_lost_server_is_not_waited_for_in_silence(server_process, monkeypatch):
-    monkeypatch.setattr(following, "_SECONDS_BETWEEN_PROBES", 0.01)
-    address, told = server_process.start().grpc_address, asyncio.Queue()
-    server_process.kill()
-    async with Client(address, "", retry_for=0) as client:
-        probing = asyncio.create_task(following._tell_of_outages(client, "any", told.put_nowait))
-        assert f"{address} does not answer" in await told.get()
-        probing.cancel()
+async def test_a_lost_server_is_not_waited_for_in_silence(server_process):
+    address = server_process.start().grpc_address
+    async with Client(address, server_process.admin_token) as client:
+        table = await client.create_match([remote_bot(), *[person()] * 3], start=Position(leader=0))
+        command = (*GUANDAN, "bot", "run", "greedy", "--server", address, "--token", table.seat_tokens[0])
+        bot = await asyncio.create_subprocess_exec(*command, stderr=subprocess.PIPE)
+        try:
+            async for news in client.watch_match(table.match.id):
+                if any(event.HasField("played") for event in news.events):
+                    break
+            server_process.kill()
+            line = (await bot.stderr.readline()).decode()
+            assert line.startswith("retrying after") and address in line
+        finally:
+            bot.kill()
+            await bot.wait()
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,13 @@ import json
 import pytest
 from rich.console import Console
 
+from guandan.client.tournaments.grids import standings_grid
 from guandan.client.tournaments.report import html_report
 from guandan.client.tournaments.results import Results
 from guandan.client.tournaments.terminal import LiveProgress, print_results
 from guandan.server.tournaments.standings import standings_of
 from guandan.v1 import tournament_pb2 as pb
+from guandan.v1.match_pb2 import Tally
 from tests.tournaments.test_formats import better_seed, play
 
 NAMES = ["=1+1", "<img src=x onerror=alert(1)>", "[bold]张三[/]"]
@@ -24,7 +26,10 @@ async def results_of(names, **settings):
         pairs_done=ledger.pairs_done,
         pairs_planned=ledger.schedule.pairs,
     )
-    return Results(tournament, await standings_of(ledger, names))
+    standings = await standings_of(ledger, names)
+    for row in standings.rows:
+        row.tally.actions = 30 * row.deals
+    return Results(tournament, standings)
 
 
 @pytest.fixture
@@ -71,3 +76,39 @@ def test_think_times_say_that_they_include_waiting(results):
 @pytest.mark.parametrize(("boards", "finding"), [(1, "Too close to call"), (20, "new is stronger than old: +2")])
 async def test_two_bots_get_an_honest_sentence(boards, finding):
     assert (await results_of(["new", "old"], format=pb.FORMAT_ROUND_ROBIN, boards=boards)).finding.startswith(finding)
+
+
+def without_moves(results, entry, **tally):
+    row = next(row for row in results.standings.rows if row.entry == entry)
+    row.tally.Clear()
+    row.tally.MergeFrom(Tally(**tally))
+    return Results(results.tournament, results.standings)
+
+
+def test_a_bot_that_never_moved_has_no_first_out_rate_and_is_named(results):
+    results = without_moves(results, 0, crashes=40)
+    console = Console(file=io.StringIO(), width=120)
+    print_results(console, results)
+    row = next(csv.DictReader(io.StringIO(results.as_csv())))
+    assert (row["actions"], row["first_out_rate"], results.compares_nothing) == ("0", "", False)
+    assert standings_grid(results).columns["First out"] == ["-", "50.0%", "0.0%"]
+    assert all("=1+1 made no move of its own" in text for text in (console.file.getvalue(), html_report(results)))
+
+
+@pytest.mark.parametrize("tally", [{"crashes": 3}, {"timeouts": 3}, {"illegal": 30}, {"actions": 2, "crashes": 50}])
+async def test_a_bot_that_did_not_play_is_not_compared(tally):
+    results = await results_of(["new", "old"], format=pb.FORMAT_ROUND_ROBIN, boards=20)
+    results.standings.sprt.verdict = pb.VERDICT_STRONGER
+    results = without_moves(results, 1, **tally)
+    report = json.loads(results.as_json())
+    assert results.finding.startswith("No verdict: old ")
+    assert (report["failed"], report["sprt"]["verdict"]) == (["old"], "undecided")
+    assert [row["elo"] for row in report["standings"]] == [None, None]
+    assert "stronger" not in html_report(results)
+
+
+def test_progress_says_what_a_tournament_waits_for(results):
+    results.tournament.state, results.tournament.waiting_for = pb.TOURNAMENT_STATE_RUNNING, "The database is [down]."
+    console = Console(file=io.StringIO(), width=200)
+    LiveProgress(console, interval=0).show(results)
+    assert "The database is [down]." in console.file.getvalue()

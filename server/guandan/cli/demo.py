@@ -32,7 +32,7 @@ def demo() -> None:
     from guandan.client.tournaments.running import run_plan
     from guandan.client.tournaments.terminal import open_console
 
-    async def play(folder: Path) -> str:
+    async def play(folder: Path) -> int:
         console = open_console()
         async with hosting.Venue().client() as client:
             console.print(f"The referee is at {client.server}. Three bot processes are joining.")
@@ -40,8 +40,8 @@ def demo() -> None:
             results = await run_plan(make_plan(check_table(_EVENT), folder), client, folder, prelude=prelude)
             await hosting.Outputs().write(client, results)
         console.print("\nNext: `guandan bot new`, then `guandan match my_bot.py heuristic`.")
-        return results.state
+        return hosting.exit_code(results)
 
     with hosting.explained(), TemporaryDirectory(prefix="guandan-demo-") as folder:
-        if asyncio.run(play(Path(folder))) != "finished":
-            raise typer.Exit(hosting.INTERRUPTED)
+        code = asyncio.run(play(Path(folder)))
+    raise typer.Exit(code)

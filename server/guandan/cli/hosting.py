@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from guandan.client.tournaments.plan import Plan
     from guandan.client.tournaments.results import Results
 
-INTERRUPTED: Final = 130
+_NO_VERDICT: Final = 1
+_INTERRUPTED: Final = 130
 
 OtherServerOption = Annotated[
     str | None, typer.Option("--server", metavar="HOST:PORT", help="Play on this server, rather than start one.")
@@ -121,6 +122,12 @@ def explained() -> Iterator[None]:
         yield
     except (Mistake, BadBot, ClientError) as error:
         raise UsageError(str(error)) from None
+
+
+def exit_code(results: Results) -> int:
+    if results.state != "finished":
+        return _INTERRUPTED
+    return _NO_VERDICT if results.compares_nothing else 0
 
 
 def warn_of_seed(plan: Plan) -> None:

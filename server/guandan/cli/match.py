@@ -108,8 +108,7 @@ def _play(plan: Plan, names: list[str], venue: hosting.Venue, outputs: hosting.O
             print(f"The bots' logs are kept in {folder}", file=sys.stderr)
         else:
             shutil.rmtree(folder, ignore_errors=True)
-    if results.state != "finished":
-        raise typer.Exit(hosting.INTERRUPTED)
+    raise typer.Exit(hosting.exit_code(results))
 
 
 def _given(**values: object) -> dict[str, Any]:

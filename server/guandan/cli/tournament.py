@@ -46,6 +46,7 @@ def run(
     from guandan.client.client import connection_of
     from guandan.client.tournaments.file import Mistake
     from guandan.client.tournaments.plan import read_plan
+    from guandan.client.tournaments.results import Results
     from guandan.client.tournaments.running import run_plan
 
     venue = hosting.Venue(server, token, database, host, grpc_port, http_port)
@@ -53,7 +54,7 @@ def run(
         raise UsageError("--database, --host and the ports are for a server of its own: leave them out with --server")
     outputs = hosting.Outputs(as_json, log, csv, html)
 
-    async def play() -> str:
+    async def play() -> Results:
         async with venue.client() as client:
             # A request id finds only its own caller's tournament, so with a token it need not be secret.
             request_id = "guandan tournament run" if database else None
@@ -64,17 +65,16 @@ def run(
             except Mistake as mistake:
                 raise Mistake(f"{file}: {mistake}") from None
             await outputs.write(client, results)
-            return results.state
+            return results
 
     with hosting.explained():
         plan = read_plan(file)
         outputs.check(file, *plan.files, *([Path(database)] if database else []))
         hosting.warn_of_seed(plan)
-        state = asyncio.run(play())
-    if state == "paused":
+        results = asyncio.run(play())
+    if results.state == "paused":
         print("Paused. The same command goes on from here.", file=sys.stderr)
-    if state != "finished":
-        raise typer.Exit(hosting.INTERRUPTED)
+    raise typer.Exit(hosting.exit_code(results))
 
 
 @app.command("list")

@@ -25,6 +25,7 @@ LOG_BYTES: Final = 2 * 2**20
 _GUARDIAN: Final = (sys.executable, "-P", str(Path(__file__).with_name("guardian.py")))
 _GUARDIAN_SECONDS: Final = 3.0
 _STEADY_SECONDS: Final = 10.0
+_LINES_SHOWN: Final = 40
 
 
 def file_stem(name: str) -> str:
@@ -48,6 +49,15 @@ class LaunchedBot:
         """How each crashed process ended, such as "exited with code 1"."""
         self.crashed = asyncio.Event()
         """Set at the first crash."""
+
+    def last_output(self) -> list[str]:
+        """The last lines of its log, from the start of the last traceback if that is among them. Safe to print."""
+        try:
+            lines = self.log.read_text("utf-8", "replace").splitlines()[-_LINES_SHOWN:]
+        except OSError:
+            return []
+        start = max((number for number, line in enumerate(lines) if line.startswith("Traceback (")), default=0)
+        return ["".join(character if character.isprintable() else " " for character in line) for line in lines[start:]]
 
     async def run_once(self, limits: tuple[int, int], environment: Mapping[str, str]) -> str:
         """What went wrong, or nothing for exit code 0. Cancelling this ends the process and all that it started."""
@@ -168,7 +178,7 @@ class Launcher:
         self, bot: LaunchedBot, tokens: list[str], limits: tuple[int, int], variables: dict[str, str], restart: bool
     ) -> None:
         clients = [self._client.with_token(token) for token in tokens]
-        backoff = Backoff(first=0.1, longest=5.0)
+        backoff = Backoff(longest=5.0)
         while True:
             started = monotonic()
             try:

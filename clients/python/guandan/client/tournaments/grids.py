@@ -39,7 +39,8 @@ def standings_grid(results: Results) -> Grid:
     }
     if results.settings.matches:
         columns["Wins"] = [str(row.matches_won) for row in rows]
-    return Grid("Standings", columns)
+    failures = [] if results.compares_nothing else results.failures
+    return Grid("Standings", columns, note="\n".join(f"{failure}." for failure in failures))
 
 
 def conduct_grid(results: Results) -> Grid:

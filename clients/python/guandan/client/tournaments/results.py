@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Final
 
 from guandan.v1 import tournament_pb2 as pb
@@ -39,6 +39,15 @@ class Row:
     withdrawn: bool
     mean_think_ms: float | None
     longest_think_ms: int
+    actions: int
+
+    @property
+    def failure(self) -> str | None:
+        """Why its results say nothing of its strength, if that is so."""
+        if not self.actions and (self.crashes or self.timeouts or self.illegal or self.forfeits):
+            return f"{self.bot} made no move of its own"
+        # A bot whose `choose` always raises still has its tribute paid by the default methods.
+        return f"{self.bot} crashed more often than it moved" if self.crashes > self.actions else None
 
 
 class Results:
@@ -48,6 +57,11 @@ class Results:
         self.tournament, self.standings, self.settings = tournament, standings, tournament.settings
         self.names = names or [entry.name for entry in tournament.entries]
         self.rows = [_row(standing, self.names[standing.entry]) for standing in standings.rows]
+        self.failures = [row.failure for row in self.rows if row.failure]
+        self.compares_nothing = bool(self.failures) and len(self.rows) - len(self.failures) < 2
+        """Fewer than two bots really played, so there are no ratings and no verdict."""
+        if self.compares_nothing:
+            self.rows = [replace(row, elo=None, elo_low=None, elo_high=None) for row in self.rows]
         self.state = state_of(tournament)
         self.format = _word(pb.Format.Name(self.settings.format), "FORMAT_")
         self.has_rounds = self.settings.format in (pb.FORMAT_SWISS, pb.FORMAT_KNOCKOUT)
@@ -69,7 +83,9 @@ class Results:
 
     @property
     def finding(self) -> str | None:
-        """For two entries: a sentence on whether one is the stronger."""
+        """For two entries: a sentence on whether one is the stronger. For any number: why nothing can be said."""
+        if self.compares_nothing:
+            return f"No verdict: {'; '.join(self.failures)}."
         if len(self.rows) != 2:
             return None
         if self.standings.HasField("sprt"):
@@ -123,12 +139,14 @@ class Results:
             "pairs": self.tournament.pairs_done,
             "standings": [asdict(row) for row in self.rows],
             "encounters": self.encounters(),
+            "failed": [row.bot for row in self.rows if row.failure],
         }
         if self.standings.HasField("sprt"):
+            verdict = pb.VERDICT_UNDECIDED if self.compares_nothing else status.verdict
             report["sprt"] = {
                 **{name: getattr(self.settings.sprt, name) for name in ("elo0", "elo1", "alpha", "beta")},
                 **{name: round(getattr(status, name), 3) for name in ("llr", "lower_bound", "upper_bound")},
-                "verdict": _word(pb.Verdict.Name(status.verdict), "VERDICT_"),
+                "verdict": _word(pb.Verdict.Name(verdict), "VERDICT_"),
             }
         return json.dumps(report)
 
@@ -160,7 +178,7 @@ def _row(standing: pb.Standing, name: str) -> Row:
         points=standing.points,
         deals=standing.deals,
         first_outs=standing.first_outs,
-        first_out_rate=_ratio(standing.first_outs, standing.deals),
+        first_out_rate=_ratio(standing.first_outs, standing.deals) if tally.actions else None,
         levels_per_deal=_ratio(standing.net_levels, standing.deals),
         matches_won=standing.matches_won,
         timeouts=tally.timeouts,
@@ -171,6 +189,7 @@ def _row(standing: pb.Standing, name: str) -> Row:
         withdrawn=standing.withdrawn,
         mean_think_ms=_ratio(tally.think_ms, tally.actions),
         longest_think_ms=tally.longest_think_ms,
+        actions=tally.actions,
     )
 
 

@@ -12,7 +12,7 @@ from typing import Final
 from guandan.client.client import Client
 from guandan.client.connection import new_request_id
 from guandan.client.errors import ClientError
-from guandan.client.launcher import Launcher
+from guandan.client.launcher import LaunchedBot, Launcher
 from guandan.client.tournaments.creating import create_or_find
 from guandan.client.tournaments.entrants import launch_bots, start_off_the_clock, write_remote_tokens
 from guandan.client.tournaments.following import results_of, show_progress
@@ -49,6 +49,7 @@ async def run_plan(
             await prelude(tournament.id)
         await show_progress(client, tournament.id, names)
 
+    launched: dict[str, list[LaunchedBot]] = {}
     if tournament.HasField("end_time"):
         console.print("This tournament is over already, so nothing is played. These are its stored results.")
     else:
@@ -66,10 +67,16 @@ async def run_plan(
             else:
                 watching.result()
                 await launcher.wait(timeout=_SECONDS_TO_LEAVE)
-        for name, bots in launched.items():
-            if crashed := next((bot for bot in bots if bot.crashes), None):
-                console.print(f"{name} {crashed.crashes[-1]}: see {crashed.log}")
-    return await results_of(client, tournament.id, names)
+    results = await results_of(client, tournament.id, names)
+    for standing, row in zip(results.standings.rows, results.rows, strict=True):
+        bots = launched.get(tournament.entries[standing.entry].name, [])
+        if row.failure and bots:
+            # Not every process of an entry need have had a turn.
+            bot = max(bots, key=lambda bot: len(bot.last_output()))
+            console.print("\n".join([f"{row.failure}. The end of {bot.log}:", *bot.last_output()]))
+        elif crashed := next((bot for bot in bots if bot.crashes), None):
+            console.print(f"{row.bot} {crashed.crashes[-1]}: see {crashed.log}")
+    return results
 
 
 @contextmanager

@@ -89,12 +89,14 @@ class LiveProgress:
             self._last_line = time.monotonic()
             scores = ", ".join(f"{row.bot} {row.score:.0%}" for row in results.rows[:4] if row.score is not None)
             line = f"{stage}: {tournament.pairs_done} of {tournament.pairs_planned} pairs."
-            self._console.print(" ".join([line, *([f"{scores}."] if scores else []), *notes]))
+            self._console.print(Text(" ".join([line, *([f"{scores}."] if scores else []), *notes])))
 
 
 def _awaited(results: Results) -> str | None:
     if results.tournament.state != pb.TOURNAMENT_STATE_RUNNING:
         return None
+    if results.tournament.waiting_for:
+        return results.tournament.waiting_for
     entries = zip(results.names, results.tournament.entries, strict=True)
     names = [name for name, entry in entries if not entry.strategy and entry.connected_slots < 4]
     return f"Not connected: {', '.join(names)}." if names else None
