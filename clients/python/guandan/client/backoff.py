@@ -9,7 +9,7 @@ import random
 class Backoff:
     """Doubles up to a limit, with jitter so that a restarted server is not met by everyone at once."""
 
-    def __init__(self, first: float = 0.1, longest: float = 1.0) -> None:
+    def __init__(self, first: float = 0.05, longest: float = 1.0) -> None:
         self._first = self._next = first
         self._longest = longest
         # A bot that seeds the global generator must not have its draws disturbed.

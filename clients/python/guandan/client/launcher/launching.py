@@ -178,7 +178,7 @@ class Launcher:
         self, bot: LaunchedBot, tokens: list[str], limits: tuple[int, int], variables: dict[str, str], restart: bool
     ) -> None:
         clients = [self._client.with_token(token) for token in tokens]
-        backoff = Backoff(longest=5.0)
+        backoff = Backoff(first=0.1, longest=5.0)
         while True:
             started = monotonic()
             try:
