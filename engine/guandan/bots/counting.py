@@ -20,17 +20,17 @@ ACE: Final = 14
 SMALL_JOKER: Final = 15
 BIG_JOKER: Final = 16
 
-# A seat that passed on a play may still hold a higher one, and be saving it.
-_HELD_DESPITE_PASS: Final = 0.4
-# A wild has many uses, so it is seldom free for any one of them.
-_WILD_IS_FREE: Final = 0.4
-# Overlapping runs share their cards, and most runs would break up something better.
-_RUN_IS_FREE: Final = 0.4
-# Roughly how often a full hand holds a straight flush.
-_FLUSH_IN_FULL_HAND: Final = 0.4
+# Scales the chance of a higher play for a seat that has passed on one like it, since it may be saving its cards.
+_AFTER_PASS_FACTOR: Final = 0.4
+# The chance that a seat would use its wild for a given set, since a wild has many other uses.
+_WILD_FACTOR: Final = 0.4
+# Scales the chance of a run, since overlapping runs share cards and most runs would break up a better play.
+_RUN_FACTOR: Final = 0.4
+# Roughly how often a full hand has a straight flush.
+_FULL_HAND_FLUSH_CHANCE: Final = 0.4
 
 
-class Count:
+class CardCounter:
     """What one seat can work out about the other three hands."""
 
     def __init__(self, view: View) -> None:
@@ -39,39 +39,40 @@ class Count:
         """By rank, wilds included."""
         self.unseen_wilds = 2
         self.opponents: Final = [seat for seat in SEATS if team_of(seat) != view.team and view.card_counts[seat]]
-        self._passed_on: Final[dict[tuple[int, Kind, int], int]] = {}
-        self._odds: Final[dict[tuple[int, Kind, int], list[float]]] = {}
+        self._lowest_passed: Final[dict[tuple[int, Kind, int], int]] = {}
+        """By seat, kind and size, the lowest strength that the seat passed on."""
+        self._beat_chances: Final[dict[tuple[int, Kind, int], list[float]]] = {}
         self._received: Final[list[list[Card]]] = [[] for _ in SEATS]
-        self._see(view.hand)
+        self._mark_seen(view.hand)
         self._read_tribute()
         self._read_history()
-        self.pool: Final = sum(self.unseen)
-        self._below: Final = self._shares_below()
+        self.unseen_total: Final = sum(self.unseen)
+        self._percentiles: Final = self._rank_percentiles()
 
-    def height(self, rank: int) -> float:
+    def percentile(self, rank: int) -> float:
         """The share of the unseen cards that this rank beats."""
-        return self._below[rank]
+        return self._percentiles[rank]
 
     def passed_on(self, seat: int, kind: Kind, size: int) -> bool:
-        """Whether a seat let an opponent's play of this shape go by, and has not beaten that play since."""
-        return (seat, kind, size) in self._passed_on
+        """Whether a seat passed on an opponent's play of this kind and size, and has not played a higher one since."""
+        return (seat, kind, size) in self._lowest_passed
 
-    def holds(self, kind: Kind, size: int, high: int) -> float:
-        """The chance that neither opponent has a higher play of the same sort."""
+    def unbeaten_chance(self, kind: Kind, size: int, play_strength: int) -> float:
+        """The chance that neither opponent can beat a play of this kind, size and strength."""
         chance = 1.0
         for seat in self.opponents:
-            chance *= 1.0 - self.can_beat(seat, kind, size, high)
+            chance *= 1.0 - self.beat_chance(seat, kind, size, play_strength)
         return chance
 
-    def can_beat(self, seat: int, kind: Kind, size: int, high: int) -> float:
-        """The chance that a seat can beat a play of strength `high`: in kind, or a bomb with a better bomb."""
+    def beat_chance(self, seat: int, kind: Kind, size: int, play_strength: int) -> float:
+        """The chance that a seat has a stronger play of this kind and size or, against a bomb, any better bomb."""
         key = (seat, kind, size)
-        odds = self._odds.get(key)
-        if odds is None:
-            odds = self._odds[key] = self._work_out_odds(seat, kind, size)
-        return odds[high]
+        chances = self._beat_chances.get(key)
+        if chances is None:
+            chances = self._beat_chances[key] = self._beat_chances_for(seat, kind, size)
+        return chances[play_strength]
 
-    def _see(self, cards: tuple[Card, ...]) -> None:
+    def _mark_seen(self, cards: tuple[Card, ...]) -> None:
         for card in cards:
             self.unseen[RANK_OF[card]] -= 1
         self.unseen_wilds -= cards.count(wild_card(self.view.level))
@@ -79,110 +80,112 @@ class Count:
     def _read_tribute(self) -> None:
         """A card that changed hands is known to be with its receiver until that seat plays it."""
         for giver, receiver, card in (*self.view.tributes, *self.view.returns):
-            self._forget(giver, (card,))
+            self._forget_received(giver, (card,))
             if receiver != self.view.seat:
                 self._received[receiver].append(card)
 
-    def _forget(self, seat: int, cards: tuple[Card, ...]) -> None:
+    def _forget_received(self, seat: int, cards: tuple[Card, ...]) -> None:
         self._received[seat] = [card for card in self._received[seat] if card not in cards]
 
     def _read_history(self) -> None:
         view = self.view
-        best: tuple[int, Kind, int, int] | None = None
+        # The seat, kind, size and strength of the trick's best play.
+        winning: tuple[int, Kind, int, int] | None = None
         for played in view.history:
             action, seat = played.action, played.seat
             if action.cards:
-                self._see(action.cards)
+                self._mark_seen(action.cards)
                 if self._received[seat]:
-                    self._forget(seat, action.cards)
-                key, high = (seat, action.kind, len(action.cards)), strength(action, view.level)
-                if high > self._passed_on.get(key, high):
-                    del self._passed_on[key]
-                best = (*key, high)
-            elif best is not None and team_of(best[0]) != team_of(seat):
-                key = (seat, best[1], best[2])
-                self._passed_on[key] = min(best[3], self._passed_on.get(key, best[3]))
+                    self._forget_received(seat, action.cards)
+                key, play_strength = (seat, action.kind, len(action.cards)), strength(action, view.level)
+                if play_strength > self._lowest_passed.get(key, play_strength):
+                    del self._lowest_passed[key]
+                winning = (*key, play_strength)
+            elif winning is not None and team_of(winning[0]) != team_of(seat):
+                key = (seat, winning[1], winning[2])
+                self._lowest_passed[key] = min(winning[3], self._lowest_passed.get(key, winning[3]))
             if played.next_seat is None:
-                best = None
+                winning = None
 
-    def _shares_below(self) -> list[float]:
+    def _rank_percentiles(self) -> list[float]:
         shares = [0.0] * RANK_SLOTS
         below = 0
         for rank in RANKS_BY_POWER[self.view.level]:
-            shares[rank] = below / max(1, self.pool)
+            shares[rank] = below / max(1, self.unseen_total)
             below += self.unseen[rank]
         return shares
 
-    def _work_out_odds(self, seat: int, kind: Kind, size: int) -> list[float]:
-        """By strength, the chance that the seat holds something higher."""
+    def _beat_chances_for(self, seat: int, kind: Kind, size: int) -> list[float]:
+        """Indexed by strength, the chance that the seat has something stronger."""
         held = self.view.card_counts[seat]
         if held < size or kind is Kind.FOUR_JOKERS:
             return [0.0] * _STRENGTH_SLOTS
-        exact, none_higher = [0.0] * _STRENGTH_SLOTS, 1.0
+        has_exactly, none_higher = [0.0] * _STRENGTH_SLOTS, 1.0
         if kind is Kind.STRAIGHT_FLUSH:
-            exact[1:11] = [self._flush(held) / 10] * 10
+            has_exactly[1:11] = [self._flush_chance(held) / 10] * 10
             if self.view.rules.straight_flush_is_bomb:
-                none_higher = self._lacks_set(seat, 6)
+                none_higher = self._chance_of_no_set(seat, 6)
         elif kind in RUN_SHAPES:
             width = RUN_SHAPES[kind][0]
-            by_rank = self._sets(seat, width)
+            by_rank = self._set_chances(seat, width)
             for start in range(1, TOP_STEP - size // width + 2):
-                chance = _RUN_IS_FREE
+                chance = _RUN_FACTOR
                 for step in range(start, start + size // width):
                     chance *= by_rank[RANK_AT_STEP[step]]
-                exact[start] = chance
+                has_exactly[start] = chance
         else:
-            for rank, chance in enumerate(self._sets(seat, 3 if kind is Kind.FULL_HOUSE else size)):
-                exact[int_power(rank, self.view.level)] = chance
+            for rank, chance in enumerate(self._set_chances(seat, 3 if kind is Kind.FULL_HOUSE else size)):
+                has_exactly[int_power(rank, self.view.level)] = chance
             if kind is Kind.BOMB:
-                none_higher = self._lacks_set(seat, size + 1)
+                none_higher = self._chance_of_no_set(seat, size + 1)
                 if size <= 5 and self.view.rules.straight_flush_is_bomb:
-                    none_higher *= 1.0 - self._flush(held)
-        passed_on = self._passed_on.get((seat, kind, size), _STRENGTH_SLOTS)
-        odds = [0.0] * _STRENGTH_SLOTS
-        for high in range(_STRENGTH_SLOTS - 1, -1, -1):
-            odds[high] = 1.0 - none_higher
-            none_higher *= 1.0 - exact[high] * (_HELD_DESPITE_PASS if high > passed_on else 1.0)
-        return odds
+                    none_higher *= 1.0 - self._flush_chance(held)
+        lowest_passed = self._lowest_passed.get((seat, kind, size), _STRENGTH_SLOTS)
+        chances = [0.0] * _STRENGTH_SLOTS
+        for play_strength in range(_STRENGTH_SLOTS - 1, -1, -1):
+            chances[play_strength] = 1.0 - none_higher
+            factor = _AFTER_PASS_FACTOR if play_strength > lowest_passed else 1.0
+            none_higher *= 1.0 - has_exactly[play_strength] * factor
+        return chances
 
-    def _sets(self, seat: int, size: int) -> list[float]:
+    def _set_chances(self, seat: int, size: int) -> list[float]:
         """By rank, the chance that a seat can make a set of `size`."""
-        tails = _tails(self.pool, self.view.card_counts[seat])
+        draw_chances = _draw_chances(self.unseen_total, self.view.card_counts[seat])
         hidden, wanted = self.unseen.copy(), [size] * RANK_SLOTS
         for holder in SEATS:
             for card in self._received[holder]:
                 hidden[RANK_OF[card]] -= 1
                 if holder == seat:
                     wanted[RANK_OF[card]] = max(0, wanted[RANK_OF[card]] - 1)
-        wild = _WILD_IS_FREE * tails[self.unseen_wilds][1] if size > 1 else 0.0
+        wild = _WILD_FACTOR * draw_chances[self.unseen_wilds][1] if size > 1 else 0.0
         chances = [0.0] * RANK_SLOTS
         for rank in range(2, RANK_SLOTS):
-            at_least = tails[hidden[rank]]
+            at_least = draw_chances[hidden[rank]]
             chance = at_least[wanted[rank]]
             if rank <= ACE and rank != self.view.level:
                 chance += wild * (at_least[max(0, wanted[rank] - 1)] - chance)
             chances[rank] = chance
         return chances
 
-    def _lacks_set(self, seat: int, size: int) -> float:
+    def _chance_of_no_set(self, seat: int, size: int) -> float:
         lacks = 1.0
         if size <= self.view.card_counts[seat]:
-            for chance in self._sets(seat, size):
+            for chance in self._set_chances(seat, size):
                 lacks *= 1.0 - chance
         return lacks
 
-    def _flush(self, held: int) -> float:
-        return _FLUSH_IN_FULL_HAND * held / HAND_SIZE if held >= 5 else 0.0
+    def _flush_chance(self, held: int) -> float:
+        return _FULL_HAND_FLUSH_CHANCE * held / HAND_SIZE if held >= 5 else 0.0
 
 
 @lru_cache(maxsize=1024)
-def _tails(pool: int, held: int) -> list[list[float]]:
-    """`[copies][wanted]`: the chance that `held` cards out of `pool` include at least `wanted` of some `copies`."""
-    hands = comb(pool, held)
-    tails = [[0.0] * (LARGEST_BOMB + 2) for _ in range(9)]
-    for copies in range(min(8, pool) + 1):
+def _draw_chances(total: int, held: int) -> list[list[float]]:
+    """`[copies][wanted]`: the chance that `held` of `total` cards include at least `wanted` of `copies` given ones."""
+    hands = comb(total, held)
+    draw_chances = [[0.0] * (LARGEST_BOMB + 2) for _ in range(9)]
+    for copies in range(min(8, total) + 1):
         ways = 0
         for wanted in range(min(copies, held), -1, -1):
-            ways += comb(copies, wanted) * comb(pool - copies, held - wanted)
-            tails[copies][wanted] = ways / hands
-    return tails
+            ways += comb(copies, wanted) * comb(total - copies, held - wanted)
+            draw_chances[copies][wanted] = ways / hands
+    return draw_chances

@@ -1,4 +1,4 @@
-"""Exact play once two opponents are the last seats with cards, when counting shows the other hand."""
+"""Searches for a forced win when only this seat and one opponent have cards, so the unseen cards are that hand."""
 
 from __future__ import annotations
 
@@ -10,37 +10,37 @@ from guandan.engine.combinations import strength
 from guandan.engine.seats import SEATS, team_of
 
 _MOST_CARDS: Final = 14
-# Trying a play costs one step and listing a hand's plays costs more, so that steps stand for time.
+# The search is limited in steps, which approximate time: one to try a play, and more to list a hand's plays.
 _MOST_STEPS: Final = 3000
-_STEPS_TO_LIST: Final = 40
+_STEPS_PER_LISTING: Final = 40
 
 Hand: TypeAlias = tuple[Card, ...]
 
 
 def winning_action(view: View, preferred: list[Action]) -> Action | None:
     """An action that goes out first against any defence, a `preferred` one if possible. None if none is found."""
-    rivals = [seat for seat in SEATS if seat != view.seat and view.card_counts[seat]]
-    if len(rivals) != 1 or team_of(rivals[0]) == view.team or sum(view.card_counts) > _MOST_CARDS:
+    other_seats = [seat for seat in SEATS if seat != view.seat and view.card_counts[seat]]
+    if len(other_seats) != 1 or team_of(other_seats[0]) == view.team or sum(view.card_counts) > _MOST_CARDS:
         return None
-    theirs = view.unseen
+    their_hand = view.unseen
     # A deal from a set position need not use the whole deck.
-    if len(theirs) != view.card_counts[rivals[0]]:
+    if len(their_hand) != view.card_counts[other_seats[0]]:
         return None
-    duel = _Duel(view)
+    search = _TwoHandSearch(view)
     for action in [*preferred, *view.legal_actions]:
-        # Passing on a seat that is out need not give the rival the lead, so that is left to judgement.
-        if action.is_pass and view.winning_seat != rivals[0]:
+        # The search assumes that a pass gives the opponent the lead, which may be false if the winner is out.
+        if action.is_pass and view.winning_seat != other_seats[0]:
             continue
-        wins = not duel.mover_wins(theirs, without(view.hand, action.cards), None if action.is_pass else action)
-        if duel.steps > _MOST_STEPS:
+        wins = not search.mover_wins(their_hand, without(view.hand, action.cards), None if action.is_pass else action)
+        if search.steps > _MOST_STEPS:
             break
         if wins:
             return action
     return None
 
 
-class _Duel:
-    """A search of two open hands. Its answers mean nothing once `steps` has passed the limit."""
+class _TwoHandSearch:
+    """A search of two known hands. Its answers mean nothing once `steps` has passed the limit."""
 
     def __init__(self, view: View) -> None:
         self.steps = 0
@@ -74,5 +74,5 @@ class _Duel:
         if hand not in self._plays:
             plays = legal_plays(hand, self._level, self._rules)
             self._plays[hand] = sorted(plays, key=lambda play: -len(play.cards))
-            self.steps += _STEPS_TO_LIST + len(plays)
+            self.steps += _STEPS_PER_LISTING + len(plays)
         return self._plays[hand]

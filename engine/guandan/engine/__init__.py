@@ -20,12 +20,11 @@ from guandan.engine.errors import (
     WrongPhase,
 )
 from guandan.engine.events import Event, seen_by
-from guandan.engine.listing import legal_plays
+from guandan.engine.listing import legal_plays, suit_choices
 from guandan.engine.match import Match
 from guandan.engine.notation import Choice, format_cards, parse_card, parse_cards, parse_choice, parse_rank
 from guandan.engine.position import Position
 from guandan.engine.rules import Rules
-from guandan.engine.suit_choices import suit_choices
 from guandan.engine.view import View
 
 __all__ = [

@@ -33,8 +33,8 @@ class Kind(IntEnum):
 class Action:
     """An immutable value. Two actions are equal when their kind, rank and cards are, in any order.
 
-    `rank` is the triple's in a full house, the lowest in a run (an ace there is low), the small joker for
-    four jokers, and None for a pass. `cards` are the physical cards, so a wild appears as itself.
+    `rank` is that of the triple in a full house, the lowest in a run (where an ace means a low ace), the small joker
+    for four jokers, and None for a pass. `cards` are the physical cards, so a wild appears as itself.
     `report` is the number of cards that the player says are left (报牌), or 0 for no report.
     """
 
@@ -98,5 +98,5 @@ PASS: Final = Action(Kind.PASS, None, ())
 
 
 def report_for(cards_left: int) -> int:
-    """The report that a play leaving so many cards must carry, or 0 if it needs none."""
+    """The report that a play must carry if it leaves `cards_left` cards, or 0 if it needs none."""
     return cards_left if cards_left <= REPORT_LIMIT else 0

@@ -1,9 +1,10 @@
-"""Suits, ranks, the 54 faces, and their order at a level."""
+"""Suits, ranks, the 54 different cards, their order at a level, and conversions from other integer types."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import partial
 from operator import index
 from typing import Any, Final, SupportsIndex
 
@@ -42,7 +43,7 @@ class Rank(IntEnum):
 
 
 class Card(IntEnum):
-    """One of the 54 faces. The two copies of a face cannot be told apart."""
+    """One of the 54 different cards. Its copies from the two decks cannot be told apart."""
 
     # fmt: off
     S2 = 1;  H2 = 2;  C2 = 3;  D2 = 4   # noqa: E702
@@ -82,7 +83,7 @@ DECK: Final = FACES + FACES
 HAND_SIZE: Final = 27
 LEVELS: Final = tuple(rank for rank in Rank if rank <= Rank.ACE)
 
-# Indexed by card. No card has the value 0, so that entry only pads.
+# Indexed by card. No card has the value 0, so the first entry is unused.
 RANK_OF: Final[tuple[Rank, ...]] = (
     Rank.TWO,
     *(rank for rank in LEVELS for _ in Suit),
@@ -90,7 +91,9 @@ RANK_OF: Final[tuple[Rank, ...]] = (
     Rank.BIG_JOKER,
 )
 
-LEVEL_POWER: Final = 15
+_LEVEL_POWER: Final = 15
+# Compiled code reaches a `Final` directly, but looks a class up by its name each time.
+_CARD_TYPE: Final[type] = Card
 
 
 def as_int(value: object) -> Any:
@@ -118,7 +121,7 @@ def as_rank(rank: SupportsIndex) -> Rank:
 def as_cards(cards: Iterable[SupportsIndex]) -> tuple[Card, ...]:
     given: tuple[Any, ...] = tuple(cards)
     for card in given:
-        if type(card) is not Card:
+        if type(card) is not _CARD_TYPE:
             return tuple([Card(as_int(each)) for each in given])
     return given
 
@@ -133,27 +136,24 @@ def suit_index(card: int) -> int:
 
 
 def wild_card(level: SupportsIndex) -> Card:
-    """The heart of the level rank (逢人配)."""
+    """The wild card (逢人配), which is the heart of the level's rank."""
     return card_of(Suit.HEARTS, as_rank(level))
 
 
 def power(rank: SupportsIndex, level: SupportsIndex) -> int:
-    """How high a rank stands outside a run: 2 to 14 at face value, then the level, then the jokers."""
+    """Orders ranks outside a run: 2 to 14 at face value, 15 for the level's rank, and 16 and 17 for the jokers."""
     return int_power(index(rank), index(level))
 
 
 def int_power(rank: int, level: int) -> int:
     """`power` without the conversions, for inner loops."""
     if rank == level:
-        return LEVEL_POWER
-    return rank + 1 if rank >= LEVEL_POWER else rank
+        return _LEVEL_POWER
+    return rank + 1 if rank >= _LEVEL_POWER else rank
 
 
-def _ranks_by_power(level: Rank) -> tuple[Rank, ...]:
-    return (*(rank for rank in LEVELS if rank is not level), level, Rank.SMALL_JOKER, Rank.BIG_JOKER)
-
-
-RANKS_BY_POWER: Final = {level: _ranks_by_power(level) for level in LEVELS}
+# By level, weakest first.
+RANKS_BY_POWER: Final = {level: tuple(sorted(Rank, key=partial(int_power, level=level))) for level in LEVELS}
 # By level, then by card.
 _SORT_KEYS: Final = {
     level: [int_power(rank, level) * len(DECK) + card for card, rank in enumerate(RANK_OF)] for level in Rank
@@ -166,14 +166,14 @@ def sort_cards(cards: Iterable[SupportsIndex], level: SupportsIndex) -> tuple[Ca
 
 
 def holds(hand: tuple[Card, ...], cards: tuple[Card, ...]) -> bool:
-    return all(_copies(cards, card) <= _copies(hand, card) for card in cards)
+    return all(_count_copies(cards, card) <= _count_copies(hand, card) for card in cards)
 
 
-def _copies(cards: tuple[Card, ...], face: Card) -> int:
-    """`tuple.count` would make a slow comparison with every other card."""
+def _count_copies(cards: tuple[Card, ...], wanted: Card) -> int:
+    """Like `tuple.count`, but quicker when compiled because it compares by identity."""
     copies = 0
     for card in cards:
-        if card is face:
+        if card is wanted:
             copies += 1
     return copies
 
@@ -182,13 +182,13 @@ def without(hand: tuple[Card, ...], cards: Iterable[Card]) -> tuple[Card, ...]:
     """The hand less one copy of each card."""
     kept = list(hand)
     for card in cards:
-        kept.pop(_place_of(card, kept))
+        kept.pop(_index_of(card, kept))
     return tuple(kept)
 
 
-def _place_of(face: Card, cards: list[Card]) -> int:
-    """`list.index`, with `_copies`'s short cut. For a missing card it raises the same error."""
-    for place, card in enumerate(cards):
-        if card is face:
-            return place
-    return cards.index(face)
+def _index_of(wanted: Card, cards: list[Card]) -> int:
+    """Like `list.index`, but quicker when compiled because it compares by identity."""
+    for position, card in enumerate(cards):
+        if card is wanted:
+            return position
+    return cards.index(wanted)

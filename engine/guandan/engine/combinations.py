@@ -13,11 +13,11 @@ from guandan.engine.runs import RANK_AT_STEP, RUN_SHAPES, TOP_STEP, first_step, 
 FOUR_JOKERS: Final[tuple[Card, ...]] = (Card.SB, Card.SB, Card.HR, Card.HR)
 SMALLEST_BOMB: Final = 4
 LARGEST_BOMB: Final = 10
-_SMALL_SETS: Final[tuple[Kind, ...]] = (Kind.SINGLE, Kind.PAIR, Kind.TRIPLE)
+SMALL_SETS: Final[tuple[Kind, ...]] = (Kind.SINGLE, Kind.PAIR, Kind.TRIPLE)
 
 
 def readings(cards: Iterable[SupportsIndex], level: SupportsIndex, rules: Rules) -> list[Action]:
-    """Every play that uses exactly these cards, each laid out with its wilds where they stand in.
+    """Every play that uses exactly these cards, with each wild in the position of the card that it replaces.
 
     >>> readings([Card.S5, Card.H2, Card.C5], Rank.TWO, Rules.house())
     [<triple 5: S5 C5 H2>]
@@ -32,14 +32,14 @@ def readings(cards: Iterable[SupportsIndex], level: SupportsIndex, rules: Rules)
         return []
     rank = RANK_OF[chosen[0]]
     if len(chosen) < SMALLEST_BOMB and rank is not level and rank is RANK_OF[chosen[-1]]:
-        return [Action(_SMALL_SETS[len(chosen) - 1], rank, chosen)]
-    selection = _Selection(chosen, level)
-    found = selection.as_set()
+        return [Action(SMALL_SETS[len(chosen) - 1], rank, chosen)]
+    grouped = _GroupedCards(chosen, level)
+    found = grouped.as_set()
     if len(chosen) == 5:
-        found += selection.as_full_houses()
+        found += grouped.as_full_houses()
     if len(chosen) >= 5:
         for kind in RUN_SHAPES:
-            found += selection.as_runs(kind, rules)
+            found += grouped.as_runs(kind, rules)
     return found
 
 
@@ -71,12 +71,12 @@ def bomb_tier(play: Action, rules: Rules) -> int:
     if play.kind is Kind.FOUR_JOKERS:
         return 2 * LARGEST_BOMB + 1
     if play.kind is Kind.STRAIGHT_FLUSH and rules.straight_flush_is_bomb:
-        return 2 * 5 + 1
+        return 2 * 5 + 1  # Between bombs of five and six cards.
     return 0
 
 
-class _Selection:
-    """Sorted cards, split into wilds and groups of one rank."""
+class _GroupedCards:
+    """Sorted cards, split into wilds and groups of natural (not wild) cards of one rank."""
 
     def __init__(self, cards: tuple[Card, ...], level: Rank) -> None:
         self.size = len(cards)
@@ -91,20 +91,20 @@ class _Selection:
         if len(self.groups) > 1 or self.size > LARGEST_BOMB:
             return []
         rank = RANK_OF[self.naturals[0]] if self.naturals else self.level
-        kind = Kind.BOMB if self.size >= SMALLEST_BOMB else _SMALL_SETS[self.size - 1]
-        return self._lay_out(kind, [(rank, self.size)])
+        kind = Kind.BOMB if self.size >= SMALLEST_BOMB else SMALL_SETS[self.size - 1]
+        return self._fill(kind, [(rank, self.size)])
 
     def as_full_houses(self) -> list[Action]:
         ranks = sorted(self.groups, key=lambda rank: int_power(rank, self.level))
         if len(ranks) == 1 and len(self.naturals) == 3:
-            # Two wilds make the pair, of whichever other rank.
-            return self._lay_out(Kind.FULL_HOUSE, [(ranks[0], 5)])
+            # The two wilds are the pair, and its rank does not matter.
+            return self._fill(Kind.FULL_HOUSE, [(ranks[0], 5)])
         if len(ranks) != 2:
             return []
         low, high = ranks
         return [
-            *self._lay_out(Kind.FULL_HOUSE, [(low, 3), (high, 2)]),
-            *self._lay_out(Kind.FULL_HOUSE, [(high, 3), (low, 2)]),
+            *self._fill(Kind.FULL_HOUSE, [(low, 3), (high, 2)]),
+            *self._fill(Kind.FULL_HOUSE, [(high, 3), (low, 2)]),
         ]
 
     def as_runs(self, kind: Kind, rules: Rules) -> list[Action]:
@@ -114,20 +114,20 @@ class _Selection:
             return []
         if any(len(group) > width for group in self.groups.values()):
             return []
-        one_suit = len({suit_index(card) for card in self.naturals}) == 1
-        if kind is Kind.STRAIGHT_FLUSH and not one_suit:
+        is_one_suit = len({suit_index(card) for card in self.naturals}) == 1
+        if kind is Kind.STRAIGHT_FLUSH and not is_one_suit:
             return []
-        if kind is Kind.STRAIGHT and one_suit and len(self.naturals) == self.size:
+        if kind is Kind.STRAIGHT and is_one_suit and len(self.naturals) == self.size:
             return []
         found: list[Action] = []
         for start in range(lowest_step(rules), TOP_STEP - length + 2):
             ranks = RANK_AT_STEP[start : start + length]
             if all(rank in ranks for rank in self.groups):
-                found += self._lay_out(kind, [(rank, width) for rank in ranks])
+                found += self._fill(kind, [(rank, width) for rank in ranks])
         return found
 
-    def _lay_out(self, kind: Kind, slots: list[tuple[Rank, int]]) -> list[Action]:
-        """The play that fills each slot with so many cards of a rank, if these cards do just that."""
+    def _fill(self, kind: Kind, slots: list[tuple[Rank, int]]) -> list[Action]:
+        """The play with `count` cards for each `(rank, count)`, if exactly these cards make it. Otherwise empty."""
         cards: list[Card] = []
         placed = 0
         for rank, count in slots:

@@ -20,7 +20,7 @@ from guandan.engine.events import (
     TrickEnded,
     WentOut,
 )
-from guandan.engine.holding import KeptHolding
+from guandan.engine.hand_index import HandIndexCache
 
 
 class Phase(IntEnum):
@@ -34,11 +34,11 @@ class Deal:
     def __init__(self, start: DealStarted) -> None:
         self.start = start
         self.level = start.level
-        # Every view needs these, and a frozen dataclass's fields are slow to reach from compiled code.
+        # Copied from `start` because every view needs them, and compiled code reads a dataclass's fields slowly.
         self.number, self.level_team = start.number, start.level_team
         self.team_levels, self.previous_order = start.team_levels, start.previous_order
         self.hands: list[tuple[Card, ...]] = list(start.hands)
-        self.holdings = [KeptHolding() for _ in self.hands]
+        self.index_caches = [HandIndexCache() for _ in self.hands]
         self.phase = Phase.PLAY
         self.seats_to_act: tuple[int, ...] = ()
         self.chosen: tuple[CardChosen, ...] = ()
@@ -48,29 +48,30 @@ class Deal:
         self.to_beat: Action | None = None
         self.winning_seat: int | None = None
         self.passes = 0
+        """How many seats have passed on `to_beat`."""
         self.barred: tuple[int, ...] = ()
         self.order: tuple[int, ...] = ()
 
     def __reduce__(self) -> tuple[object, ...]:
-        # A compiled class cannot be rebuilt without its constructor.
+        # Pickle and deepcopy can rebuild a compiled class only through its constructor.
         return Deal, (self.start,), self.__getstate__()
 
     def copy(self) -> Deal:
-        twin = Deal(self.start)
-        twin.hands = self.hands.copy()
-        twin.holdings = self.holdings
-        twin.phase = self.phase
-        twin.seats_to_act = self.seats_to_act
-        twin.chosen = self.chosen
-        twin.tributes = self.tributes
-        twin.returns = self.returns
-        twin.history = self.history
-        twin.to_beat = self.to_beat
-        twin.winning_seat = self.winning_seat
-        twin.passes = self.passes
-        twin.barred = self.barred
-        twin.order = self.order
-        return twin
+        duplicate = Deal(self.start)
+        duplicate.hands = self.hands.copy()
+        duplicate.index_caches = self.index_caches
+        duplicate.phase = self.phase
+        duplicate.seats_to_act = self.seats_to_act
+        duplicate.chosen = self.chosen
+        duplicate.tributes = self.tributes
+        duplicate.returns = self.returns
+        duplicate.history = self.history
+        duplicate.to_beat = self.to_beat
+        duplicate.winning_seat = self.winning_seat
+        duplicate.passes = self.passes
+        duplicate.barred = self.barred
+        duplicate.order = self.order
+        return duplicate
 
     def record(self, event: Event) -> None:
         if isinstance(event, Played):
@@ -87,11 +88,11 @@ class Deal:
             self.seats_to_act = tuple(seat for seat in self.seats_to_act if seat != event.seat)
         elif isinstance(event, TributePaid):
             self.tributes = event.transfers
-            self._hand_over(event.transfers)
+            self._move_cards(event.transfers)
             self.phase, self.seats_to_act = Phase.RETURN, tuple(paid.receiver for paid in event.transfers)
         elif isinstance(event, CardsReturned):
             self.returns = event.transfers
-            self._hand_over(event.transfers)
+            self._move_cards(event.transfers)
         elif isinstance(event, DealEnded):
             self.phase = Phase.OVER
 
@@ -107,7 +108,7 @@ class Deal:
         if played.missed_report:
             self.barred += (seat,)
 
-    def _hand_over(self, transfers: tuple[Transfer, ...]) -> None:
+    def _move_cards(self, transfers: tuple[Transfer, ...]) -> None:
         self.chosen = ()
         for giver, receiver, card in transfers:
             self.hands[giver] = without(self.hands[giver], (card,))

@@ -1,4 +1,4 @@
-"""Why the engine says no. Each refusal has a stable `reason` and a sentence that says what to do."""
+"""The engine's errors. Each refusal has a stable `reason` and a sentence that says what to do."""
 
 from __future__ import annotations
 

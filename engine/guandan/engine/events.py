@@ -1,4 +1,4 @@
-"""What happens in a match. Events record outcomes, so replaying them judges nothing."""
+"""What happens in a match. Events hold results, so replaying them needs no rules."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def as_transfers(transfers: Iterable[Transfer]) -> tuple[Transfer, ...]:
     return given
 
 
-# By the text of a field's annotation.
+# How to convert an event's field, keyed by the text of its annotation.
 _CONVERTERS: Final[dict[str, Callable[[Any], object]]] = {
     "int": as_int,
     "int | None": as_int,
@@ -72,7 +72,7 @@ class DealStarted(_Event):
     """Counted from 1."""
     level: Rank
     level_team: int | None
-    """Whose level it is. None until a team has gained."""
+    """The team whose level is being played. None until a team has gained a level."""
     team_levels: tuple[Rank, Rank]
     previous_order: tuple[int, ...]
     """The seats that went out in the deal before, first place first."""
@@ -104,7 +104,7 @@ class CardChosen(_Event):
 @dataclass(frozen=True)
 class TributePaid(_Event):
     transfers: tuple[Transfer, ...]
-    """The one to first place comes first."""
+    """The tribute that first place receives comes first."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Played(_Event):
     missed_report: bool = False
     """The report was missing or wrong, so the seat can only pass for the rest of the trick."""
 
-    # Written out, because a frozen dataclass's own takes three times as long, and every play builds one.
+    # The constructor that a frozen dataclass generates takes three times as long, and every play calls it.
     def __init__(
         self,
         seat: int,
@@ -159,7 +159,7 @@ class WentOut(_Event):
 class TrickEnded(_Event):
     winner: int
     leader: int
-    """The winner, or whoever inherits the lead from a winner that is out (接风)."""
+    """The winner, or the seat that leads instead because the winner is out (接风)."""
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ class DealEnded(_Event):
     next_level: Rank
     next_level_team: int | None
     failures: tuple[int, int]
-    """By team, the deals failed at its own A since it last went back to 2."""
+    """By team, how many deals at its own A did not win it the match, since it was last sent back to 2."""
     leftovers: Hands
     """By seat, the cards still held. All empty for a spectator."""
 
@@ -180,7 +180,7 @@ class DealEnded(_Event):
 @dataclass(frozen=True)
 class MatchEnded(_Event):
     winner: int | None
-    """The team that passed A, or None if the set number of deals was played first."""
+    """The team that won at its own A. None if the set number of deals was played first, or the match was stopped."""
 
 
 Event: TypeAlias = (

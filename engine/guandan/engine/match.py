@@ -7,14 +7,13 @@ from copy import copy
 from functools import cache
 from typing import SupportsIndex
 
-from guandan.engine import scoring, tribute, tricks
-from guandan.engine.actions import Action
-from guandan.engine.cards import Card, as_int, sort_cards
+from guandan.engine import scoring, tribute
+from guandan.engine.cards import as_int, sort_cards
 from guandan.engine.deal import Deal, Phase
-from guandan.engine.decisions import decide_in_deal
+from guandan.engine.decisions import decide_in_deal, ends_deal
 from guandan.engine.errors import InvalidSetup, Malformed
 from guandan.engine.events import DealEnded, DealStarted, Event, MatchEnded, Played, TrickEnded, WentOut
-from guandan.engine.notation import Choice
+from guandan.engine.notation import Move
 from guandan.engine.position import Position
 from guandan.engine.rules import Rules
 from guandan.engine.seats import SEATS, team_of
@@ -25,7 +24,7 @@ from guandan.engine.view import View, view_of
 class Match:
     """The referee of one match.
 
-    The deals follow from `secret`, or else from `seed`; the engine draws nothing itself.
+    The deals follow from `secret`, or else from `seed`; the engine uses no other randomness.
 
     >>> match = Match(Rules.house(), seed=7)
     >>> while not match.is_over:
@@ -52,13 +51,13 @@ class Match:
         self.rules = rules or Rules.house()
         self.is_over = False
         self.winner: int | None = None
-        """The team that passed A."""
+        """The team that won the match at its own level A, if one has."""
         self._secret = secret or secret_from_seed(seed)
         start = start or Position()
         self._given_leader = start.leader
         self._failures = (0, 0)
-        first = self._deal_out(1, start)
-        self.opening: list[Event] = [first, *tribute.opening(first, self._leader(start), self.rules)]
+        first = self._start_deal(1, start)
+        self.opening: list[Event] = [first, *tribute.opening(first, self._opening_leader(start), self.rules)]
         """The events before the first action."""
         self._deal = Deal(first)
         self.record(self.opening)
@@ -80,38 +79,26 @@ class Match:
             raise Malformed(f"{as_int(seat)!r} is not a seat: use 0 to 3")
         return view_of(self._deal, int(seat), self.rules)
 
-    def apply(
-        self,
-        seat: SupportsIndex,
-        choice: Action | Choice | str | Iterable[Card],
-        *,
-        report: SupportsIndex | None = None,
-    ) -> list[Event]:
+    def apply(self, seat: SupportsIndex, choice: Move, *, report: SupportsIndex | None = None) -> list[Event]:
         """Make a move and return what happened, or raise `IllegalAction` and change nothing.
 
         The events show every card: pass them through `seen_by` before a player gets them.
-        Unless `report` is given, an `Action` carries its own, and any other choice is reported rightly.
+        Unless `report` is given, an `Action` carries its own, and any other choice gets the right card report.
         """
         events = self.decide(seat, choice, report=report)
         self.record(events)
         return events
 
-    def decide(
-        self,
-        seat: SupportsIndex,
-        choice: Action | Choice | str | Iterable[Card],
-        *,
-        report: SupportsIndex | None = None,
-    ) -> list[Event]:
+    def decide(self, seat: SupportsIndex, choice: Move, *, report: SupportsIndex | None = None) -> list[Event]:
         """The events that `apply` would record, so that they can be stored first."""
         deal, view = self._deal, self.view(seat)
         events = decide_in_deal(deal, view, choice, report, self._given_leader)
-        if type(events[-1]) is WentOut and tricks.ends_deal(order := (*deal.order, view.seat), self.rules):
+        if type(events[-1]) is WentOut and ends_deal(order := (*deal.order, view.seat), self.rules):
             events += self._after_deal(order)
         return events
 
     def record(self, events: Iterable[Event]) -> None:
-        """Take events as having happened, without judging them. A whole log replaces the opening too."""
+        """Apply events without checking them. They may start from the first `DealStarted`, replacing `opening`."""
         for event in events:
             if isinstance(event, (Played, TrickEnded)):
                 self._deal.record(event)
@@ -129,9 +116,9 @@ class Match:
 
     def copy(self) -> Match:
         """An independent match, at a cost that does not grow with the moves made."""
-        twin = copy(self)
-        twin._deal, twin.opening = self._deal.copy(), self.opening.copy()
-        return twin
+        duplicate = copy(self)
+        duplicate._deal, duplicate.opening = self._deal.copy(), self.opening.copy()
+        return duplicate
 
     @staticmethod
     def imagine(view: View, hands: Sequence[Iterable[SupportsIndex]]) -> Match:
@@ -139,7 +126,7 @@ class Match:
         guessed = tuple(sort_cards(hand, view.level) for hand in hands)
         if view.phase is not Phase.PLAY or tuple(map(len, guessed)) != view.card_counts:
             raise InvalidSetup(f"imagine needs a view of play and hands of {view.card_counts} cards")
-        match = _spare_match().copy()
+        match = _template_match().copy()
         match.rules, match._deals, match.opening = view.rules, view.deal_number, []
         match._deal = deal = Deal(
             DealStarted(
@@ -173,10 +160,10 @@ class Match:
             level_team=ended.next_level_team,
             previous_order=order,
         )
-        following = self._deal_out(start.number + 1, position)
-        return [ended, following, *tribute.opening(following, order[0], self.rules)]
+        next_deal = self._start_deal(start.number + 1, position)
+        return [ended, next_deal, *tribute.opening(next_deal, order[0], self.rules)]
 
-    def _deal_out(self, number: int, position: Position) -> DealStarted:
+    def _start_deal(self, number: int, position: Position) -> DealStarted:
         hands = position.hands or deal_hands(self._secret, number)
         return DealStarted(
             number=number,
@@ -188,13 +175,13 @@ class Match:
             hands=tuple(sort_cards(hand, position.level) for hand in hands),
         )
 
-    def _leader(self, position: Position) -> int:
+    def _opening_leader(self, position: Position) -> int:
         if position.leader is not None:
             return position.leader
         return position.previous_order[0] if position.previous_order else first_leader(self._secret)
 
 
 @cache
-def _spare_match() -> Match:
-    """For `imagine` to copy, since a new match would shuffle cards that nobody plays."""
+def _template_match() -> Match:
+    """`imagine` copies this, which is quicker than shuffling a deck for a new match."""
     return Match()

@@ -1,11 +1,11 @@
-"""Cards and actions as text. Output is `S3 HT SB`; input is whatever people type."""
+"""Cards and actions as text. Output is `S3 HT SB`; input may use any common spelling."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
 from guandan.engine.actions import Action, Kind
 from guandan.engine.cards import LEVELS, Card, Rank, Suit, card_of
@@ -31,17 +31,20 @@ _PASSES: Final = ("PASS", "P", "过", "不出", "不要")
 
 _CARD: Final = re.compile("|".join(sorted(_CARDS, key=len, reverse=True)))
 _SEPARATORS: Final = re.compile(r"[\s,;、]+")
-# A byte-order mark, and the selectors that follow a suit typed as an emoji.
+# A byte-order mark, the variation selectors that follow a suit typed as an emoji, and a zero-width space.
 _INVISIBLE: Final = re.compile("[\ufeff\ufe0e\ufe0f\u200b]")
 _QUOTED_LENGTH: Final = 24
 
 
 class Choice(NamedTuple):
-    """Cards picked from a hand, and as much as the player declared about them."""
+    """Cards picked from a hand, with the kind and rank of the play if the player declared them."""
 
     cards: tuple[Card, ...]
     kind: Kind | None = None
     rank: Rank | None = None
+
+
+Move: TypeAlias = Action | Choice | str | Iterable[Card]
 
 
 def format_cards(cards: Iterable[Card]) -> str:
@@ -91,8 +94,8 @@ def parse_choice(text: str) -> Choice:
     return Choice(parse_cards(cards), kind, rank)
 
 
-def as_choice(given: Action | Choice | str | Iterable[Card]) -> Choice:
-    """Check the form of whatever a caller passed as its choice."""
+def as_choice(given: Move) -> Choice:
+    """Any form of move as a `Choice`. Raises `Malformed` for a wrong type, but does not check the rules."""
     if isinstance(given, Action | Choice):
         choice = Choice(tuple(given.cards), given.kind, given.rank)
     elif isinstance(given, str):
@@ -117,5 +120,5 @@ def _normalise(text: str) -> str:
 
 
 def quote(text: str) -> str:
-    """Text from outside, made short and printable for a message."""
+    """A caller's text, made short and printable for a message."""
     return repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "…")

@@ -16,9 +16,9 @@ from guandan.engine.seats import SEATS, partner_of
 class Position:
     """The first deal of a match. Whatever is left out is as in a new match.
 
-    `hands` are four hands of 1 to 27 cards, as cards or text. `level` defaults to `level_team`'s, or else to
-    team 0's, and `team_levels` to `level`. A `previous_order` opens the deal with the tribute that it calls
-    for. A `leader` overrides whoever the draw or the tribute would pick.
+    `hands` are four hands of 1 to 27 cards, as cards or text. `level` defaults to the level of `level_team`, or else
+    of team 0, and both `team_levels` default to `level`. `previous_order` is the finishing order of an earlier deal,
+    which decides the tribute. `leader` plays first, instead of the seat that the shuffle or the tribute would pick.
     """
 
     def __init__(
@@ -41,22 +41,22 @@ class Position:
             team_levels = [Rank.TWO if level is None else level] * 2
         if len(team_levels) != 2:
             raise InvalidSetup("team_levels must hold two levels")
-        self.team_levels: Final = (_level(team_levels[0]), _level(team_levels[1]))
-        self.level: Final = self.team_levels[self.level_team or 0] if level is None else _level(level)
+        self.team_levels: Final = (_checked_level(team_levels[0]), _checked_level(team_levels[1]))
+        self.level: Final = self.team_levels[self.level_team or 0] if level is None else _checked_level(level)
         if self.level_team is not None and self.level is not self.team_levels[self.level_team]:
             raise InvalidSetup(f"the level is team {self.level_team}'s, so it must be that team's level")
-        self.hands: Final = None if hands is None else _hands(hands)
-        self.previous_order: Final = _order(as_ints(previous_order))
+        self.hands: Final = None if hands is None else _checked_hands(hands)
+        self.previous_order: Final = _checked_order(as_ints(previous_order))
 
 
-def _level(level: SupportsIndex | str) -> Rank:
+def _checked_level(level: SupportsIndex | str) -> Rank:
     rank = parse_rank(level) if isinstance(level, str) else as_int(level)
     if rank not in LEVELS:
         raise InvalidSetup(f"a level is a rank from 2 to A, not {rank!s}")
     return Rank(rank)
 
 
-def _hands(given: Sequence[Iterable[Card] | str]) -> Hands:
+def _checked_hands(given: Sequence[Iterable[Card] | str]) -> Hands:
     hands = tuple(parse_cards(hand) if isinstance(hand, str) else tuple(hand) for hand in given)
     if len(hands) != len(SEATS) or not all(1 <= len(hand) <= HAND_SIZE for hand in hands):
         raise InvalidSetup(f"a position needs four hands of 1 to {HAND_SIZE} cards")
@@ -68,7 +68,7 @@ def _hands(given: Sequence[Iterable[Card] | str]) -> Hands:
     return hands
 
 
-def _order(order: tuple[int, ...]) -> tuple[int, ...]:
+def _checked_order(order: tuple[int, ...]) -> tuple[int, ...]:
     if len(set(order)) != len(order) or not set(order) <= set(SEATS):
         raise InvalidSetup("previous_order must list different seats from 0 to 3")
     if len(order) == 1 or (len(order) == 2 and order[1] != partner_of(order[0])):

@@ -1,4 +1,4 @@
-"""The two presets and the switches between them."""
+"""The two preset rule sets, and a switch for each rule that can vary."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ class Rules:
     straight_flush_is_bomb: bool = False
     """A straight flush is a bomb between five and six of a kind, rather than a better straight."""
     play_for_third: bool = True
-    """After 1+2 the losers play on for third place."""
+    """After one team takes first and second place, the other plays on for third."""
     first_and_last_gains: bool = False
-    """1+4 gains one level, rather than drawing."""
+    """First and last place together gain one level, rather than drawing."""
     single_tribute: bool = False
-    """After 1+3 or 1+4 the last seat pays tribute."""
+    """Last place pays tribute even when the winners did not take both first and second."""
     tribute_by_rank: bool = False
     """First place receives the higher of two tributes, rather than fourth place's."""
     wild_exempt_from_tribute: bool = False
@@ -41,7 +41,7 @@ class Rules:
     payer_leads: bool = False
     """Whoever paid first place leads, rather than first place."""
     manual_report: bool = True
-    """Players report ten or fewer cards themselves, and are barred for the trick if they do not."""
+    """Players report ten or fewer cards themselves, and must pass for the rest of the trick if they do not."""
     three_failures_reset: bool = False
     """A team that fails three deals at its own A goes back to 2."""
 

@@ -1,4 +1,4 @@
-"""The shapes of runs. Inside a run a rank has a *step*: its face value, or 1 for a low ace."""
+"""Runs are the plays with ranks in a row. A rank's *step* is its position in that row: 2 to 14, or 1 for a low ace."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from guandan.engine.cards import LEVELS, Rank
 from guandan.engine.rules import Rules
 
 TOP_STEP: Final = 14
-# Indexed by step. Step 0 does not exist, so that entry only pads.
+# Indexed by step. Step 0 does not exist, so the first entry is unused.
 RANK_AT_STEP: Final[tuple[Rank, ...]] = (Rank.ACE, Rank.ACE, *LEVELS)
 
-# Cards of each rank, and the fewest ranks.
+# By kind: the width, which is the number of cards of each rank, and the fewest ranks.
 RUN_SHAPES: Final = {
     Kind.STRAIGHT: (1, 5),
     Kind.CONSECUTIVE_PAIRS: (2, 3),

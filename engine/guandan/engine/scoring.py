@@ -1,4 +1,4 @@
-"""Gains, levels and passing A."""
+"""Scores a finished deal: the levels gained, the next level, and whether the match is won."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from guandan.engine.rules import Rules
 from guandan.engine.seats import partner_of, team_of
 
 MAX_GAIN: Final = 3
-_FAILURES_ALLOWED: Final = 3
+_FAILURES_BEFORE_RESET: Final = 3
 
 
-def gain_of(order: tuple[int, ...], rules: Rules) -> int:
+def _levels_gained(order: tuple[int, ...], rules: Rules) -> int:
     """The levels that first place's team earns."""
     partner = partner_of(order[0])
     if partner in order[:3]:
@@ -22,7 +22,7 @@ def gain_of(order: tuple[int, ...], rules: Rules) -> int:
 
 
 def passes_ace(start: DealStarted, order: tuple[int, ...]) -> bool:
-    """Whether first place's team took 1+2 or 1+3 at its own A."""
+    """Whether first place's team wins the match: the level is its own A, and the partner came second or third."""
     first = order[0]
     return start.level is Rank.ACE and start.level_team == team_of(first) and partner_of(first) in order[:3]
 
@@ -30,16 +30,16 @@ def passes_ace(start: DealStarted, order: tuple[int, ...]) -> bool:
 def score(
     start: DealStarted, order: tuple[int, ...], leftovers: Hands, failures: tuple[int, int], rules: Rules
 ) -> DealEnded:
-    team, gain = team_of(order[0]), gain_of(order, rules)
+    team, gain = team_of(order[0]), _levels_gained(order, rules)
     levels, failed = list(start.team_levels), list(failures)
     levels[team] = Rank(min(levels[team] + gain, Rank.ACE))
     level_team = team if gain else start.level_team
 
-    on_trial = start.level_team if start.level is Rank.ACE else None
-    if on_trial is not None and not passes_ace(start, order):
-        failed[on_trial] += 1
-        if rules.three_failures_reset and failed[on_trial] == _FAILURES_ALLOWED:
-            levels[on_trial], failed[on_trial] = Rank.TWO, 0
+    team_at_ace = start.level_team if start.level is Rank.ACE else None
+    if team_at_ace is not None and not passes_ace(start, order):
+        failed[team_at_ace] += 1
+        if rules.three_failures_reset and failed[team_at_ace] == _FAILURES_BEFORE_RESET:
+            levels[team_at_ace], failed[team_at_ace] = Rank.TWO, 0
 
     return DealEnded(
         order=order,

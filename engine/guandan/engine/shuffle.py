@@ -1,4 +1,4 @@
-"""Provably fair deals: everything drawn in a match follows from one 256-bit secret.
+"""Provably fair deals: everything random in a match follows from one 256-bit secret.
 
 docs/rules.md gives the method, so that anyone can check a finished match in any language.
 """
@@ -23,7 +23,7 @@ def secret_from_seed(seed: SupportsIndex) -> bytes:
 
 
 def secret_hash(secret: bytes) -> str:
-    """What is published before play."""
+    """Published before play, so that players can later check that the secret was not changed."""
     return hashlib.sha256(secret).hexdigest()
 
 

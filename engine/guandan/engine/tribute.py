@@ -22,8 +22,10 @@ from guandan.engine.seats import partner_of, seat_after
 
 def tribute_actions(hand: tuple[Card, ...], level: Rank, rules: Rules) -> list[Action]:
     exempt = wild_card(level) if rules.wild_exempt_from_tribute else None
-    liable = sort_cards([card for card in hand if card is not exempt] or hand, level)
-    return _one_each(Kind.TRIBUTE, [card for card in liable if RANK_OF[card] is RANK_OF[liable[-1]]], level)
+    payable = sort_cards([card for card in hand if card is not exempt] or hand, level)
+    return _single_card_actions(
+        Kind.TRIBUTE, [card for card in payable if RANK_OF[card] is RANK_OF[payable[-1]]], level
+    )
 
 
 def return_actions(hand: tuple[Card, ...], level: Rank, rules: Rules) -> list[Action]:
@@ -32,11 +34,11 @@ def return_actions(hand: tuple[Card, ...], level: Rank, rules: Rules) -> list[Ac
     else:
         allowed = [card for card in hand if card is not Card.HR]
     lowest = sort_cards(hand, level)[0].rank
-    return _one_each(Kind.RETURN, allowed or [card for card in hand if RANK_OF[card] is lowest], level)
+    return _single_card_actions(Kind.RETURN, allowed or [card for card in hand if RANK_OF[card] is lowest], level)
 
 
 def opening(start: DealStarted, leader: int, rules: Rules) -> list[Event]:
-    """What follows the dealing. `leader` leads if nothing is paid."""
+    """The events that come straight after `DealStarted`. `leader` leads if no tribute is paid."""
     payers = _payers(start.previous_order, rules)
     if not payers:
         return [PlayStarted(leader)]
@@ -47,20 +49,20 @@ def opening(start: DealStarted, leader: int, rules: Rules) -> list[Event]:
 
 
 def after_choice(deal: Deal, seat: int, action: Action, leader: int | None, rules: Rules) -> list[Event]:
-    """What follows a seat's choice of card. A given `leader` overrides the rules'."""
+    """The events caused by a seat's choice of tribute or return. If `leader` is None, the rules pick the leader."""
     chosen = CardChosen(seat, action)
     if len(deal.seats_to_act) > 1:
         return [chosen]
     cards = {choice.seat: choice.action.cards[0] for choice in (*deal.chosen, chosen) if choice.action}
     if action.kind is Kind.TRIBUTE:
-        return [chosen, TributePaid(_route(cards, deal.start.previous_order, deal.level, rules))]
+        return [chosen, TributePaid(_assign_receivers(cards, deal.start.previous_order, deal.level, rules))]
     returns = tuple(Transfer(paid.receiver, paid.giver, cards[paid.receiver]) for paid in deal.tributes)
     if leader is None:
         leader = deal.tributes[0].giver if rules.payer_leads else deal.tributes[0].receiver
     return [chosen, CardsReturned(returns), PlayStarted(leader)]
 
 
-def _one_each(kind: Kind, cards: list[Card], level: Rank) -> list[Action]:
+def _single_card_actions(kind: Kind, cards: list[Card], level: Rank) -> list[Action]:
     """Weakest first, with the wild after the other level cards."""
     wild = wild_card(level)
     ordered = sorted(set(cards), key=lambda card: (int_power(RANK_OF[card], level), card is wild, card))
@@ -68,7 +70,7 @@ def _one_each(kind: Kind, cards: list[Card], level: Rank) -> list[Action]:
 
 
 def _payers(order: tuple[int, ...], rules: Rules) -> tuple[int, ...]:
-    """Last place first. Where the losers did not play on, the seat after first place counts as last."""
+    """The seats that owe tribute, last place first. If both losers kept cards, the seat after first place is last."""
     if not order:
         return ()
     last = seat_after(order[0])
@@ -79,7 +81,9 @@ def _payers(order: tuple[int, ...], rules: Rules) -> tuple[int, ...]:
     return (last,) if rules.single_tribute else ()
 
 
-def _route(cards: dict[int, Card], order: tuple[int, ...], level: Rank, rules: Rules) -> tuple[Transfer, ...]:
+def _assign_receivers(
+    cards: dict[int, Card], order: tuple[int, ...], level: Rank, rules: Rules
+) -> tuple[Transfer, ...]:
     first = order[0]
     payers = list(_payers(order, rules))
     if rules.tribute_by_rank:

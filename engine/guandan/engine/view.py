@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import SupportsIndex
 
@@ -22,9 +21,9 @@ from guandan.engine.errors import (
     WrongPhase,
 )
 from guandan.engine.events import Played, Transfer, as_transfers
-from guandan.engine.holding import KeptHolding
-from guandan.engine.listing import plays_of
-from guandan.engine.notation import Choice, as_choice, format_cards
+from guandan.engine.hand_index import HandIndexCache
+from guandan.engine.listing import list_plays
+from guandan.engine.notation import Move, as_choice, format_cards
 from guandan.engine.rules import Rules
 from guandan.engine.seats import partner_of, team_of
 from guandan.engine.tribute import return_actions, tribute_actions
@@ -32,7 +31,7 @@ from guandan.engine.tribute import return_actions, tribute_actions
 
 @dataclass(init=False)
 class View:
-    """One seat's knowledge at one moment. It holds no hidden card and does not follow the match."""
+    """One seat's knowledge at one moment. It holds no hidden card, and later moves do not change it."""
 
     rules: Rules
     seat: int
@@ -51,7 +50,7 @@ class View:
     winning_seat: int | None
     """Who made `to_beat`."""
     barred: tuple[int, ...]
-    """The seats that missed a card report in this trick."""
+    """The seats that must pass for the rest of this trick, because they missed a card report."""
     order: tuple[int, ...]
     """The seats that are out, first place first."""
     tributes: tuple[Transfer, ...]
@@ -100,7 +99,7 @@ class View:
         self.returns = as_transfers(returns) if returns else ()
         self.history = history
         self._legal_actions: list[Action] | None = None
-        self._kept: KeptHolding | None = None
+        self._index_cache: HandIndexCache | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return View, tuple([getattr(self, field.name) for field in fields(self)])
@@ -136,21 +135,21 @@ class View:
     @property
     def weakest_action(self) -> Action:
         """A pass if that is allowed, or else the lowest card: what a timeout does."""
-        self._check_turn()
+        require_turn(self)
         return PASS if self.to_beat is not None else self.legal_actions[0]
 
-    def judge(self, choice: Action | Choice | str | Iterable[Card]) -> Action:
-        """The legal action that a choice amounts to, with the right report, or else an `IllegalAction`.
+    def judge(self, choice: Move) -> Action:
+        """The legal action that a choice stands for, with the right card report. Raises `IllegalAction` if none.
 
-        Any cards are judged, listed or not. They need a declaration only if several readings could be played.
+        The cards need not be in `legal_actions`. Declare a kind or rank only if several plays could be meant.
         """
-        cards, kind, rank = _read(choice)
-        self._check_turn()
+        cards, kind, rank = _read_choice(choice)
+        require_turn(self)
         if cards and not holds(self.hand, cards):
             missing = sorted({card for card in cards if cards.count(card) > self.hand.count(card)})
             raise NotHeld(f"the hand lacks {format_cards(missing)}: choose from the cards held")
         if self.phase is not Phase.PLAY:
-            return self._judge_gift(cards, kind)
+            return self._judge_tribute_or_return(cards, kind)
         if kind is Kind.TRIBUTE or kind is Kind.RETURN:
             raise WrongPhase(f"no {kind!s} is due: play or pass")
         if kind is Kind.PASS:
@@ -158,12 +157,6 @@ class View:
                 raise MustLead("the leader may not pass: play any combination")
             return PASS
         return self._judge_play(cards, kind, rank)
-
-    def _check_turn(self) -> None:
-        if self.phase is Phase.OVER:
-            raise OutOfTurn("the match is over: no seat is to act")
-        if self.seat not in self.seats_to_act:
-            raise OutOfTurn(f"it is not seat {self.seat}'s turn: wait to be asked")
 
     def _list_actions(self) -> list[Action]:
         if self.seat not in self.seats_to_act:
@@ -174,10 +167,10 @@ class View:
             return return_actions(self.hand, self.level, self.rules)
         if self.seat in self.barred:
             return [PASS]
-        holding = (self._kept or KeptHolding()).of(self.hand, self.level, self.rules)
-        return plays_of(holding, self.rules, self.to_beat)
+        index = (self._index_cache or HandIndexCache()).get(self.hand, self.level, self.rules)
+        return list_plays(index, self.rules, self.to_beat)
 
-    def _judge_gift(self, cards: tuple[Card, ...], kind: Kind | None) -> Action:
+    def _judge_tribute_or_return(self, cards: tuple[Card, ...], kind: Kind | None) -> Action:
         allowed = self.legal_actions
         due = allowed[0].kind
         if kind is not None and kind is not due:
@@ -210,6 +203,13 @@ class View:
         return plays[0]
 
 
+def require_turn(view: View) -> None:
+    if view.phase is Phase.OVER:
+        raise OutOfTurn("the match is over: no seat is to act")
+    if view.seat not in view.seats_to_act:
+        raise OutOfTurn(f"it is not seat {view.seat}'s turn: wait to be asked")
+
+
 def view_of(deal: Deal, seat: int, rules: Rules) -> View:
     hands = deal.hands
     # By position, because so many keywords are slow in the pure build.
@@ -233,11 +233,11 @@ def view_of(deal: Deal, seat: int, rules: Rules) -> View:
         deal.returns,
         deal.history,
     )
-    view._kept = deal.holdings[seat]
+    view._index_cache = deal.index_caches[seat]
     return view
 
 
-def _read(given: Action | Choice | str | Iterable[Card]) -> tuple[tuple[Card, ...], Kind | None, Rank | None]:
+def _read_choice(given: Move) -> tuple[tuple[Card, ...], Kind | None, Rank | None]:
     """`as_choice`, with a short cut for the commonest choices: `PASS` and a well-formed `Action`."""
     if given is PASS:
         return (), Kind.PASS, None

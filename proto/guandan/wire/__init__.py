@@ -1,4 +1,4 @@
-"""Engine values to and from protobuf messages."""
+"""Converts engine values to and from protobuf messages."""
 
 from guandan.wire.actions import (
     action_from_wire,

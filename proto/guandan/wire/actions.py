@@ -1,4 +1,4 @@
-"""Cards and actions. The engine's enums and the contract's have the same numbers."""
+"""Converts cards and actions. The engine's enums and those in cards.proto have the same numbers."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 from guandan.engine import Action, Card, Choice, Kind, Malformed, Rank
 from guandan.v1 import cards_pb2
 
-_Member = TypeVar("_Member", Card, Rank, Kind)
+_Enum = TypeVar("_Enum", Card, Rank, Kind)
 
 _CARDS = {card.value: card for card in Card}
 _RANKS = {rank.value: rank for rank in Rank}
@@ -29,7 +29,7 @@ def ranks_to_wire(ranks: Iterable[Rank]) -> Iterable[cards_pb2.Rank.ValueType]:
 
 
 def action_to_wire(action: Action) -> cards_pb2.Action:
-    """A cached message: copy it, as assigning it to a field does, rather than change it."""
+    """The result is cached, so do not change it. Passing it to another message's constructor copies it."""
     return _action_to_wire(action.kind, action.rank, action.cards, action.report)
 
 
@@ -47,11 +47,11 @@ def cards_from_wire(cards: Iterable[int]) -> tuple[Card, ...]:
     try:
         return tuple(map(_CARDS.__getitem__, cards))
     except KeyError as error:
-        raise _names_nothing(error.args[0], "card") from None
+        raise _unknown_number(error.args[0], "card") from None
 
 
 def rank_from_wire(rank: int) -> Rank:
-    return _member(_RANKS, rank, "rank")
+    return _look_up(_RANKS, rank, "rank")
 
 
 def levels_from_wire(levels: Iterable[int]) -> tuple[Rank, Rank]:
@@ -60,26 +60,26 @@ def levels_from_wire(levels: Iterable[int]) -> tuple[Rank, Rank]:
 
 
 def choice_from_wire(action: cards_pb2.Action) -> Choice:
-    """What a player sent, not yet judged. Raises `Malformed` for a number that names nothing."""
+    """A player's move, not yet checked. Raises `Malformed` for an unknown card, kind or rank."""
     return Choice(
         cards_from_wire(action.cards),
-        _member(_KINDS, action.kind, "kind of action") if action.kind else None,
+        _look_up(_KINDS, action.kind, "kind of action") if action.kind else None,
         rank_from_wire(action.rank) if action.rank else None,
     )
 
 
 def action_from_wire(action: cards_pb2.Action) -> Action:
-    """An action that the server has judged."""
-    kind = _member(_KINDS, action.kind, "kind of action")
+    """An action that the server has already checked, so its kind is set."""
+    kind = _look_up(_KINDS, action.kind, "kind of action")
     return Action(kind, _RANKS.get(action.rank), cards_from_wire(action.cards), action.report)
 
 
-def _member(members: dict[int, _Member], number: int, noun: str) -> _Member:
+def _look_up(members: dict[int, _Enum], number: int, noun: str) -> _Enum:
     try:
         return members[number]
     except KeyError:
-        raise _names_nothing(number, noun) from None
+        raise _unknown_number(number, noun) from None
 
 
-def _names_nothing(number: int, noun: str) -> Malformed:
+def _unknown_number(number: int, noun: str) -> Malformed:
     return Malformed(f"{number} is not a {noun}: use a value from cards.proto")

@@ -1,4 +1,4 @@
-"""The engine's events. The log's other events are about the table, and exist only as messages."""
+"""Converts the engine's events. The server's own events, such as a seat being taken, exist only as messages."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from guandan.wire.actions import (
 
 
 def event_to_wire(event: events.Event) -> events_pb2.Event:
-    """The body alone: the sequence, the time and the decision are the server's to add."""
+    """Sets only the `body`. The server adds the sequence number, the time and the decision."""
     match event:
         case events.Played():
             played = events_pb2.Played(
@@ -81,9 +81,9 @@ def event_to_wire(event: events.Event) -> events_pb2.Event:
 
 
 def event_from_wire(event: events_pb2.Event) -> events.Event | None:
-    """None for an event that is about the table, hidden, or of a kind that this version does not know.
+    """None for one of the server's own events, a hidden event, or a kind that this version does not know.
 
-    However a match ends it yields `MatchEnded`, with a winner only if a team passed A.
+    Every end of a match gives `MatchEnded`, which has a winner only if a team won at its own A.
     """
     match event.WhichOneof("body"):
         case "played":
@@ -137,7 +137,7 @@ def event_from_wire(event: events_pb2.Event) -> events.Event | None:
 
 @lru_cache(maxsize=4096)
 def _played_from_bytes(encoded: bytes) -> events.Played:
-    """Passes repeat, and a bot hears of each play at every seat that it holds."""
+    """Cached, because passes repeat and a bot receives the same play once for each of its seats."""
     played = events_pb2.Played.FromString(encoded)
     return events.Played(
         seat=played.seat,

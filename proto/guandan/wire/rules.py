@@ -1,4 +1,4 @@
-"""Rules and starting positions."""
+"""Converts rules and starting positions."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def position_to_wire(position: Position) -> rules_pb2.Position:
 
 
 def position_from_wire(position: rules_pb2.Position) -> Position:
-    """Raises `InvalidSetup` or `Malformed` for one that cannot be played."""
+    """Raises `InvalidSetup` or `Malformed` for a position that cannot be played."""
     return Position(
         hands=[cards_from_wire(hand.cards) for hand in position.hands] or None,
         level=rank_from_wire(position.level) if position.level else None,

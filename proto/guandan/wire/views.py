@@ -1,4 +1,4 @@
-"""Views. On the wire a view leaves out the rules and the deal's history, which a client already has."""
+"""Converts views. The message leaves out the rules and the deal's history, which a client already has."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from guandan.wire.actions import (
 
 
 def public_view_to_wire(view: View) -> view_pb2.View:
-    """The part of any seat's view that a spectator shares."""
+    """The part of any seat's view that a spectator may see too."""
     return view_pb2.View(
         deal_number=view.deal_number,
         level=rank_to_wire(view.level),

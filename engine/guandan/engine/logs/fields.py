@@ -1,4 +1,4 @@
-"""Takes typed values out of JSON that anyone may have written."""
+"""Reads typed values out of untrusted JSON."""
 
 from __future__ import annotations
 
@@ -15,18 +15,18 @@ _CARDS_BY_NAME: Final = {card.name: card for card in Card}
 
 
 class Unreadable(ValueError):
-    """A value that does not have the form of a log or a position. The message names the place."""
+    """A value that does not have the form of a log or a position. The message names the key."""
 
 
 class Field:
-    """A JSON value and where it lies, such as `deals[2].hands[0]`. An absent key reads as null."""
+    """A JSON value and its path, such as `deals[2].hands[0]`. An absent key reads as null."""
 
-    def __init__(self, value: object, place: str = "") -> None:
+    def __init__(self, value: object, path: str = "") -> None:
         self.value: Final[object] = value if isinstance(value, (str, list, dict, bool)) else as_int(value)
-        self.place: Final = place
+        self.path: Final = path
 
     def refuse(self, cause: str) -> NoReturn:
-        raise Unreadable(f"{self.place}: {cause}" if self.place else cause)
+        raise Unreadable(f"{self.path}: {cause}" if self.path else cause)
 
     def expected(self, form: str) -> NoReturn:
         self.refuse(f"expected {form}, found {_describe(self.value)}")
@@ -40,12 +40,12 @@ class Field:
         return self.value
 
     def key(self, name: str) -> Field:
-        return Field(self.mapping().get(name), f"{self.place}.{name}" if self.place else name)
+        return Field(self.mapping().get(name), f"{self.path}.{name}" if self.path else name)
 
     def items(self, count: int | None = None) -> list[Field]:
         if not isinstance(self.value, list) or count not in (None, len(self.value)):
             self.expected("a list" if count is None else f"a list of {count}")
-        return [Field(item, f"{self.place}[{index}]") for index, item in enumerate(self.value)]
+        return [Field(item, f"{self.path}[{index}]") for index, item in enumerate(self.value)]
 
     def text(self) -> str:
         if not isinstance(self.value, str):
@@ -58,10 +58,10 @@ class Field:
         return self.value
 
     def seat(self) -> int:
-        return self._whole_number(3, "a seat from 0 to 3")
+        return self._int_up_to(3, "a seat from 0 to 3")
 
     def team(self) -> int:
-        return self._whole_number(1, "team 0 or 1")
+        return self._int_up_to(1, "team 0 or 1")
 
     def rank(self) -> Rank:
         if isinstance(self.value, str):
@@ -84,8 +84,8 @@ class Field:
             return self._parsed(parse_cards)
         return tuple(_CARDS_BY_NAME.get(item.text()) or item.card() for item in self.items())
 
-    def _whole_number(self, largest: int, form: str) -> int:
-        # Not isinstance, for which true is a number.
+    def _int_up_to(self, largest: int, form: str) -> int:
+        # `isinstance` would accept true and false as integers.
         if type(self.value) is not int or not 0 <= self.value <= largest:
             self.expected(form)
         return self.value

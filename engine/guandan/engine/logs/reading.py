@@ -43,7 +43,7 @@ class LoggedDeal:
 class Log:
     rules: Rules
     recorded_rules: Rules
-    """`rules` as `all_switches` has them."""
+    """`rules` overridden by the log's `all_switches`. The two are equal in a valid log."""
     secret: bytes | None
     secret_hash: str | None
     given_hands: bool
@@ -56,12 +56,12 @@ def read_log(value: object) -> Log:
     root = Field(value)
     preset = root.key("rules")
     try:
-        rules = _switched(Rules.named(preset.text()), root.key("switches"))
+        rules = _with_switches(Rules.named(preset.text()), root.key("switches"))
     except InvalidSetup as error:
         preset.refuse(str(error))
     return Log(
         rules=rules,
-        recorded_rules=_switched(rules, root.key("all_switches")),
+        recorded_rules=_with_switches(rules, root.key("all_switches")),
         secret=root.key("secret").optional(_secret),
         secret_hash=root.key("secret_hash").optional(Field.text),
         given_hands=root.key("given_hands").optional(Field.flag) or False,
@@ -71,7 +71,7 @@ def read_log(value: object) -> Log:
     )
 
 
-def _switched(rules: Rules, switches: Field) -> Rules:
+def _with_switches(rules: Rules, switches: Field) -> Rules:
     try:
         return Rules.named(rules.preset, **{**rules.overrides, **(switches.optional(Field.mapping) or {})})
     except InvalidSetup as error:

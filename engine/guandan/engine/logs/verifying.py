@@ -17,25 +17,25 @@ from guandan.engine.rules import SWITCHES
 
 
 class Fault(NamedTuple):
-    """Where a log first departs from the rules. Deals and actions count from 0."""
+    """Where a log first breaks the rules. Deals and actions count from 0."""
 
     deal: int
     action: int | None
-    """None when the fault is not one action's."""
+    """None when the fault is not in an action."""
     reason: str
     why: str
 
 
 def first_fault(log: object) -> Fault | None:
-    """None for a sound log. Raises `Unreadable` for a value that does not have the form of one."""
+    """None for a valid log. Raises `Unreadable` for a value that does not have the form of one."""
     try:
         _Replay(read_log(log)).check_match()
-    except _Found as found:
+    except _FaultFound as found:
         return found.fault
     return None
 
 
-class _Found(Exception):
+class _FaultFound(Exception):
     def __init__(self, fault: Fault) -> None:
         self.fault = fault
 
@@ -46,26 +46,26 @@ class _Replay:
         self.deal_index = 0
         self.action_index: int | None = None
         # The events of the latest action. After a deal's last, they hold its result and the next deal's start.
-        self.latest: list[Event] = []
+        self.latest_events: list[Event] = []
 
     def check_match(self) -> None:
         log = self.log
-        self._check_heading()
+        self._check_header()
         match: Match | None = None
         for index, deal in enumerate(log.deals):
             self.deal_index = index
-            match = self._open_first(deal) if match is None else self._open_next(match, deal)
+            match = self._start_first_deal(deal) if match is None else self._start_next_deal(match, deal)
             self._check_deal(match, deal)
         self._compare("winner", log.winner, match.winner if match else None)
 
     def _fail(self, reason: str, why: str) -> NoReturn:
-        raise _Found(Fault(self.deal_index, self.action_index, reason, why))
+        raise _FaultFound(Fault(self.deal_index, self.action_index, reason, why))
 
-    def _compare(self, key: str, logged: object, right: object) -> None:
-        if logged != right:
-            self._fail(key.upper(), f"{key} should be {_spell(right)}, not {_spell(logged)}")
+    def _compare(self, key: str, logged: object, expected: object) -> None:
+        if logged != expected:
+            self._fail(key.upper(), f"{key} should be {_format_value(expected)}, not {_format_value(logged)}")
 
-    def _check_heading(self) -> None:
+    def _check_header(self) -> None:
         log = self.log
         for name in SWITCHES:
             if getattr(log.rules, name) != getattr(log.recorded_rules, name):
@@ -75,7 +75,7 @@ class _Replay:
         if not log.deals and not log.ended:
             self._fail("UNFINISHED", "the log has no deal, and no `ended` to say why")
 
-    def _open_first(self, deal: LoggedDeal) -> Match:
+    def _start_first_deal(self, deal: LoggedDeal) -> Match:
         if not self.log.given_hands:
             self._check_hands(deal)
         try:
@@ -91,10 +91,10 @@ class _Replay:
             self._fail("POSITION", str(error))
         return Match(self.log.rules, start=start)
 
-    def _open_next(self, match: Match, deal: LoggedDeal) -> Match:
+    def _start_next_deal(self, match: Match, deal: LoggedDeal) -> Match:
         if match.is_over:
             self._fail("AFTER_THE_END", f"team {match.winner} has already passed A")
-        start = next(event for event in self.latest if isinstance(event, DealStarted))
+        start = next(event for event in self.latest_events if isinstance(event, DealStarted))
         self._compare("level", deal.level, start.level)
         self._compare("team_levels", deal.team_levels, start.team_levels)
         self._check_hands(deal)
@@ -117,22 +117,22 @@ class _Replay:
                 self._fail("SHUFFLE", "the hands are not those that the secret deals")
 
     def _check_deal(self, match: Match, deal: LoggedDeal) -> None:
-        may_stop = self.log.ended is not None and self.deal_index == len(self.log.deals) - 1
-        stops = may_stop and deal.order is None and deal.levels_after is None
-        stops_before_play = stops and not deal.actions
-        if stops_before_play and not deal.tribute and not deal.returns and match.view(0).phase is Phase.TRIBUTE:
+        may_be_cut_short = self.log.ended is not None and self.deal_index == len(self.log.deals) - 1
+        is_cut_short = may_be_cut_short and deal.order is None and deal.levels_after is None
+        ends_before_play = is_cut_short and not deal.actions
+        if ends_before_play and not deal.tribute and not deal.returns and match.view(0).phase is Phase.TRIBUTE:
             return
         self._check_transfers(match, Phase.TRIBUTE, "tribute", deal.tribute)
-        if stops_before_play and not deal.returns and match.view(0).phase is Phase.RETURN:
+        if ends_before_play and not deal.returns and match.view(0).phase is Phase.RETURN:
             return
         self._check_transfers(match, Phase.RETURN, "returns", deal.returns)
-        if stops_before_play and deal.leader is None:
+        if ends_before_play and deal.leader is None:
             return
         if deal.leader is None:
             self._fail("LEADER", "the deal has no leader")
         self._compare("leader", deal.leader, match.seat_to_act)
         result = self._check_actions(match, deal.actions)
-        if stops:
+        if is_cut_short:
             return
         if result is None:
             self._fail("UNFINISHED", f"the actions stop with seat {match.seat_to_act} still to act")
@@ -143,7 +143,7 @@ class _Replay:
         due = sorted(match.seats_to_act) if match.view(0).phase is phase else []
         givers = sorted(transfer.giver for transfer in logged)
         if givers != due:
-            self._fail(key.upper(), f"{key} should come from {_seats(due)}, not from {_seats(givers)}")
+            self._fail(key.upper(), f"{key} should come from {_format_seats(due)}, not from {_format_seats(givers)}")
         for giver, _, card in logged:
             try:
                 match.apply(giver, [card])
@@ -161,10 +161,10 @@ class _Replay:
             if result is not None:
                 self._fail("AFTER_THE_END", "the deal is already over")
             try:
-                self.latest = match.apply(seat, choice, report=0 if missed_report else None)
+                self.latest_events = match.apply(seat, choice, report=0 if missed_report else None)
             except IllegalAction as refusal:
                 self._fail(refusal.reason, str(refusal))
-            for event in self.latest:
+            for event in self.latest_events:
                 if isinstance(event, DealEnded):
                     result = event
                 elif isinstance(event, Played) and missed_report and not event.missed_report:
@@ -173,11 +173,11 @@ class _Replay:
         return result
 
 
-def _spell(value: object) -> str:
+def _format_value(value: object) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(str, value))}]"
     return "null" if value is None else str(value)
 
 
-def _seats(seats: list[int]) -> str:
+def _format_seats(seats: list[int]) -> str:
     return " and ".join(f"seat {seat}" for seat in seats) or "nobody"

@@ -30,7 +30,7 @@ def match_log(
     ended: str | None = None,
     given_hands: bool = False,
 ) -> dict[str, Any]:
-    """The log of a match, from its unfiltered events. It shows every hand, even of a deal in play.
+    """The log of a match, from events not filtered by `seen_by`. It shows every hand, even of a deal in play.
 
     `secret_hash` and `secret` are hexadecimal. `ended` says why the events stop before the match's end:
     "forfeit", "aborted" or, by default, "playing". `given_hands` marks a first deal that was not shuffled.
