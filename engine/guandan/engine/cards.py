@@ -92,8 +92,6 @@ RANK_OF: Final[tuple[Rank, ...]] = (
 )
 
 _LEVEL_POWER: Final = 15
-# Compiled code reaches a `Final` directly, but looks a class up by its name each time.
-_CARD_TYPE: Final[type] = Card
 
 
 def as_int(value: object) -> Any:
@@ -107,11 +105,7 @@ def as_int(value: object) -> Any:
 
 
 def as_ints(values: Iterable[SupportsIndex]) -> tuple[int, ...]:
-    given: tuple[Any, ...] = tuple(values)
-    for value in given:
-        if type(value) is not int:
-            return tuple([as_int(each) for each in given])
-    return given
+    return tuple([as_int(value) for value in values])
 
 
 def as_rank(rank: SupportsIndex) -> Rank:
@@ -121,7 +115,7 @@ def as_rank(rank: SupportsIndex) -> Rank:
 def as_cards(cards: Iterable[SupportsIndex]) -> tuple[Card, ...]:
     given: tuple[Any, ...] = tuple(cards)
     for card in given:
-        if type(card) is not _CARD_TYPE:
+        if type(card) is not Card:
             return tuple([Card(as_int(each)) for each in given])
     return given
 

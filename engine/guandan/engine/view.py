@@ -82,21 +82,21 @@ class View:
     ) -> None:
         self.rules = rules
         self.seat = as_int(seat)
-        self.hand = as_cards(hand)
+        self.hand = as_cards(hand) if len(hand) else ()
         self.deal_number = as_int(deal_number)
         self.level = as_rank(level)
         self.level_team = as_int(level_team)
         self.team_levels = as_rank(team_levels[0]), as_rank(team_levels[1])
-        self.previous_order = as_ints(previous_order)
+        self.previous_order = as_ints(previous_order) if len(previous_order) else ()
         self.phase = phase
-        self.seats_to_act = as_ints(seats_to_act)
-        self.card_counts = as_ints(card_counts)
+        self.seats_to_act = as_ints(seats_to_act) if len(seats_to_act) else ()
+        self.card_counts = as_ints(card_counts) if len(card_counts) else ()
         self.to_beat = to_beat
         self.winning_seat = as_int(winning_seat)
-        self.barred = as_ints(barred) if barred else ()
-        self.order = as_ints(order) if order else ()
-        self.tributes = as_transfers(tributes) if tributes else ()
-        self.returns = as_transfers(returns) if returns else ()
+        self.barred = as_ints(barred) if len(barred) else ()
+        self.order = as_ints(order) if len(order) else ()
+        self.tributes = as_transfers(tributes) if len(tributes) else ()
+        self.returns = as_transfers(returns) if len(returns) else ()
         self.history = history
         self._legal_actions: list[Action] | None = None
         self._index_cache: HandIndexCache | None = None
@@ -212,27 +212,14 @@ def require_turn(view: View) -> None:
 
 def view_of(deal: Deal, seat: int, rules: Rules) -> View:
     hands = deal.hands
-    # By position, because so many keywords are slow in the pure build.
+    # Every move makes two views, so the tuples are set afterwards: the constructor would check each of their items.
     view = View(
-        rules,
-        seat,
-        hands[seat],
-        deal.number,
-        deal.level,
-        deal.level_team,
-        deal.team_levels,
-        deal.previous_order,
-        deal.phase,
-        deal.seats_to_act,
-        (len(hands[0]), len(hands[1]), len(hands[2]), len(hands[3])),
-        deal.to_beat,
-        deal.winning_seat,
-        deal.barred,
-        deal.order,
-        deal.tributes,
-        deal.returns,
-        deal.history,
-    )
+        rules, seat, (), deal.number, deal.level, deal.level_team, deal.team_levels, (), deal.phase, (), (),
+        deal.to_beat, deal.winning_seat, (), (), (), (), deal.history,
+    )  # fmt: skip
+    view.hand, view.card_counts = hands[seat], (len(hands[0]), len(hands[1]), len(hands[2]), len(hands[3]))
+    view.previous_order, view.tributes, view.returns = deal.previous_order, deal.tributes, deal.returns
+    view.seats_to_act, view.barred, view.order = deal.seats_to_act, deal.barred, deal.order
     view._index_cache = deal.index_caches[seat]
     return view
 
