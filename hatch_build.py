@@ -20,10 +20,9 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 INTERPRETED = {"__init__", "build", "errors", "events", "match", "notation", "position", "rules"}
 # What runs for every move. The rest of the server would only lengthen the build.
 SERVER_MODULES = """
-    wire/encoding server/action_metrics server/play_time server/api/bot_stream server/api/streams
-    server/matches/alarm server/matches/change server/matches/clocks server/matches/commentary server/matches/duties
-    server/matches/log server/matches/moves server/matches/presence server/matches/state server/matches/summary
-    server/matches/table server/store/group_commit
+    wire/encoding server/play_time server/lobby/loop server/services/bot_stream server/services/streams
+    server/store/log_writer server/table/change server/table/clocks server/table/event_log server/table/moves
+    server/table/state server/table/summary server/table/table
 """
 
 # Whatever is installed, an older Guandan included, must not change the build. So libraries' values are untyped.

@@ -19,8 +19,8 @@ from guandan.cli.main import app
 from guandan.client.tournaments.file import TournamentFile
 from guandan.client.tournaments.results import Row
 from guandan.server import Settings
-from guandan.server.api.probes import probe_routes
-from guandan.server.metrics import Metrics
+from guandan.server.ops.metrics import Metrics
+from guandan.server.ops.probes import probe_routes
 from tests.needs import ROOT
 
 BASELINE = Path(__file__).with_name("surface.txt")
@@ -100,9 +100,6 @@ def server_names():
     for family in metrics.registry.collect():
         if family.name.startswith("guandan_"):
             yield f"metric {family.name} is a {family.type}"
-    for family in metrics.actions.collect():
-        labels = {label for sample in family.samples for label in sample.labels} - {"le"}
-        yield from (f"metric {family.name} has the label {label}" for label in labels)
     for metric in vars(metrics).values():
         for one in metric.values() if isinstance(metric, dict) else [metric]:
             yield from (f"metric {one._name} has the label {label}" for label in getattr(one, "_labelnames", ()))

@@ -6,6 +6,7 @@ import pytest
 
 from guandan import wire
 from guandan.engine import Match, Rules
+from guandan.engine.events import TrickEnded
 from guandan.internal.v1 import storage_pb2
 from guandan.v1 import bot_service_pb2, events_pb2
 from guandan.wire import encoding
@@ -20,7 +21,7 @@ def test_turns_and_common_events(rules):
     while not match.is_over:
         events = [wire.event_to_wire(event) for event in happened]
         for event, message in zip(happened, events, strict=True):
-            body = encoding.encode_common_body(event)
+            body = encoding.encode_trick_event(0, 0, 0, 0, 0, event)
             assert body in (None, message.SerializeToString())
             common += body is not None
         view, number, left_ms = match.view(match.seat_to_act), rng.choice(NUMBERS), rng.choice([None, *NUMBERS])
@@ -46,8 +47,9 @@ def test_turns_and_common_events(rules):
 @pytest.mark.parametrize("number", NUMBERS)
 def test_entries(number):
     decision = events_pb2.Decision(turn=number, think_ms=number, source=events_pb2.ACTION_SOURCE_FAULT)
-    event = events_pb2.Event(sequence=number, time_ms=number << 20, decision=decision)
-    written = encoding.encode_stamp(number, number << 20) + encoding.encode_decision(number, number, decision.source)
+    event = wire.event_to_wire(TrickEnded(1, 2))
+    event.MergeFrom(events_pb2.Event(sequence=number, time_ms=number << 20, decision=decision if number else None))
+    written = encoding.encode_trick_event(number, number << 20, number, number, decision.source, TrickEnded(1, 2))
     for index in (None, number):
         entry = storage_pb2.LogEntry(events=[event, event], legal_index=index)
         assert encoding.encode_entry([written, written], index) == entry.SerializeToString()

@@ -13,8 +13,8 @@ import asyncpg
 import pytest
 
 from guandan.server import CannotStart
-from guandan.server.replicas.leases import Leases
 from guandan.server.store.database import Conflict, Statement, StoreFailed
+from guandan.server.store.leases import Leases
 from guandan.server.store.postgres import PostgresDatabase
 from guandan.server.store.schema import MIGRATIONS
 from tests import needs

@@ -171,7 +171,7 @@ async def test_a_replica_cannot_be_removed_in_the_middle_of_a_write(replicas, po
     await until(lambda: blocker.fetchval("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
     await blocker.execute("SET lock_timeout = '100ms'")
     with pytest.raises(asyncpg.LockNotAvailableError):
-        await blocker.execute("DELETE FROM guandan.replicas WHERE id = $1", *database.fence.values)
+        await blocker.execute("DELETE FROM guandan.replicas WHERE id = $1", database.name)
     await blocker.close()
     await writing
 
@@ -227,8 +227,8 @@ async def test_no_clock_is_charged_while_the_database_is_away(postgres, postgres
     table = await seat_table(replica.client, clock={"move_ms": 600_000})
     await asyncio.to_thread(postgres.crash)
     try:
-        turns = replica.server.lobby.live[table.id].clocks.turns
-        await until(lambda: replica.server.lobby.live[table.id].clocks.turns[0] is not turns[0])
+        turns = replica.server.lobby.live[table.id].table.clocks.turns
+        await until(lambda: replica.server.lobby.live[table.id].table.clocks.turns[0] is not turns[0])
     finally:
         await asyncio.to_thread(postgres.start)
     assert (await table.snapshot()).match.seats[0].time_left_ms == 600_000

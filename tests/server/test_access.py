@@ -10,11 +10,11 @@ from guandan.client import Client, ClientError, Tls, built_in_bot, person, remot
 from guandan.client.client import connection_of
 from guandan.server import Settings
 from guandan.server.access.callers import Caller
+from guandan.server.access.endpoints import endpoints_of
 from guandan.server.access.rate_limit import RateLimit
-from guandan.server.api.match_service import MatchService
-from guandan.server.api.rpc import endpoints_of
 from guandan.server.errors import Refused
-from guandan.server.matches import lifecycle
+from guandan.server.services.match_service import MatchService
+from guandan.server.table import lifecycle
 from guandan.v1 import account_service_pb2 as accounts
 from guandan.v1 import tournament_pb2
 from tests.needs import ROOT
@@ -68,7 +68,7 @@ def test_a_method_without_a_rule_stops_the_server():
         async def act(self, request, caller): ...
 
     with pytest.raises(TypeError, match="Act has no handler with an access rule"):
-        endpoints_of([Careless(*[None] * 5)])
+        endpoints_of([Careless(*[None] * 6)])
 
 
 @pytest.mark.parametrize("settings", [{"open_tables": False}])
@@ -302,7 +302,7 @@ async def test_reading_long_logs_counts_against_the_rate(server, client, admin):
 
 
 async def test_pauses_and_refusals_cannot_grow_a_log_without_end(client, monkeypatch):
-    monkeypatch.setattr(lifecycle, "MOST_NOTES", 1)
+    monkeypatch.setattr(lifecycle, "MOST_SIDE_EVENTS", 1)
     table = await seat_table(client)
     await table.host.pause_match(table.id)
     await table.host.resume_match(table.id)

@@ -221,3 +221,38 @@ async def test_watching_ones_own_bot_leaves_it_in_its_seat(account):
         await watching.aclose()
         await bot.answer(turn)
         assert (await bot.next()).number == 2
+
+
+@pytest.mark.slow
+async def test_many_long_legal_lists_fit_a_clients_default_message_limit(server, admin):
+    token = (await admin.create_account("alice")).secret
+    heavy = "H2 H2 C3 " + " ".join(suit + rank for suit in "SD" for rank in "3456789TJQKA")
+    start = Position(hands=[heavy, "C4", "C5", "C6"], leader=0)
+    tables = [
+        await seat_table(admin, [remote_bot(account="alice"), *BOT_AND_PEOPLE[1:]], start=start) for _ in range(48)
+    ]
+    async with BareBot(admin.with_token(token)):
+        for table in tables:
+            await table.event("deal_started")
+    async with grpc.aio.insecure_channel(server.grpc_address) as channel:
+        hello = bots.PlayRequest(hello=bots.Hello(capacity=48))
+        call = bot_service_pb2_grpc.BotServiceStub(channel).Play(
+            [hello], metadata=[("authorization", f"Bearer {token}")]
+        )
+        turns = []
+        while len(turns) < 48:
+            turns += (await call.read()).turns
+    assert sum(turn.ByteSize() for turn in turns) > 4 * 2**20
+
+
+async def test_a_long_backlog_of_events_comes_in_parts_before_its_turn(account):
+    table = await seat_table(account, [remote_bot(account="alice"), *BOT_AND_PEOPLE[1:]])
+    async with BareBot(account) as bot:
+        await bot.next()
+    for _ in range(260):
+        await table.host.pause_match(table.id)
+        await table.host.resume_match(table.id)
+    async with BareBot(account) as bot:
+        turn, [update] = await bot.next(), bot.unread("updates")
+    assert [event.sequence for event in [*update.events, *turn.events]] == list(range(1, turn.events[-1].sequence + 1))
+    assert len(update.events) == 500

@@ -13,7 +13,7 @@ from google.rpc import status_pb2
 
 from guandan.client import Position, person
 from guandan.client.client import connection_of
-from guandan.server.api.gate import MAX_REQUEST_BYTES
+from guandan.server.transport.gate import MAX_REQUEST_BYTES
 from guandan.v1 import match_service_pb2 as pb
 from guandan.wire import cards_to_wire
 from tests.server.http_calls import MATCHES, PROTOCOLS, bearer, call, envelope, envelopes, http_client

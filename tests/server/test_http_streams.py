@@ -8,7 +8,7 @@ import pytest
 
 from guandan.client import Client, person
 from guandan.server import Settings, running_server
-from guandan.server.api import match_service
+from guandan.server.services import match_service
 from guandan.v1 import match_service_pb2
 from tests.server.http_calls import MATCHES, envelope, http_client, watching
 

@@ -7,7 +7,8 @@ import pytest
 from guandan.client import built_in_bot, person, remote_bot
 from guandan.engine import Rules
 from guandan.engine.logs import first_fault
-from guandan.server.matches import lobby, moves
+from guandan.server.lobby import lobby
+from guandan.server.table import moves
 from guandan.v1 import match_pb2, rules_pb2
 from tests.server.support import Seated, refused, seat_table, until
 

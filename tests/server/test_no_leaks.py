@@ -11,11 +11,11 @@ from guandan.client import Client, ClientError, built_in_bot, person
 from guandan.engine import Card, Match, Position, Rules
 from guandan.engine.cards import DECK, LEVELS
 from guandan.internal.v1 import storage_pb2
-from guandan.server.access.callers import seat_grant
-from guandan.server.access.tokens import Mint
-from guandan.server.matches import setup
-from guandan.server.matches.lobby import NewMatch
-from guandan.server.matches.visibility import PUBLIC_KINDS
+from guandan.server.access.callers import player_grant
+from guandan.server.access.tokens import TokenDeriver
+from guandan.server.lobby.lobby import NewMatch
+from guandan.server.table import setup
+from guandan.server.table.visibility import PUBLIC_KINDS
 from guandan.v1 import events_pb2, match_pb2
 from guandan.wire import rules_to_wire
 from tests.server.support import BareBot, http_get, refused, seat_table
@@ -166,7 +166,7 @@ async def test_leftovers_go_to_the_seats_and_all_hands_only_to_the_replay(client
 async def test_a_board_is_sealed_until_its_twin_is_over(server, client, admin):
     async def create(match_id, twin, players):
         header = storage_pb2.MatchHeader(secret=b"s" * 32, twins=[twin])
-        token = Mint().token(seat_grant(match_id, 0))
+        token = TokenDeriver().token(player_grant(match_id, "0"))
         settings = setup.complete_settings(match_pb2.MatchSettings(deals=1))
         seated = dict(enumerate(map(setup.complete_player, players)))
         await server.lobby.create(NewMatch(match_id, header, settings, seated, tokens=[token]))

@@ -4,9 +4,9 @@ import pytest
 
 from guandan.internal.v1 import storage_pb2
 from guandan.server import CannotStart
-from guandan.server.metrics import Metrics
+from guandan.server.ops.metrics import Metrics
 from guandan.server.store.database import Conflict, Statement
-from guandan.server.store.group_commit import Append, GroupCommit
+from guandan.server.store.log_writer import Append, LogWriter
 from guandan.server.store.matches import MatchStore, insert_match, update_summary
 from guandan.server.store.postgres import PostgresDatabase
 from guandan.server.store.schema import MIGRATIONS
@@ -39,7 +39,7 @@ on_postgres = pytest.mark.parametrize("open_database", ["postgres"], indirect=Tr
 
 
 def creation(match_id):
-    return Append(match_id, 1, b"created", [insert_match(storage_pb2.MatchHeader(), match_pb2.Match(id=match_id))])
+    return Append(match_id, 0, 1, b"created", insert_match(storage_pb2.MatchHeader(), match_pb2.Match(id=match_id)))
 
 
 @on_sqlite
@@ -57,18 +57,34 @@ async def test_a_write_is_all_or_nothing(database):
 
 async def test_pending_appends_share_one_commit(database):
     metrics = Metrics()
-    commits = GroupCommit(database, metrics)
-    await asyncio.gather(*(commits.append(creation(str(number))) for number in range(50)))
+    assert await LogWriter(database, metrics).append([creation(str(number)) for number in range(50)]) == [None] * 50
     assert metrics.registry.get_sample_value("guandan_commit_latency_seconds_count") == 1
 
 
-async def test_a_fenced_match_fails_alone(database):
-    commits, store = GroupCommit(database, Metrics()), MatchStore(database)
-    await asyncio.gather(*(commits.append(creation(name)) for name in "abc"))
-    appends = [Append("a", 2, b"move"), Append("b", 1, b"stale"), Append("gone", 2, b"move"), Append("c", 2, b"move")]
-    results = await asyncio.gather(*map(commits.append, appends), return_exceptions=True)
-    assert [isinstance(result, Conflict) for result in results] == [False, True, True, False]
-    assert [await store.entries(name) for name in "ab"] == [[b"created", b"move"], [b"created"]]
+async def test_an_append_that_does_not_continue_its_log_fails_alone(database):
+    writer, store = LogWriter(database, Metrics()), MatchStore(database)
+    await writer.append([creation(name) for name in "abcd"])
+    await writer.append([Append("b", 1, 2, b"first")])
+    repeated, deleted, past_a_gap = Append("b", 1, 2, b"stale"), Append("gone", 1, 2, b"x"), Append("d", 2, 3, b"x")
+    results = await writer.append(
+        [Append("a", 1, 2, b"move"), repeated, deleted, Append("c", 1, 2, b"move"), past_a_gap]
+    )
+    assert [isinstance(result, Conflict) for result in results] == [False, True, True, False, True]
+    assert [(await store.entries(name))[1:] for name in "abcd"] == [[b"move"], [b"first"], [b"move"], []]
+
+
+async def test_matches_are_numbered_as_they_end_and_no_number_is_used_twice(database):
+    writer, store = LogWriter(database, Metrics()), MatchStore(database)
+    await writer.append([creation(name) for name in "abcd"])
+
+    def ending(name):
+        return Append(name, 1, 2, b"ended", update_summary(match_pb2.Match(id=name, end_time={"seconds": 1})))
+
+    await writer.append([ending("c"), ending("a"), ending("d")])
+    await store.delete(["d"])
+    await writer.append([ending("b")])
+    assert await database.query("SELECT id, end_number FROM matches ORDER BY id") == [("a", 2), ("b", 4), ("c", 1)]
+    assert await store.ended_before(2000, 9) == ["c", "a", "b"]
 
 
 async def test_migrations_keep_the_data_and_apply_whole_or_not_at_all(open_database):
@@ -110,11 +126,10 @@ async def test_replicas_that_start_together_migrate_once(open_database):
 
 
 async def test_matches_are_paged_filtered_and_deleted(database):
-    commits, store = GroupCommit(database, Metrics()), MatchStore(database)
-    for name in "abc":
-        await commits.append(creation(name))
+    writer, store = LogWriter(database, Metrics()), MatchStore(database)
+    await writer.append([creation(name) for name in "abc"])
     ended = match_pb2.Match(id="b", state=match_pb2.MATCH_STATE_ABORTED, end_time={"seconds": 2**32})
-    await commits.append(Append("b", 2, b"ended", [update_summary(ended)]))
+    await writer.append([Append("b", 1, 2, b"ended", update_summary(ended))])
 
     first, before = await store.page(limit=2, visible_to="")
     second, after_the_last = await store.page(limit=2, before=before)
@@ -123,4 +138,4 @@ async def test_matches_are_paged_filtered_and_deleted(database):
     assert await store.ended_among(["a", "b"]) == {"b"}
     assert await store.ended_before(2**32 * 1000 + 1, 9) == await store.ended_ids() == ["b"]
     await store.delete(["b"])
-    assert (await store.header("b"), await store.entries("b"), await store.entries("a")) == (None, [], [b"created"])
+    assert (await store.find("b"), await store.entries("b"), await store.entries("a")) == (None, [], [b"created"])

@@ -14,8 +14,8 @@ from guandan.client.client import connection_of
 from guandan.engine import Match
 from guandan.engine.logs import first_fault
 from guandan.server import Settings, running_server
-from guandan.server.matches import moves
 from guandan.server.store.database import StoreFailed
+from guandan.server.thinkers.pool import Thinkers
 from guandan.v1 import errors_pb2, match_pb2, stream_pb2
 from tests import needs
 from tests.processes import ServerProcess, run_guandan
@@ -84,7 +84,7 @@ async def test_draining_turns_unready_and_commits_what_it_took(tmp_path, monkeyp
         acknowledged = await acting
         await draining
     async with running_server(settings) as again:
-        assert len(again.lobby.live[table.id].state.log) == acknowledged.sequence
+        assert again.lobby.live[table.id].state.log.length == acknowledged.sequence
 
 
 async def test_a_full_disk_refuses_retryably_shows_nothing_and_recovers(server_process):
@@ -144,7 +144,7 @@ async def test_timeouts_that_could_not_be_stored_are_made_later(server, client, 
 
 async def test_a_match_that_fails_is_set_aside_alone(server, client, monkeypatch):
     broken, sound = await seat_table(client), await seat_table(client)
-    monkeypatch.setattr(moves, "play_for", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(Thinkers, "choose", lambda *_, **__: 1 / 0)
     await broken.seats[0].set_autoplay(broken.id, True)
     await until(lambda: broken.id not in server.lobby.live)
     with refused("UNREADABLE"):

@@ -8,9 +8,9 @@ from guandan.bots import STRATEGIES
 from guandan.engine import Match, Position, Rules
 from guandan.engine.cards import LEVELS
 from guandan.engine.events import DealEnded
-from guandan.server.tournaments.ratings import rate
-from guandan.server.tournaments.samples import WHOLE, Samples, expected_share
-from guandan.server.tournaments.sprt import sprt_status
+from guandan.server.ratings.bradley_terry import rate
+from guandan.server.ratings.samples import WHOLE, Samples, expected_share
+from guandan.server.ratings.sprt import sprt_status
 from guandan.v1 import tournament_pb2 as pb
 
 GAINS, GAIN_ODDS = np.array([1, 2, 3]), np.array([0.3, 0.3, 0.4])

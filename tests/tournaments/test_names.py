@@ -3,7 +3,7 @@
 import asyncio
 
 from guandan.server.access import accounts
-from guandan.server.api import account_service
+from guandan.server.services import account_service
 from guandan.server.tournaments import setup
 from guandan.v1 import account_service_pb2
 from guandan.v1 import tournament_pb2 as pb

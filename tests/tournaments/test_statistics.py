@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from guandan.server.tournaments.ratings import rate
-from guandan.server.tournaments.samples import WHOLE, Samples
-from guandan.server.tournaments.sprt import sprt_status
+from guandan.server.ratings.bradley_terry import rate
+from guandan.server.ratings.samples import WHOLE, Samples
+from guandan.server.ratings.sprt import sprt_status
 from guandan.v1 import tournament_pb2 as pb
 from tests.tournaments.simulation import coverage, sequential_tests
 

@@ -18,26 +18,19 @@ _SIZED: Final = 2
 _MORE: Final = 0x80
 
 
-def encode_decision(turn: int, think_ms: int, source: int) -> bytes:
-    """An `Event` with only its `decision`. Joining encoded messages merges them."""
-    decision = BytesWriter()
-    _number(decision, 1, turn)
-    _number(decision, 2, think_ms)
-    _number(decision, 3, source)
-    return _as_field(3, decision)
-
-
-def encode_stamp(sequence: int, time_ms: int) -> bytes:
-    """An `Event` with only its `sequence` and `time_ms`."""
-    event = BytesWriter()
+def encode_trick_event(
+    sequence: int, time_ms: int, turn: int, think_ms: int, source: int, happened: Event
+) -> bytes | None:
+    """An `Event` for a play, a pass or the end of a trick, with a `Decision` if `turn` is set. None for other kinds."""
+    event, body = BytesWriter(), BytesWriter()
     _number(event, 1, sequence)
     _number(event, 2, time_ms)
-    return event.getvalue()
-
-
-def encode_common_body(happened: Event) -> bytes | None:
-    """`event_to_wire` for a play, a pass or the end of a trick. None for the rarer kinds."""
-    body = BytesWriter()
+    if turn:
+        decision = BytesWriter()
+        _number(decision, 1, turn)
+        _number(decision, 2, think_ms)
+        _number(decision, 3, source)
+        _sized(event, 3, decision.getvalue())
     if isinstance(happened, Played):
         _number(body, 1, happened.seat)
         _action(body, 2, happened.action)
@@ -45,12 +38,14 @@ def encode_common_body(happened: Event) -> bytes | None:
         _optional(body, 4, happened.next_seat)
         _number(body, 5, happened.announced)
         _number(body, 6, happened.missed_report)
-        return _as_field(4, body)
-    if isinstance(happened, TrickEnded):
+        _sized(event, 4, body.getvalue())
+    elif isinstance(happened, TrickEnded):
         _number(body, 1, happened.winner)
         _number(body, 2, happened.leader)
-        return _as_field(5, body)
-    return None
+        _sized(event, 5, body.getvalue())
+    else:
+        return None
+    return event.getvalue()
 
 
 def encode_entry(events: list[bytes], legal_index: int | None) -> bytes:

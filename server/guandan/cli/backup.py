@@ -12,7 +12,7 @@ def backup(database: Path, target: Path) -> None:
     import asyncio
 
     from guandan.server.errors import CannotStart
-    from guandan.server.offline import back_up, reading
+    from guandan.server.ops.offline import back_up, reading
     from guandan.server.store.database import StoreFailed
 
     async def copy() -> None:

@@ -64,7 +64,7 @@ def bench(
     from guandan.client.bench.running import run_parts
     from guandan.client.bench.targets import BenchFailed, Target, published_usage
     from guandan.engine.build import BUILD
-    from guandan.server.collector import collecting_steadily
+    from guandan.server.ops.gc_tuning import collecting_steadily
 
     running = Target(server, token, partial(published_usage, metrics) if metrics else None)
     parts = only or ([Part.MULTIPLEXED, Part.PER_SEAT] if server else list(Part))

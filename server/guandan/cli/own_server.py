@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from guandan.cli.usage import UsageError
 from guandan.server import CannotStart, Server, Settings, configure_logs, running_server
-from guandan.server.collector import collecting_steadily
+from guandan.server.ops.gc_tuning import collecting_steadily
 
 
 @asynccontextmanager

@@ -12,39 +12,46 @@ from typing import Any
 import structlog
 from starlette.applications import Starlette
 
-from guandan.server.access.accounts import Accounts
 from guandan.server.access.admin_token import ensure_admin_token
+from guandan.server.access.endpoints import Endpoint, Service, endpoints_of
+from guandan.server.access.names import name_key
 from guandan.server.access.rate_limit import RateLimit
 from guandan.server.access.tokens import Tokens
-from guandan.server.api.account_service import AccountService
-from guandan.server.api.bot_service import BotService
-from guandan.server.api.connect_transport import connect_routes
-from guandan.server.api.gate import Gate
-from guandan.server.api.grpc_transport import GrpcTransport
-from guandan.server.api.http_transport import HttpTransport
-from guandan.server.api.match_service import MatchService
-from guandan.server.api.probes import probe_routes
-from guandan.server.api.rpc import Endpoint, Service, endpoints_of
-from guandan.server.api.seating import Seating
-from guandan.server.api.site_guard import SiteGuard
-from guandan.server.api.streams import Streams
-from guandan.server.api.tournament_service import TournamentService
-from guandan.server.api.web_client import web_client_routes
 from guandan.server.errors import CannotStart
-from guandan.server.matches.lobby import Lobby
-from guandan.server.matches.table import TableServices
-from guandan.server.metrics import Metrics
+from guandan.server.lobby.lobby import Lobby
+from guandan.server.lobby.loop import TableLoop
+from guandan.server.ops.metrics import Metrics
+from guandan.server.ops.ports import address_of, check_certificates, listen
+from guandan.server.ops.probes import probe_routes
+from guandan.server.ops.retention import enforce_retention
+from guandan.server.ops.settings import Settings
 from guandan.server.play_time import PlayTime
-from guandan.server.ports import address_of, check_certificates, listen
-from guandan.server.retention import enforce_retention
-from guandan.server.settings import Settings
+from guandan.server.rewinds import Rewinds
+from guandan.server.services.account_service import AccountService
+from guandan.server.services.bot_service import BotService
+from guandan.server.services.match_service import MatchService
+from guandan.server.services.seating import Seating
+from guandan.server.services.streams import Streams
+from guandan.server.services.tournament_service import TournamentService
+from guandan.server.store.accounts import Accounts
+from guandan.server.store.backfill import finish_migration
 from guandan.server.store.database import Database, StoreFailed
-from guandan.server.store.group_commit import GroupCommit
-from guandan.server.store.matches import MatchStore
+from guandan.server.store.log_writer import LogWriter
+from guandan.server.store.matches import MatchRow, MatchStore
+from guandan.server.store.monitoring import MonitoredDatabase
 from guandan.server.store.sqlite import SqliteDatabase
+from guandan.server.store.tokens import TokenStore
 from guandan.server.store.tournaments import TournamentStore
+from guandan.server.table.state import holder_of
+from guandan.server.thinkers.pool import Thinkers
 from guandan.server.tournaments.director import DirectorServices
 from guandan.server.tournaments.registry import Registry
+from guandan.server.transport.connect_transport import connect_routes
+from guandan.server.transport.gate import Gate
+from guandan.server.transport.grpc_transport import GrpcTransport
+from guandan.server.transport.http_transport import HttpTransport
+from guandan.server.transport.site_guard import SiteGuard
+from guandan.server.transport.web_client import web_client_routes
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,22 +85,31 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
     http_listener = stack.enter_context(listen(settings.host, settings.http_port, "HTTP"))
     # gRPC would only say that binding failed, and in several lines.
     listen(settings.host, settings.grpc_port, "gRPC").close()
-    database = await _open_database(settings)
-    stack.push_async_callback(database.close)
-
     metrics = Metrics()
+    opened = await _open_database(settings)
+    database = MonitoredDatabase(opened, metrics.database_up)
+    stack.push_async_callback(database.close)
+    await finish_migration(opened, name_key, _holders_in_format_1)
+
     time = PlayTime(metrics.event_loop_lag.observe)
     streams = Streams(settings, metrics)
     rate_limit = RateLimit(settings.max_calls_per_second)
     admin_token = settings.admin_token.get_secret_value() if settings.admin_token else None
-    tokens = await Tokens.open(database, admin_token)
+    tokens = await Tokens.open(TokenStore(database), admin_token)
     token_file = Path(f"{'guandan' if settings.uses_postgres else settings.database}.admin-token").expanduser()
     admin_token = admin_token or await ensure_admin_token(token_file, tokens)
     accounts = Accounts(database)
-    lobby = Lobby(TableServices(settings, metrics, time, MatchStore(database), GroupCommit(database, metrics)))
+    thinkers = Thinkers(settings.workers, metrics)
+    stack.push_async_callback(thinkers.close)
+    lobby = Lobby(
+        settings, TableLoop(LogWriter(database, metrics), thinkers, time, metrics), MatchStore(database), metrics
+    )
+    stack.push_async_callback(lobby.close)
     registry = Registry(DirectorServices(lobby, TournamentStore(database), time.now), tokens)
+    rewinds = Rewinds(lobby, registry, tokens, streams, metrics)
+    lobby.on_lost_entries = rewinds.notice
     services: list[Service] = [
-        MatchService(lobby, Seating(lobby, tokens, accounts), tokens, streams, rate_limit),
+        MatchService(lobby, Seating(lobby, tokens, accounts), thinkers, tokens, streams, rate_limit),
         BotService(lobby, streams, rate_limit, metrics),
         AccountService(accounts, tokens, lobby, streams),
         TournamentService(registry, tokens, streams),
@@ -105,12 +121,17 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
         from guandan.server.replicas.replica import Replica
         from guandan.server.store.postgres import PostgresDatabase
 
-        assert isinstance(database, PostgresDatabase)
-        replica = Replica(settings, database, metrics, tokens, streams, lobby, registry, expelled)
+        assert isinstance(opened, PostgresDatabase)
+        replica = Replica(settings, opened, database, metrics, tokens, streams, lobby, registry, rewinds, expelled)
         endpoints = await replica.listen(endpoints, gate, stack)
 
     # The probes answer while the matches load. On the way out, the last to be pushed runs first.
-    routes = [*probe_routes(metrics, lambda: gate.is_open), *connect_routes(gate, endpoints), *web_client_routes()]
+    has_started = False
+    routes = [
+        *probe_routes(metrics, lambda: has_started and gate.is_open),
+        *connect_routes(gate, endpoints),
+        *web_client_routes(),
+    ]
     http = HttpTransport(SiteGuard(Starlette(routes=routes), settings), http_listener, settings)
     stack.push_async_callback(http.stop)
     grpc = GrpcTransport(settings, address_of(settings.host, settings.grpc_port))
@@ -120,24 +141,33 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
     in_background(streams.beat())
     if replica:
         stack.push_async_callback(replica.leave)
+    # The tables stop before the streams end, so that no seat is logged as dropped.
     stack.push_async_callback(lobby.close)
-    stack.push_async_callback(registry.close)
+    stack.push_async_callback(registry.stop_directors)
+    stack.callback(rewinds.close)
     if not replica:
         await lobby.open()
         await registry.open()
     if settings.retention_days is not None:
         in_background(enforce_retention(lobby, registry, tokens, settings.retention_days))
-    await grpc.start(gate, endpoints)
-    stack.push_async_callback(grpc.stop_being_ready)
+    # The gate opens first, since other replicas may forward calls from the moment that this one joins.
     stack.enter_context(gate.opened())
     if replica:
         await replica.join(stack)
+    await grpc.start(gate, endpoints)
+    stack.push_async_callback(grpc.stop_being_ready)
+    has_started = True
 
     grpc_address, http_address = (
         address_of(settings.host, port) for port in (grpc.port, http_listener.getsockname()[1])
     )
     structlog.get_logger().info("serving", grpc=grpc_address, http=http_address, live_matches=len(lobby.live))
-    return Server(grpc_address, http_address, admin_token, lobby, database, endpoints, expelled)
+    return Server(grpc_address, http_address, admin_token, lobby, opened, endpoints, expelled)
+
+
+def _holders_in_format_1(row: MatchRow) -> dict[int, str | None]:
+    seated = [(number, seat.player) for number, seat in enumerate(row.summary.seats) if seat.HasField("player")]
+    return {number: holder_of(row.summary.id, row.header, number, player) for number, player in seated}
 
 
 async def _open_database(settings: Settings) -> Database:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Final, Literal
 
+import structlog
 from grpc import StatusCode
 
 from guandan import wire
 from guandan.engine import Action, Ambiguous, IllegalAction
+from guandan.server.ops.logs import without_values
 from guandan.v1 import errors_pb2
 
 Reason = Literal[
@@ -81,6 +83,20 @@ def unavailable() -> Refused:
 def internal() -> Refused:
     """Says nothing of the cause, which could name cards."""
     return Refused("INTERNAL", "the server failed: report it to its operator")
+
+
+def as_refusal(error: Exception, method: str) -> Refused:
+    """What the caller is told of any exception. An unexpected one is logged."""
+    if isinstance(error, Refused):
+        return error
+    if isinstance(error, StoreFailed):
+        return unavailable()
+    structlog.get_logger().error("call failed", method=method, cause=without_values(error))
+    return internal()
+
+
+class StoreFailed(Exception):
+    """The database could not be read or written. A failed write may or may not have happened."""
 
 
 class CannotStart(Exception):

@@ -12,8 +12,19 @@ _TICK: Final = 0.05
 _SLACK: Final = 0.05
 
 
+def wall_ms() -> int:
+    """Milliseconds since 1970, for records only."""
+    return time.time_ns() // 1_000_000
+
+
 class PlayTime:
-    def __init__(self, report_lag: Callable[[float], None], monotonic: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        report_lag: Callable[[float], None],
+        monotonic: Callable[[], float] = time.monotonic,
+        wall_clock_ms: Callable[[], int] = wall_ms,
+    ) -> None:
+        self.wall_ms = wall_clock_ms
         self._report_lag = report_lag
         self._monotonic = monotonic
         self._last_tick = monotonic()
@@ -36,8 +47,3 @@ class PlayTime:
         while True:
             await asyncio.sleep(_TICK)
             self.tick()
-
-
-def wall_ms() -> int:
-    """Milliseconds since 1970, for records only."""
-    return time.time_ns() // 1_000_000

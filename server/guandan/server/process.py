@@ -10,9 +10,9 @@ import threading
 import structlog
 
 from guandan.server.app import Server, running_server
-from guandan.server.collector import collecting_steadily
 from guandan.server.errors import CannotStart
-from guandan.server.settings import Settings
+from guandan.server.ops.gc_tuning import collecting_steadily
+from guandan.server.ops.settings import Settings
 
 
 async def serve_until_signalled(settings: Settings) -> None:

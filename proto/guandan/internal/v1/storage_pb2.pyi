@@ -33,10 +33,15 @@ class LogEntry(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     LEGAL_INDEX_FIELD_NUMBER: _builtins.int
     JOIN_ID_FIELD_NUMBER: _builtins.int
+    PLAYER_ID_FIELD_NUMBER: _builtins.int
     legal_index: _builtins.int
     """The index into the legal list, if the action was sent as one. It lets a retry be recognised."""
     join_id: _builtins.str
     """For a join: an id derived from its request id, to the same end."""
+    player_id: _builtins.str
+    """For a join: the id by which tokens name the new player. If empty, as for the players who are seated when
+    the match is created and for all in format 1, it is the number of the seat taken.
+    """
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
         """In order."""
@@ -47,10 +52,11 @@ class LogEntry(_message.Message):
         events: _abc.Iterable[_events_pb2.Event] | None = ...,
         legal_index: _builtins.int | None = ...,
         join_id: _builtins.str = ...,
+        player_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_legal_index", b"_legal_index", "legal_index", b"legal_index"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_legal_index", b"_legal_index", "events", b"events", "join_id", b"join_id", "legal_index", b"legal_index"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_legal_index", b"_legal_index", "events", b"events", "join_id", b"join_id", "legal_index", b"legal_index", "player_id", b"player_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__legal_index: _TypeAlias = _typing.Literal["legal_index"]  # noqa: Y015
     _WhichOneofArgType__legal_index: _TypeAlias = _typing.Literal["_legal_index", b"_legal_index"]  # noqa: Y015

@@ -9,7 +9,7 @@ from tempfile import NamedTemporaryFile
 import structlog
 
 from guandan.server.access.callers import Grant, Role
-from guandan.server.access.tokens import Mint, Tokens
+from guandan.server.access.tokens import TokenDeriver, Tokens
 from guandan.server.errors import CannotStart
 
 
@@ -18,7 +18,7 @@ async def ensure_admin_token(path: Path, tokens: Tokens) -> str:
     try:
         if await tokens.has_admin():
             return path.read_text(encoding="utf-8-sig").strip() if path.exists() else ""
-        token = Mint().token(Grant(Role.ADMIN))
+        token = TokenDeriver().token(Grant(Role.ADMIN))
         # The file comes first: after a crash in between, the next start simply makes another.
         with NamedTemporaryFile("w", dir=path.parent, prefix=f"{path.name}.", delete=False) as file:
             print(token.secret, file=file, flush=True)

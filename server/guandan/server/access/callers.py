@@ -26,7 +26,7 @@ class Grant:
     scope: str = ""
     """The match or tournament that it belongs to."""
     subject: str = ""
-    """The account's name, the seat's number or the slot."""
+    """The account's name, the player's id or the slot."""
 
     @property
     def holder(self) -> str:
@@ -34,8 +34,9 @@ class Grant:
         return f"{self.role.name.lower()}/{self.scope}/{self.subject}"
 
 
-def seat_grant(match_id: str, seat: int) -> Grant:
-    return Grant(Role.SEAT, match_id, str(seat))
+def player_grant(match_id: str, player_id: str) -> Grant:
+    """What a seat token allows. It names a player, and the match's log says where that player sits."""
+    return Grant(Role.SEAT, match_id, player_id)
 
 
 def account_grant(name: str) -> Grant:
@@ -58,12 +59,12 @@ class Caller:
 
     @property
     def limit_key(self) -> str:
-        """Whom calls count against. Guests share a token, so they go by address."""
+        """Whom calls count against. All of a match's guests share one token, so each counts as its address."""
         return f"address/{self.address}" if self.role in (Role.ANONYMOUS, Role.GUEST) else self.grant.holder
 
     @property
     def creator_key(self) -> str:
-        """Whom its matches and its spectating count against. Other tokens are free to come by."""
+        """Whom its matches and watching count against. Anyone can get more of the other tokens by creating matches."""
         return self.grant.holder if self.role in (Role.ADMIN, Role.ACCOUNT) else f"address/{self.address}"
 
     def hosts(self, scope: str, creator: str) -> bool:

@@ -7,6 +7,7 @@ import base64
 import hashlib
 import hmac
 import secrets
+from collections import deque
 from dataclasses import dataclass
 from typing import Final
 
@@ -14,11 +15,11 @@ from cachetools import LRUCache
 
 from guandan.server.access.callers import Caller, Grant, Role
 from guandan.server.errors import Refused
-from guandan.server.store.database import Database, Statement, placeholders
+from guandan.server.store.tokens import TokenRow, TokenStore
 
 _REQUEST_ID_LENGTHS: Final = range(16, 129)
 _CACHED_TOKENS: Final = 50_000
-_IDS_AT_A_TIME: Final = 5000
+_REMEMBERED_REVOCATIONS: Final = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,14 +32,11 @@ class NewToken:
         return _id_of(_digest(self.secret))
 
     @property
-    def insert(self) -> Statement:
-        return Statement(
-            "INSERT INTO tokens (id, digest, role, scope, subject) VALUES (?, ?, ?, ?, ?)",
-            (self.id, _digest(self.secret), int(self.grant.role), self.grant.scope, self.grant.subject),
-        )
+    def row(self) -> TokenRow:
+        return TokenRow(self.id, _digest(self.secret), int(self.grant.role), self.grant.scope, self.grant.subject)
 
 
-class Mint:
+class TokenDeriver:
     """The ids and tokens of one request. A retry with the same request id gets the same ones again."""
 
     def __init__(self, seed: bytes | None = None) -> None:
@@ -56,84 +54,75 @@ class Mint:
 
 
 class Tokens:
-    def __init__(self, database: Database, key: bytes, admin_token: str | None) -> None:
-        self._database = database
+    def __init__(self, store: TokenStore, key: bytes, admin_token: str | None) -> None:
+        self._store = store
         self._key = key
         self._configured_admin = _digest(admin_token) if admin_token else None
         self._known: LRUCache[bytes, Grant] = LRUCache(_CACHED_TOKENS)
-        self._revocations = 0
+        self._times_forgotten = 0
+        self._revoked: deque[str] = deque(maxlen=_REMEMBERED_REVOCATIONS)
         # Anyone can send unknown tokens, and must not crowd commits and leases out of the database.
         self._lookups = asyncio.Semaphore(2)
 
     @staticmethod
-    async def open(database: Database, admin_token: str | None) -> Tokens:
-        return Tokens(database, await server_key(database, "mint"), admin_token)
+    async def open(store: TokenStore, admin_token: str | None) -> Tokens:
+        return Tokens(store, await store.server_key("mint"), admin_token)
 
-    def mint(self, caller: Caller, purpose: str, request_id: str) -> Mint:
+    def deriver(self, caller: Caller, purpose: str, request_id: str) -> TokenDeriver:
         if not request_id:
-            return Mint()
+            return TokenDeriver()
         if len(request_id) not in _REQUEST_ID_LENGTHS:
             raise Refused("INVALID_REQUEST", "request_id must have 16 to 128 characters: use a random UUID")
-        return Mint(hmac.digest(self._key, repr((caller.grant.holder, purpose, request_id)).encode(), "sha256"))
+        return TokenDeriver(hmac.digest(self._key, repr((caller.grant.holder, purpose, request_id)).encode(), "sha256"))
 
     async def identify(self, secret: str, address: str) -> Caller | None:
         digest = _digest(secret)
         grant = Grant(Role.ADMIN) if digest == self._configured_admin else self._known.get(digest)
         while grant is None:
-            revocations = self._revocations
-            sql = "SELECT role, scope, subject FROM tokens WHERE id = ? AND digest = ?"
+            times_forgotten = self._times_forgotten
             async with self._lookups:
-                rows = await self._database.query(sql, _id_of(digest), digest)
-            if not rows:
+                row = await self._store.find(_id_of(digest))
+            if row is None or not hmac.compare_digest(row.digest, digest) or row.id in self._revoked:
                 return None
             # A revocation during the query could leave its token in the cache for good.
-            if revocations == self._revocations:
-                role, scope, subject = rows[0]
-                grant = self._known[digest] = Grant(Role(role), scope, subject)
+            if times_forgotten == self._times_forgotten:
+                grant = self._known[digest] = _grant_in(row)
         return Caller(address, grant, _id_of(digest))
 
     async def add(self, token: NewToken) -> None:
-        await self._database.write(token.insert)
+        await self._store.add(token.row)
 
-    async def grant_of(self, token_id: str) -> Grant | None:
-        rows = await self._database.query("SELECT role, scope, subject FROM tokens WHERE id = ?", token_id)
-        return next((Grant(Role(role), scope, subject) for role, scope, subject in rows), None)
+    async def exists(self, token_id: str) -> bool:
+        return await self._store.find(token_id) is not None
 
     async def page(self, scope: str, after_id: str, limit: int) -> list[tuple[str, Grant]]:
-        sql = "SELECT id, role, subject FROM tokens WHERE scope = ? AND id > ? ORDER BY id LIMIT ?"
-        rows = await self._database.query(sql, scope, after_id, limit)
-        return [(token_id, Grant(Role(role), scope, subject)) for token_id, role, subject in rows]
+        return [(row.id, _grant_in(row)) for row in await self._store.page(scope, after_id, limit)]
 
-    async def revoked_among(self, token_ids: set[str]) -> set[str]:
-        gone, ids = token_ids - {_id_of(self._configured_admin or b"")}, list(token_ids)
-        for start in range(0, len(ids), _IDS_AT_A_TIME):
-            some = ids[start : start + _IDS_AT_A_TIME]
-            rows = await self._database.query(f"SELECT id FROM tokens WHERE id IN ({placeholders(len(some))})", *some)
-            gone -= {token_id for (token_id,) in rows}
-        return gone
+    async def missing_among(self, token_ids: set[str]) -> set[str]:
+        return token_ids - {_id_of(self._configured_admin or b"")} - await self._store.existing_among(token_ids)
 
     async def has_admin(self) -> bool:
-        return bool(await self._database.query("SELECT 1 FROM tokens WHERE scope = '' AND role = ?", int(Role.ADMIN)))
+        return await self._store.has_unscoped(int(Role.ADMIN))
 
     async def revoke(self, token_id: str) -> None:
         try:
-            await self._database.write(Statement("DELETE FROM tokens WHERE id = ?", [token_id]))
+            await self._store.delete([token_id])
+            self._revoked.append(token_id)
         finally:
             self.forget()
 
+    async def revoke_again(self) -> None:
+        """A database that has lost writes may have brought revoked tokens back."""
+        await self._store.delete(self._revoked)
+
     def forget(self) -> None:
-        """Call after deleting tokens from the database."""
-        self._revocations += 1
+        """Call when tokens may have gone from the database."""
+        self._times_forgotten += 1
         self._known = LRUCache(_CACHED_TOKENS)
 
 
-async def server_key(database: Database, name: str) -> bytes:
-    """A secret that the first start draws, and that every replica shares."""
-    find = "SELECT value FROM server_keys WHERE name = ?"
-    if not await database.query(find, name):
-        add = "INSERT INTO server_keys VALUES (?, ?) ON CONFLICT DO NOTHING"
-        await database.write(Statement(add, [name, secrets.token_bytes(32)]))
-    return bytes((await database.query(find, name))[0][0])
+def _grant_in(row: TokenRow) -> Grant:
+    return Grant(Role(row.role), row.scope, row.subject)
 
 
 def _digest(secret: str) -> bytes:

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import structlog
 
-from guandan.server.replicas.leases import Leases, Peer
 from guandan.server.store.database import StoreFailed
+from guandan.server.store.leases import Leases, Peer
 
 
 class Membership:

@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Final
 
 from guandan.server.errors import Refused, unavailable
-from guandan.server.matches.lobby import Lobby
-from guandan.server.replicas.leases import Leases, Peer
+from guandan.server.lobby.lobby import Lobby
 from guandan.server.replicas.membership import Membership
 from guandan.server.store.database import Conflict, StoreFailed
+from guandan.server.store.leases import Leases, Peer
 from guandan.server.tournaments.registry import Registry
 
 _RELEASED_AT_A_TIME: Final = 5000
@@ -67,6 +67,15 @@ class Ownership:
         finally:
             for loading in self._mine.values():
                 loading.cancel()
+
+    async def reload(self) -> None:
+        """Go by the owners that the database names now, after it has lost writes."""
+        async with self._settling:
+            live, _ = await self._leases.own_scopes()
+            self._mine = {}
+            for scope in live:
+                self._take_up(scope)
+            await self._lobby.give_up_others_tables()
 
     async def _settle(self) -> None:
         await self._leases.assign_unowned()

@@ -13,12 +13,12 @@ from google.protobuf.message import Message
 
 from guandan.internal.v1 import peer_pb2 as pb
 from guandan.server.access.callers import Caller, Grant, Role
-from guandan.server.api.gate import Gate, as_refusal
-from guandan.server.api.rpc import Endpoint, encoded
-from guandan.server.errors import unavailable
-from guandan.server.matches.roster import Roster
+from guandan.server.access.endpoints import Endpoint, encoded
+from guandan.server.errors import as_refusal, unavailable
+from guandan.server.lobby.roster import Roster
 from guandan.server.replicas.ownership import Ownership
 from guandan.server.replicas.peers import KEY_HEADER, Peers
+from guandan.server.transport.gate import Gate
 
 _Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -71,7 +71,7 @@ class PeerService:
     async def _excuse_unless_caller_left(self, call: pb.ForwardCallRequest, cut_off: bool) -> None:
         """A caller can make its stream end in any way that it likes, so only the forwarder's own word counts."""
         if self._gate.is_open and (cut_off or not await self._peers.is_serving(call.forwarder)):
-            self._roster.excuse(_caller_of(call).grant.holder)
+            self._roster.note_cut_off(_caller_of(call).grant.holder)
 
     async def _serve(self, call: pb.ForwardCallRequest, requests: asyncio.Queue[bytes], context: _Context) -> bool:
         """Whether the stream came to its own end, rather than being cut."""

@@ -12,8 +12,8 @@ import grpc
 from guandan.internal.v1 import peer_pb2, peer_pb2_grpc
 from guandan.server.access.callers import Caller
 from guandan.server.errors import Refused, unavailable
-from guandan.server.replicas.leases import Peer
 from guandan.server.replicas.membership import Membership
+from guandan.server.store.leases import Peer
 from guandan.v1 import account_service_pb2
 
 # Both ends ping often, so that a frozen replica is noticed well before most clocks would run out.

@@ -8,9 +8,9 @@ from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Sequence
 from typing import Any
 
 from guandan.internal.v1 import peer_pb2
-from guandan.server.api.gate import as_refusal
-from guandan.server.api.streams import Stream
+from guandan.server.errors import as_refusal
 from guandan.server.replicas.peers import Upstream
+from guandan.server.services.streams import Stream
 from guandan.v1 import bot_service_pb2, stream_pb2
 
 
@@ -27,17 +27,19 @@ class Relay:
     async def run(
         self, greetings: Sequence[bytes], requests: AsyncIterator[bot_service_pb2.PlayRequest] | None
     ) -> AsyncGenerator[Any, None]:
-        """`greetings` are the upstreams' first responses, which go out as one since a bot's lists all its seats."""
+        """`greetings` are the upstreams' first responses."""
         pumps = [self._receive(upstream) for upstream in self._upstreams] + ([self._send(requests)] if requests else [])
         tasks = [asyncio.create_task(self._guarded(pump)) for pump in pumps]
         try:
-            response = self._response_class()
-            for upstream, greeting in zip(self._upstreams, greetings, strict=True):
-                response.MergeFrom(self._decode(upstream, greeting))
+            response, *others = map(self._decode, self._upstreams, greetings)
+            # A bot's first message must list all its seats. The turns stay apart, or it could grow too large.
+            for other in others:
+                response.seatings.extend(other.seatings)
+                other.ClearField("seatings")
             while not response.HasField("end"):
                 self._stream.spoke()
                 yield response
-                response = await self._next()
+                response = others.pop() if others else await self._next()
             if response.end.reason == stream_pb2.STREAM_END_REASON_RECONNECT:
                 await asyncio.gather(*(upstream.announce_cut() for upstream in self._upstreams))
             yield response

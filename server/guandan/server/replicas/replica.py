@@ -12,46 +12,53 @@ from typing import Any, cast
 import grpc
 
 from guandan.internal.v1 import peer_pb2_grpc
-from guandan.server.access.tokens import Tokens, server_key
-from guandan.server.api.gate import Gate
-from guandan.server.api.rpc import Endpoint
-from guandan.server.api.streams import Streams
+from guandan.server.access.endpoints import Endpoint
+from guandan.server.access.tokens import Tokens
 from guandan.server.errors import CannotStart
-from guandan.server.matches.lobby import Lobby
-from guandan.server.metrics import Metrics
-from guandan.server.ports import address_of, listen
-from guandan.server.replicas.leases import Leases
+from guandan.server.lobby.lobby import Lobby
+from guandan.server.ops.metrics import Metrics
+from guandan.server.ops.ports import address_of, listen
+from guandan.server.ops.settings import Settings
 from guandan.server.replicas.membership import Membership
 from guandan.server.replicas.ownership import Ownership
 from guandan.server.replicas.peer_service import PeerService
 from guandan.server.replicas.peers import PEER_OPTIONS, Peers
 from guandan.server.replicas.routing import Router
-from guandan.server.settings import Settings
+from guandan.server.rewinds import Rewinds
+from guandan.server.services.streams import Streams
 from guandan.server.store.database import StoreFailed
+from guandan.server.store.leases import Leases
+from guandan.server.store.monitoring import MonitoredDatabase
 from guandan.server.store.postgres import PostgresDatabase
+from guandan.server.store.tokens import TokenStore
 from guandan.server.tournaments.registry import Registry
+from guandan.server.transport.gate import Gate
 
 
 @dataclass
 class Replica:
     settings: Settings
     database: PostgresDatabase
+    monitored: MonitoredDatabase
     metrics: Metrics
     tokens: Tokens
     streams: Streams
     lobby: Lobby
     registry: Registry
+    rewinds: Rewinds
     expelled: asyncio.Event
 
     async def listen(self, endpoints: Sequence[Endpoint], gate: Gate, stack: AsyncExitStack) -> list[Endpoint]:
         """Open the internal port, and return the endpoints that callers should meet."""
-        settings, key = self.settings, await server_key(self.database, "peer")
+        settings, key = self.settings, await TokenStore(self.database).server_key("peer")
         host = _own_host(settings)
         listen(host, settings.peer_port, "replicas").close()
-        server = grpc.aio.server(options=PEER_OPTIONS)
+        server = grpc.aio.server(
+            options=[*PEER_OPTIONS, ("grpc.server_handshake_timeout_ms", int(settings.request_timeout_seconds * 1000))]
+        )
         address = address_of(host, server.add_insecure_port(address_of(host, settings.peer_port)))
         self._leases = Leases(self.database, address, settings.lease_seconds)
-        self._membership = Membership(self._leases, settings.lease_seconds, self.expelled, self.lobby.excuse_all)
+        self._membership = Membership(self._leases, settings.lease_seconds, self.expelled, self.lobby.note_all_cut_off)
         self._ownership = Ownership(self._leases, self._membership, self.lobby, self.registry)
         self.metrics.replicas.set_function(lambda: len(self._membership.peers))
 
@@ -68,24 +75,30 @@ class Replica:
 
     async def join(self, stack: AsyncExitStack) -> None:
         await self._membership.join()
-        self.database.fence = self._leases.fence
-        for duty in (self._membership.run(), self._ownership.run(), self._follow_revocations()):
-            stack.callback(asyncio.create_task(duty).cancel)
+        self.database.is_fenced, self.database.on_lost_writes = True, self.rewinds.notice
+        self.rewinds.reopen = self._reopen
+        for work in (self._membership.run(), self._ownership.run(), self._follow_database()):
+            stack.callback(asyncio.create_task(work).cancel)
 
     async def leave(self) -> None:
         """Once the tables have stopped: the others may take them at once."""
         await self._membership.leave()
 
-    async def _follow_revocations(self) -> None:
-        """Tokens and matches that another replica deleted may still be cached, or have streams, here."""
+    async def _reopen(self) -> None:
+        await self._ownership.reload()
+        self.database.accept_lost_writes()
+
+    async def _follow_database(self) -> None:
+        """Finds out what an idle replica would not: an outage, lost writes, and deletions by other replicas."""
         known = None
         while True:
             with suppress(StoreFailed):
+                # Even an empty write is fenced and monitored.
+                await self.monitored.write()
                 if (count := await self._leases.revocations()) != known:
                     self.tokens.forget()
                     self.lobby.forget_ended()
-                    for token_id in await self.tokens.revoked_among(self.streams.token_ids()):
-                        self.streams.revoke(token_id)
+                    await self.streams.end_those_without_token(self.tokens)
                     known = count
             await asyncio.sleep(self._membership.interval)
 

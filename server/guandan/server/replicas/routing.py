@@ -13,17 +13,17 @@ from typing import Any, Final
 
 from guandan.internal.v1 import peer_pb2
 from guandan.server.access.callers import Caller, Role
+from guandan.server.access.endpoints import Endpoint
 from guandan.server.access.tokens import Tokens
-from guandan.server.api.bot_service import first_request
-from guandan.server.api.rpc import Endpoint
-from guandan.server.api.streams import Stream, Streams
 from guandan.server.errors import Refused, unavailable
-from guandan.server.metrics import Metrics
-from guandan.server.replicas.leases import Peer
+from guandan.server.ops.metrics import Metrics
 from guandan.server.replicas.membership import Membership
 from guandan.server.replicas.ownership import Ownership, scope_of
 from guandan.server.replicas.peers import Peers, Upstream, envelope
 from guandan.server.replicas.relay import Relay
+from guandan.server.services.bot_service import first_request
+from guandan.server.services.streams import Stream, Streams
+from guandan.server.store.leases import Peer
 from guandan.v1 import bot_service_pb2, stream_pb2
 
 _CREATING: Final = ("CreateMatch", "CreateTournament")
@@ -163,7 +163,7 @@ class Router:
         if name in _CREATING:
             # The id follows from the request id, so a retry through any replica meets the same owner.
             request.request_id = request.request_id or secrets.token_hex(16)
-            return self.tokens.mint(caller, name, request.request_id).id()
+            return self.tokens.deriver(caller, name, request.request_id).id()
         if name == "ReportFault":
             return caller.grant.scope
         if name == "CreateToken":

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from guandan.server.errors import StoreFailed as StoreFailed
+
 Value: TypeAlias = int | str | bytes | None
 
 
@@ -12,10 +14,6 @@ class Statement(NamedTuple):
     sql: str
     """With `?` for each value."""
     values: Sequence[Value] = ()
-
-
-class StoreFailed(Exception):
-    """The database could not be read or written. A failed write may or may not have happened."""
 
 
 class Damaged(StoreFailed):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Final, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -22,53 +22,83 @@ class MatchRow(NamedTuple):
     """With nothing hidden."""
 
 
-def insert_match(header: storage_pb2.MatchHeader, summary: match_pb2.Match) -> Statement:
-    return Statement(
-        "INSERT INTO matches (id, creator, is_private, tournament_id, state, ended_ms, header, summary)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+def insert_match(header: storage_pb2.MatchHeader, summary: match_pb2.Match) -> list[Statement]:
+    insert = Statement(
+        "INSERT INTO matches (id, creator, is_private, tournament_id, state, header, summary)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
         (
             summary.id,
             header.creator,
             int(summary.settings.is_private),
             header.tournament_id,
             summary.state,
-            _ended_ms(summary),
             header.SerializeToString(),
             summary.SerializeToString(),
         ),
     )
+    return [insert, *_record_ending(summary)]
 
 
-def update_summary(summary: match_pb2.Match) -> Statement:
-    return Statement(
-        "UPDATE matches SET state = ?, ended_ms = ?, summary = ? WHERE id = ?",
-        (summary.state, _ended_ms(summary), summary.SerializeToString(), summary.id),
+def update_summary(summary: match_pb2.Match) -> list[Statement]:
+    values = (summary.state, summary.SerializeToString(), summary.id)
+    return [Statement("UPDATE matches SET state = ?, summary = ? WHERE id = ?", values), *_record_ending(summary)]
+
+
+def insert_players(match_id: str, holders: Mapping[int, str | None]) -> list[Statement]:
+    """`holders` is by seat. A built-in bot has none, and gets no row."""
+    sql = (
+        "INSERT INTO match_players (match_number, seat, holder) SELECT number, ?, ? FROM matches WHERE id = ?"
+        " ON CONFLICT DO NOTHING"
     )
+    return [Statement(sql, (seat, holder, match_id)) for seat, holder in holders.items() if holder]
 
 
-def _ended_ms(summary: match_pb2.Match) -> int | None:
-    return summary.end_time.ToMilliseconds() if summary.HasField("end_time") else None
+def _record_ending(summary: match_pb2.Match) -> list[Statement]:
+    """The counter's row stays locked until the commit, so no match becomes visible before one with a lower number."""
+    if not summary.HasField("end_time"):
+        return []
+    return [
+        Statement("UPDATE ended_matches SET count = count + 1"),
+        Statement(
+            "UPDATE matches SET ended_ms = ?, end_number = (SELECT count FROM ended_matches) WHERE id = ?",
+            (summary.end_time.ToMilliseconds(), summary.id),
+        ),
+    ]
 
 
 class MatchStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def header(self, match_id: str) -> storage_pb2.MatchHeader | None:
-        rows = await self._database.query("SELECT header FROM matches WHERE id = ?", match_id)
-        try:
-            return storage_pb2.MatchHeader.FromString(rows[0][0]) if rows else None
-        except (DecodeError, TypeError) as error:
-            raise Damaged("the header cannot be decoded") from error
+    async def find(self, match_id: str) -> MatchRow | None:
+        rows = await self._database.query("SELECT number, header, summary FROM matches WHERE id = ?", match_id)
+        if rows and (row := decode_row(*rows[0])) is None:
+            raise Damaged("the header or the summary cannot be decoded")
+        return row if rows else None
 
-    async def entries(self, match_id: str, after_sequence: int = 0) -> list[bytes]:
+    async def entries(self, match_id: str, from_sequence: int = 1) -> list[bytes]:
         rows = await self._database.query(
             "SELECT entry FROM log_entries JOIN matches ON match_number = number"
-            " WHERE id = ? AND first_sequence > ? ORDER BY first_sequence",
+            " WHERE id = ? AND first_sequence >= ? ORDER BY first_sequence",
             match_id,
-            after_sequence,
+            from_sequence,
         )
         return [entry for (entry,) in rows]
+
+    async def detach_entries_after(self, sequence: int, summary: match_pb2.Match) -> None:
+        """Make room for play to go on from a gap in the log. The entries beyond it are kept in a table of their own."""
+        beyond = (
+            "FROM log_entries WHERE match_number = (SELECT number FROM matches WHERE id = ?) AND first_sequence > ?"
+        )
+        await self._database.write(
+            Statement(f"INSERT INTO detached_entries SELECT match_number, entry {beyond}", (summary.id, sequence)),
+            Statement(f"DELETE {beyond}", (summary.id, sequence)),
+            *update_summary(summary),
+        )
+
+    async def seats_by_holder(self, match_id: str) -> dict[str, int]:
+        sql = "SELECT holder, seat FROM match_players JOIN matches ON match_number = number WHERE id = ?"
+        return dict(await self._database.query(sql, match_id))
 
     async def live_ids(self) -> list[str]:
         sql = f"SELECT id FROM matches WHERE state IN ({placeholders(len(LIVE_STATES))}) ORDER BY number"
@@ -80,7 +110,7 @@ class MatchStore:
         return [match_id for (match_id,) in await self._database.query(sql, some_id, some_id)]
 
     async def ended_ids(self, tournament_id: str = "") -> list[str]:
-        """Oldest first. Only one tournament's, if one is named."""
+        """In the order of their creation. Only one tournament's, if one is named."""
         sql = "SELECT id FROM matches WHERE ended_ms IS NOT NULL AND ? IN ('', tournament_id) ORDER BY number"
         return [match_id for (match_id,) in await self._database.query(sql, tournament_id)]
 
@@ -91,8 +121,8 @@ class MatchStore:
         return {match_id for (match_id,) in await self._database.query(sql, *match_ids)}
 
     async def ended_before(self, cutoff_ms: int, limit: int) -> list[str]:
-        """Leaves out tournaments' matches, which go only with their tournament."""
-        sql = "SELECT id FROM matches WHERE tournament_id = '' AND ended_ms < ? LIMIT ?"
+        """In the order of their ending. Leaves out tournaments' matches, which go only with their tournament."""
+        sql = "SELECT id FROM matches WHERE tournament_id = '' AND ended_ms < ? ORDER BY end_number LIMIT ?"
         return [match_id for (match_id,) in await self._database.query(sql, cutoff_ms, limit)]
 
     async def page(
@@ -106,7 +136,8 @@ class MatchStore:
     ) -> tuple[list[MatchRow], int | None]:
         """Matches newest first, and the `before` of the next page if there is one.
 
-        With `visible_to`, only public matches and that creator's. A row that cannot be decoded is skipped.
+        With `visible_to`, only public matches and those that this holder created or sits in.
+        A row that cannot be decoded is skipped.
         """
         filters: list[tuple[str, Sequence[Value]]] = [("1 = 1", ())]
         if before is not None:
@@ -116,28 +147,32 @@ class MatchStore:
         if tournament_id:
             filters.append(("tournament_id = ?", [tournament_id]))
         if visible_to is not None:
-            filters.append(("(is_private = 0 OR creator = ?)", [visible_to]))
+            sits_in = "EXISTS (SELECT 1 FROM match_players WHERE match_number = number AND holder = ?)"
+            filters.append((f"(is_private = 0 OR creator = ? OR {sits_in})", [visible_to, visible_to]))
         where = " AND ".join(condition for condition, _ in filters)
         rows = await self._database.query(
             f"SELECT number, header, summary FROM matches WHERE {where} ORDER BY number DESC LIMIT ?",
             *(value for _, values in filters for value in values),
             limit + 1,
         )
-        decoded = [row for row in (_decode(*row) for row in rows[:limit]) if row]
+        decoded = [row for row in (decode_row(*row) for row in rows[:limit]) if row]
         return decoded, rows[limit - 1][0] if len(rows) > limit else None
 
     async def delete(self, match_ids: Collection[str]) -> None:
         among, ids = placeholders(len(match_ids)), list(match_ids)
         await self._database.write(
-            Statement(
-                f"DELETE FROM log_entries WHERE match_number IN (SELECT number FROM matches WHERE id IN ({among}))", ids
+            *(
+                Statement(
+                    f"DELETE FROM {table} WHERE match_number IN (SELECT number FROM matches WHERE id IN ({among}))", ids
+                )
+                for table in ("log_entries", "detached_entries", "match_players")
             ),
             Statement(f"DELETE FROM tokens WHERE scope IN ({among})", ids),
             Statement(f"DELETE FROM matches WHERE id IN ({among})", ids),
         )
 
 
-def _decode(number: int, header: bytes, summary: bytes) -> MatchRow | None:
+def decode_row(number: int, header: bytes, summary: bytes) -> MatchRow | None:
     try:
         return MatchRow(number, storage_pb2.MatchHeader.FromString(header), match_pb2.Match.FromString(summary))
     except (DecodeError, TypeError):

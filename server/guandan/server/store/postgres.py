@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Final, Self
 
 from guandan.server.errors import CannotStart
 from guandan.server.store.database import Statement, StoreFailed, Value
-from guandan.server.store.postgres_connection import Connection
+from guandan.server.store.postgres_connection import Connection, LostWrites
 from guandan.server.store.postgres_pool import PATIENCE_SECONDS, Pool
 from guandan.server.store.postgres_url import connection_parameters
 from guandan.server.store.schema import APPLICATION_ID, MIGRATIONS, POSTGRES_ONLY
@@ -34,8 +34,11 @@ class PostgresDatabase:
         self.name = name
         """The `application_name` of its connections, which is new for each start."""
         self.format = format
-        self.fence: Statement | None = None
-        """Runs first in every write, and fails it if this replica may no longer write."""
+        self.is_fenced = False
+        """Whether each write first checks that this replica has its lease, and that its earlier writes are there."""
+        self.on_lost_writes: Callable[[], None] = lambda: None
+        """Called when they are not. Every write then fails until `accept_lost_writes`."""
+        self._acknowledged_writes = 0
         self._reads, self._writes, self._lease = self._pools = pools
 
     @classmethod
@@ -71,8 +74,19 @@ class PostgresDatabase:
         return await self._lease.run(lambda connection: connection.run([Statement(sql, values)]))
 
     async def write(self, *statements: Statement) -> None:
-        fenced = [self.fence, *statements] if self.fence else statements
-        await self._writes.run(lambda connection: connection.run(fenced))
+        acknowledged = self._acknowledged_writes
+        fence = [Statement("SELECT begin_write(?, ?)", (self.name, acknowledged))] if self.is_fenced else []
+        try:
+            rows = await self._writes.run(lambda connection: connection.run([*fence, *statements]))
+        except LostWrites:
+            if acknowledged == self._acknowledged_writes:
+                self.on_lost_writes()
+            raise
+        if fence:
+            self._acknowledged_writes = max(self._acknowledged_writes, rows[0][0])
+
+    def accept_lost_writes(self) -> None:
+        self._acknowledged_writes = 0
 
     def reconnect(self) -> None:
         """For a database that has gone silent, since TCP would take minutes to say so. Work in progress fails."""

@@ -32,6 +32,10 @@ class ReadOnly(StoreFailed):
     """The database is a standby, or has been told to refuse writes."""
 
 
+class LostWrites(StoreFailed):
+    """Raised by `begin_write` in the schema."""
+
+
 class Connection:
     def __init__(self, connection: psycopg.AsyncConnection[Any], settings: Mapping[str, str]) -> None:
         self._connection = connection
@@ -80,7 +84,7 @@ class Connection:
         return self._failure is None and self._libpq.transaction_status == TransactionStatus.IDLE
 
     async def run(self, statements: Sequence[Statement]) -> Rows:
-        """Run the statements as one transaction, and return the rows of the last."""
+        """Run the statements as one transaction, and return the rows of the last that gives any."""
         if not statements:
             return []
         if self._is_pooled:
@@ -103,7 +107,8 @@ class Connection:
         _raise_first_error(results)
         # Only now, since the database skips whatever follows an error.
         self._prepared.update(newly_prepared)
-        return self._rows(results[-2 if self._is_pooled else -1])
+        with_rows = [result for result in results if result.status == ExecStatus.TUPLES_OK][self._is_pooled :]
+        return self._rows(with_rows[-1]) if with_rows else []
 
     async def run_script(self, sql: str) -> Rows:
         """Run statements that have no values, and return the rows of the last. A transaction may stay open."""
@@ -199,7 +204,7 @@ def _raise_first_error(results: Sequence[PGresult]) -> None:
                 raise Damaged(_message(result))
             if code == b"25006":  # read_only_sql_transaction
                 raise ReadOnly(_message(result))
-            raise StoreFailed(_message(result))
+            raise (LostWrites if code == b"GD001" else StoreFailed)(_message(result))
 
 
 def _message(result: PGresult) -> str:

@@ -59,6 +59,40 @@ MIGRATIONS: Final = [
     );
     CREATE INDEX tournaments_by_end ON tournaments (ended_ms);
     """,
+    # A seat token's subject is now a player's id. A format-1 player's id is its seat's number, so no token changes.
+    """
+    CREATE TABLE match_players (
+        match_number INTEGER NOT NULL,
+        seat INTEGER NOT NULL,
+        holder TEXT NOT NULL,
+        PRIMARY KEY (match_number, seat, holder)
+    ) WITHOUT ROWID;
+    CREATE INDEX matches_by_player ON match_players (holder, match_number);
+    -- Names that look the same have one key.
+    CREATE TABLE account_name_keys (name_key TEXT PRIMARY KEY);
+    -- How far backfill.py has come in filling those two tables. It deletes the row when it is done.
+    CREATE TABLE backfill (matches_up_to INTEGER NOT NULL, accounts_after TEXT NOT NULL);
+    INSERT INTO backfill SELECT coalesce(max(number), 0), '' FROM matches;
+
+    -- Matches are numbered from 1 as they end. No number is used twice, even after a deletion.
+    ALTER TABLE matches ADD COLUMN end_number INTEGER;
+    UPDATE matches SET end_number = ended.place
+        FROM (
+            SELECT number, row_number() OVER (ORDER BY ended_ms, number) AS place
+            FROM matches WHERE ended_ms IS NOT NULL
+        ) AS ended
+        WHERE ended.number = matches.number;
+    CREATE UNIQUE INDEX matches_by_ending ON matches (end_number);
+    CREATE TABLE ended_matches (count INTEGER NOT NULL);
+    INSERT INTO ended_matches SELECT count(end_number) FROM matches;
+
+    -- Entries that were stored beyond a gap in their log. Nothing reads them: they are kept for the operator.
+    CREATE TABLE detached_entries (
+        match_number INTEGER NOT NULL,
+        entry BLOB NOT NULL
+    );
+    CREATE INDEX detached_entries_by_match ON detached_entries (match_number);
+    """,
 ]
 
 # By format, what replicas need besides. It runs after the migration of the same number.
@@ -98,5 +132,24 @@ POSTGRES_ONLY: Final = {
         RETURN NULL;
     END $$;
     CREATE TRIGGER revoked AFTER DELETE ON tokens EXECUTE FUNCTION count_revocation();
+    """,
+    2: """
+    -- A replica that remembers a higher count than this has had writes acknowledged and then lost.
+    CREATE TABLE write_counts (
+        replica TEXT PRIMARY KEY REFERENCES replicas ON DELETE CASCADE,
+        count BIGINT NOT NULL
+    );
+    CREATE FUNCTION begin_write(holder TEXT, acknowledged BIGINT) RETURNS BIGINT LANGUAGE plpgsql AS $$
+    DECLARE
+        counted BIGINT;
+    BEGIN
+        PERFORM hold_lease(holder);
+        INSERT INTO write_counts VALUES (holder, 1)
+            ON CONFLICT (replica) DO UPDATE SET count = write_counts.count + 1 RETURNING count INTO counted;
+        IF counted <= acknowledged THEN
+            RAISE EXCEPTION 'the database has lost writes that it had acknowledged' USING ERRCODE = 'GD001';
+        END IF;
+        RETURN counted;
+    END $$;
     """,
 }

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from google.protobuf.message import DecodeError
 
 from guandan.internal.v1.storage_pb2 import TournamentRecord
-from guandan.server.access.tokens import NewToken
 from guandan.server.errors import Refused
 from guandan.server.store.database import Database, Statement, placeholders
+from guandan.server.store.tokens import TokenRow, insert_token
 from guandan.v1 import match_pb2
 
 
@@ -17,7 +17,7 @@ class TournamentStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def save(self, record: TournamentRecord, tokens: Iterable[NewToken] = ()) -> None:
+    async def save(self, record: TournamentRecord, tokens: Iterable[TokenRow] = ()) -> None:
         """Safe to repeat after a write whose outcome is unknown."""
         tournament = record.tournament
         ended_ms = tournament.end_time.ToMilliseconds() if tournament.HasField("end_time") else None
@@ -27,7 +27,7 @@ class TournamentStore:
                 " ON CONFLICT (id) DO UPDATE SET ended_ms = excluded.ended_ms, record = excluded.record",
                 (tournament.id, ended_ms, record.SerializeToString()),
             ),
-            *(Statement(f"{sql} ON CONFLICT DO NOTHING", values) for sql, values in (token.insert for token in tokens)),
+            *map(insert_token, tokens),
         )
 
     async def find(self, tournament_id: str) -> TournamentRecord | None:

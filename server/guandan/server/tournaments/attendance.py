@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
-from guandan.server.matches.roster import Roster
+from guandan.server.lobby.roster import Roster
 from guandan.server.tournaments.tables import slot_grants
 from guandan.v1 import tournament_pb2 as pb
 

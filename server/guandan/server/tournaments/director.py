@@ -15,16 +15,16 @@ import structlog
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.access.tokens import NewToken
 from guandan.server.errors import Refused, unavailable
-from guandan.server.logs import without_values
-from guandan.server.matches.lobby import Lobby
+from guandan.server.lobby.lobby import Lobby
+from guandan.server.ops.logs import without_values
 from guandan.server.play_time import wall_ms
 from guandan.server.store.database import StoreFailed
 from guandan.server.store.tournaments import TournamentStore
 from guandan.server.tournaments.attendance import Attendance
-from guandan.server.tournaments.floor import RETRY_SECONDS, Floor, PairInPlay
 from guandan.server.tournaments.ledger import Ledger
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
 from guandan.server.tournaments.pairs import fill_ledger
+from guandan.server.tournaments.running_pairs import RETRY_SECONDS, PairInPlay, RunningPairs
 from guandan.server.tournaments.schedule import Fixture
 from guandan.server.tournaments.scoring import PairScore
 from guandan.server.tournaments.standings import standings_of
@@ -61,7 +61,7 @@ class Director:
         self._editing, self._rating = asyncio.Lock(), asyncio.Lock()
         self._snapshot = (record.tournament, pb.Standings())
         self._version, self._snapshot_version = 0, -1
-        self._floor = Floor(services.lobby, record.creator, self._is_running, self._woken.set)
+        self._running = RunningPairs(services.lobby, record.creator, self._is_running, self._woken.set)
         self._waiting_for = ""
         self._lacks_room = False
         """A pair is due, and the limits on live matches leave no room for it."""
@@ -83,8 +83,8 @@ class Director:
         for _ in range(10):
             if self.record.tournament.state != pb.TOURNAMENT_STATE_PAUSED:
                 break
-            is_complete = self._loaded.is_set() and not any(pair.is_opening for pair in self._floor.pairs)
-            await self._floor.pause()
+            is_complete = self._loaded.is_set() and not any(pair.is_opening for pair in self._running.pairs)
+            await self._running.pause()
             if is_complete:
                 break
             await asyncio.sleep(_LOOK_AGAIN_SECONDS)
@@ -101,7 +101,7 @@ class Director:
     def notice_slot(self, holder: str) -> None:
         """A slot's bot has connected or gone."""
         if holder not in self._services.lobby.roster.bots:
-            self._floor.note_drop(holder)
+            self._running.note_drop(holder)
         self._changed()
 
     def tournament(self) -> pb.Tournament:
@@ -131,7 +131,7 @@ class Director:
             tokens = edit(record) or ()
             if record == before:
                 return
-            await self._services.store.save(record, tokens)
+            await self._services.store.save(record, [token.row for token in tokens])
             self.record = record
             if before.tournament.state == pb.TOURNAMENT_STATE_OPEN:
                 self._take_entries()
@@ -175,7 +175,7 @@ class Director:
         except Exception as error:
             self._logger.error("tournament set aside", cause=without_values(error))
         finally:
-            for task in self._floor.pairs.values():
+            for task in self._running.pairs.values():
                 task.cancel()
 
     def _note_stopped(self) -> None:
@@ -186,20 +186,20 @@ class Director:
         if waiting_for == self._waiting_for:
             return
         self._waiting_for = waiting_for
-        if waiting_for == self._floor.describe_limit():
+        if waiting_for == self._running.describe_limit():
             self._logger.warning("tournament waits for room", cause=waiting_for)
         self._changed()
 
     def _describe_wait(self) -> str:
-        if self._floor.waits_for_store():
+        if self._running.waits_for_store():
             return _WAITING_FOR_STORE
         if not self._is_running():
             return ""
-        if (self._lacks_room and self._queue) or self._floor.waits_for_room():
-            return self._floor.describe_limit()
+        if (self._lacks_room and self._queue) or self._running.waits_for_room():
+            return self._running.describe_limit()
         if not self._awaited:
             return ""
-        fixtures = [*(fixture for fixture, _ in self._queue), *(pair.fixture for pair in self._floor.pairs)]
+        fixtures = [*(fixture for fixture, _ in self._queue), *(pair.fixture for pair in self._running.pairs)]
         awaited = sorted(self._awaited.intersection(entry for fixture in fixtures for entry in fixture.entries))
         names = ", ".join(f'"{self.record.tournament.entries[entry].name}"' for entry in awaited[:_MOST_NAMES_SHOWN])
         more = f" and {len(awaited) - _MOST_NAMES_SHOWN} more" if len(awaited) > _MOST_NAMES_SHOWN else ""
@@ -210,7 +210,7 @@ class Director:
         tournament, services = self.record.tournament, self._services
         if self.record.stages:
             live = services.lobby.live.values()
-            await self._floor.hold(table for table in live if table.state.header.tournament_id == tournament.id)
+            await self._running.hold(table for table in live if table.state.header.tournament_id == tournament.id)
             self._take_entries()
             for stage in self.record.stages:
                 self._ledger.add_stage(stage)
@@ -222,22 +222,22 @@ class Director:
         self._changed()
 
     async def _step(self) -> None:
-        failing = [entry for pair, score in self._floor.take_ended() for entry in self._record(pair, score)]
+        failing = [entry for pair, score in self._running.take_ended() for entry in self._record(pair, score)]
         if failing:
             await self.edit(lambda record: record.withdrawn.extend(set(failing) - set(record.withdrawn)))
         state = self.record.tournament.state
         if state == pb.TOURNAMENT_STATE_CANCELLED or self._ledger.is_decided:
-            await (self._floor.abort() if self._floor.pairs else self._close())
+            await (self._running.abort() if self._running.pairs else self._close())
         elif state == pb.TOURNAMENT_STATE_OPEN:
             await self.edit(_expire_if_never_started)
         elif state == pb.TOURNAMENT_STATE_PAUSED:
-            await self._floor.pause()
-        elif state == pb.TOURNAMENT_STATE_RUNNING and not (self._queue or self._floor.pairs):
+            await self._running.pause()
+        elif state == pb.TOURNAMENT_STATE_RUNNING and not (self._queue or self._running.pairs):
             await self._draw_stage()
         elif state == pb.TOURNAMENT_STATE_RUNNING:
             self._open_pairs()
             waited_ms = 1000 * (self._services.now() - self._running_since)
-            await self._floor.release(ready_or_not=waited_ms >= self._ledger.settings.clock.ready_ms)
+            await self._running.release(ready_or_not=waited_ms >= self._ledger.settings.clock.ready_ms)
 
     def _record(self, pair: PairInPlay, score: PairScore | None) -> Iterator[int]:
         """Yields the entries that must now be withdrawn."""
@@ -296,13 +296,13 @@ class Director:
 
     def _take_from_queue(self, is_due: Callable[[Fixture], bool]) -> Iterator[Fixture]:
         """In schedule order, for as long as the concurrency and the limits on live matches allow."""
-        passed_over, room = [], self._floor.room()
-        while self._queue and len(self._floor.pairs) < self._ledger.settings.concurrency:
+        passed_over, room = [], self._running.room()
+        while self._queue and len(self._running.pairs) < self._ledger.settings.concurrency:
             fixture, later = waiting = heapq.heappop(self._queue)
             if not is_due(fixture):
                 passed_over.append(waiting)
             # A pair on its own needs room for only one table, since it can play them one after the other.
-            elif room < (fixture.tables if self._floor.pairs else 1):
+            elif room < (fixture.tables if self._running.pairs else 1):
                 self._lacks_room = True
                 passed_over.append(waiting)
                 break
@@ -315,7 +315,7 @@ class Director:
 
     def _open(self, fixture: Fixture, absent: Iterable[int] = ()) -> None:
         pair = PairInPlay(fixture, self._services.now(), tuple(absent))
-        self._floor.open(self.record, pair)
+        self._running.open(self.record, pair)
         if not pair.absent:
             self._attendance.load.update(fixture.entries)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from guandan.internal.v1.storage_pb2 import Stage
-from guandan.server.tournaments.samples import Samples
+from guandan.server.ratings.samples import Samples
+from guandan.server.ratings.sprt import sprt_status
 from guandan.server.tournaments.schedule import Fixture, Schedule, encounters_of
 from guandan.server.tournaments.scoring import Counts, PairScore
-from guandan.server.tournaments.sprt import sprt_status
 from guandan.v1 import tournament_pb2 as pb
 
 

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Final, NamedTuple
 
 from guandan.internal.v1.storage_pb2 import TournamentRecord
+from guandan.server.ratings.samples import WHOLE
 from guandan.server.store.tournaments import TournamentStore
 from guandan.server.tournaments.ledger import Ledger
-from guandan.server.tournaments.samples import WHOLE
 from guandan.server.tournaments.schedule import Fixture, Schedule
 from guandan.server.tournaments.scoring import score_pair
 from guandan.server.tournaments.tables import match_ids

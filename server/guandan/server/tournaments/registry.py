@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Final
 
 import structlog
@@ -34,13 +35,23 @@ class Registry:
     async def open(self) -> None:
         """After the lobby has opened."""
         for record in await self.store.live():
-            self._direct(record)
+            if record.tournament.id not in self.live:
+                self._direct(record)
 
-    async def close(self) -> None:
+    async def stop_directors(self) -> None:
         tasks = [director.task for director in self.live.values()]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def restart_directors(self) -> None:
+        """Replace the stopped ones with new ones, made from what is stored now."""
+        for tournament_id in [id for id, director in self.live.items() if director.task.cancelled()]:
+            with suppress(Refused):
+                record = await self.store.find(tournament_id)
+                del self.live[tournament_id]
+                if record and not record.tournament.HasField("end_time"):
+                    self._direct(record)
 
     async def create(self, record: TournamentRecord, tokens: Iterable[NewToken]) -> TournamentRecord:
         """The tournament with this id, created unless it exists already. Cancelling the caller does not cancel it."""
@@ -48,6 +59,8 @@ class Registry:
 
     async def find(self, tournament_id: str) -> tuple[TournamentRecord, Director | None]:
         if director := self.live.get(tournament_id):
+            if director.task.cancelled():
+                raise unavailable()
             if director.task.done() and not director.record.tournament.HasField("end_time"):
                 raise Refused("UNREADABLE", "this tournament failed and was set aside: tell the server's operator")
             return director.record, director
@@ -77,7 +90,7 @@ class Registry:
             own = sum(director.record.creator == record.creator for director in self.live.values())
             if own >= _MOST_LIVE_PER_CREATOR or len(self.live) >= _MOST_LIVE:
                 raise Refused("LIMIT_REACHED", "there are too many live tournaments: finish or cancel one")
-            await self.store.save(record, tokens)
+            await self.store.save(record, [token.row for token in tokens])
             structlog.get_logger().info("tournament created", tournament=record.tournament.id)
             return (self.live.get(record.tournament.id) or self._direct(record)).record
 

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 
 from guandan.engine.scoring import MAX_GAIN
 from guandan.engine.seats import team_of
-from guandan.server.tournaments.samples import WHOLE
+from guandan.server.ratings.samples import WHOLE
 from guandan.v1 import match_pb2
 
 _TABLES_IN_A_PAIR: Final = 2

@@ -8,8 +8,8 @@ from typing import Final
 from guandan.bots import STRATEGIES
 from guandan.server.access.names import check_name, name_key
 from guandan.server.errors import Refused
-from guandan.server.matches import setup as match_setup
-from guandan.server.matches.setup import up_to
+from guandan.server.table import setup as match_setup
+from guandan.server.table.setup import up_to
 from guandan.server.tournaments.pairing import rounds_to_find_a_winner
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb

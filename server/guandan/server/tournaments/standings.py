@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
+from guandan.server.ratings.samples import WHOLE, Samples
 from guandan.server.tournaments.ledger import Ledger
-from guandan.server.tournaments.samples import WHOLE, Samples
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
 
@@ -29,7 +29,7 @@ async def standings_of(ledger: Ledger, names: Sequence[str], withdrawn: Collecti
 
 
 def _rate(samples: Mapping[tuple[int, int], Samples]) -> dict[int, pb.Rating]:
-    from guandan.server.tournaments.ratings import rate
+    from guandan.server.ratings.bradley_terry import rate
 
     return rate(samples)
 

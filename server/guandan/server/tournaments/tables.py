@@ -18,7 +18,7 @@ from guandan.engine.shuffle import derive
 from guandan.internal.v1 import storage_pb2
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.access.callers import Grant, Role
-from guandan.server.matches.lobby import NewMatch
+from guandan.server.lobby.lobby import NewMatch
 from guandan.server.tournaments.schedule import Fixture
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb

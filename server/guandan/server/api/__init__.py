@@ -1,1 +1,0 @@
-"""The services, written once for every transport, and the transports."""

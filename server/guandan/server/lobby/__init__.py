@@ -1,0 +1,1 @@
+"""The live tables of this process, and the loop that steps them."""

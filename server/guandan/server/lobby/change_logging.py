@@ -1,0 +1,44 @@
+"""The operator's log lines for a committed change. They name no card and no token."""
+
+from __future__ import annotations
+
+from structlog.typing import FilteringBoundLogger
+
+from guandan.server.table.change import Change, Move
+from guandan.v1 import events_pb2, match_pb2
+
+
+def log_change(logger: FilteringBoundLogger, change: Change) -> None:
+    if change.move is not None:
+        _log_move(logger, change.move)
+    for event in change.messages:
+        match event.WhichOneof("body"):
+            case "action_refused":
+                logger.debug("action refused", seat=event.action_refused.seat, turn=event.action_refused.turn)
+            case "seat_taken":
+                logger.info("seat taken", seat=event.seat_taken.seat, name=event.seat_taken.player.name)
+            case "presence_changed":
+                presence = event.presence_changed
+                logger.info("seat dropped" if presence.away else "seat returned", seat=presence.seat)
+            case "autoplay_changed":
+                changed = event.autoplay_changed
+                logger.info("autoplay on" if changed.autoplay else "autoplay off", seat=changed.seat)
+            case "fault_reported":
+                logger.info("fault reported", seat=event.fault_reported.seat)
+            case "match_ended":
+                reason = match_pb2.EndReason.Name(event.match_ended.outcome.reason)
+                logger.info("match ended", reason=reason.removeprefix("END_REASON_").lower())
+            case "match_created" | "match_paused" | "match_resumed" as kind:
+                logger.info(kind.replace("_", " "))
+
+
+def _log_move(logger: FilteringBoundLogger, move: Move) -> None:
+    source = (
+        events_pb2.ActionSource.Name(events_pb2.ActionSource.ValueType(move.source))
+        .removeprefix("ACTION_SOURCE_")
+        .lower()
+    )
+    if source in ("player", "autoplay"):
+        logger.debug("move", seat=move.seat, turn=move.turn, source=source, think_ms=move.think_ms)
+    else:
+        logger.info("move forced", seat=move.seat, turn=move.turn, source=source)

@@ -1,0 +1,84 @@
+"""Rebuilds a match from its stored log, judging nothing, and writes it out as a match log."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from typing import Final, NamedTuple
+
+from guandan import wire
+from guandan.engine import Event
+from guandan.engine.logs import match_log
+from guandan.server.store.database import Damaged
+from guandan.server.store.matches import MatchStore
+from guandan.server.table import lifecycle
+from guandan.server.table.change import Change, decode_change
+from guandan.server.table.state import TableState
+from guandan.server.table.visibility import ADMIN_VIEWER
+from guandan.v1 import match_pb2
+
+# A long log takes tens of milliseconds, which other tables should not have to wait for.
+_EVENTS_BETWEEN_YIELDS: Final = 100
+_CUT_SHORT: Final = {
+    match_pb2.END_REASON_UNSPECIFIED: "playing",
+    match_pb2.END_REASON_FORFEIT: "forfeit",
+    match_pb2.END_REASON_ABORTED: "aborted",
+    match_pb2.END_REASON_EXPIRED: "aborted",
+}
+
+
+class LoadedMatch(NamedTuple):
+    state: TableState
+    has_gap: bool
+    """The stored log lacks an entry, and `state` stops there."""
+
+
+async def load_match(store: MatchStore, match_id: str) -> LoadedMatch | None:
+    row = await store.find(match_id)
+    if row is None:
+        return None
+    state, has_gap = TableState(match_id, row.header), False
+    for count, entry in enumerate(await store.entries(match_id), 1):
+        change = decode_change(entry)
+        if has_gap := change.first_sequence > state.log.length + 1:
+            break
+        state.record(change)
+        if count % _EVENTS_BETWEEN_YIELDS == 0:
+            await asyncio.sleep(0)
+    if not state.log.length:
+        raise Damaged("the log has no first entry")
+    if has_gap and row.summary.HasField("outcome"):
+        # Its hands have been revealed and its result counted, so it must not come back into play.
+        ending = Change(state.log.length + 1, row.summary.end_time.ToMilliseconds())
+        lifecycle.abort(state, ending)
+        state.record(ending)
+    return LoadedMatch(state, has_gap)
+
+
+async def is_revealed(store: MatchStore, state: TableState) -> bool:
+    """Whether nothing that uses the match's secret is still being played. A twin not yet created is not over."""
+    twins = set(state.header.twins)
+    return state.is_over and await store.ended_among(twins) == twins
+
+
+async def match_log_of(state: TableState, revealed: bool) -> str:
+    """The format that `guandan verify` reads. It holds no id or time, so that the same play gives the same bytes."""
+    summary = state.summary.match
+    # A live match may move on meanwhile, so both of these are read first.
+    ended, stored = _CUT_SHORT.get(summary.outcome.reason), state.log.shown(ADMIN_VIEWER, 0, state.log.length)
+    events: list[Event] = []
+    for count, message in enumerate(stored, 1):
+        if (event := wire.event_from_wire(message)) is not None:
+            events.append(event)
+        if count % _EVENTS_BETWEEN_YIELDS == 0:
+            await asyncio.sleep(0)
+    log = match_log(
+        state.game.rules,
+        events,
+        players=[seat.player.name for seat in summary.seats],
+        secret_hash=summary.secret_hash,
+        secret=state.header.secret.hex() if revealed else None,
+        ended=ended,
+        given_hands=bool(state.header.start.hands),
+    )
+    return json.dumps(log, separators=(",", ":"))

@@ -1,0 +1,393 @@
+"""The one loop that serves all tables: step each that has input or is due, commit once, apply, then tell."""
+
+from __future__ import annotations
+
+import asyncio
+import heapq
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Final, Protocol
+
+import structlog
+
+from guandan.engine import Action
+from guandan.engine.seats import SEATS
+from guandan.server.errors import Refused, as_refusal, unavailable
+from guandan.server.lobby.change_logging import log_change
+from guandan.server.ops.logs import without_values
+from guandan.server.ops.metrics import Metrics
+from guandan.server.play_time import PlayTime
+from guandan.server.store import matches as stored
+from guandan.server.store.database import Statement
+from guandan.server.store.log_writer import Append, LogWriter
+from guandan.server.store.tokens import TokenRow, insert_token
+from guandan.server.table import moves
+from guandan.server.table.change import Change
+from guandan.server.table.clocks import OpenTurn
+from guandan.server.table.state import BY_PLAYER, TableState, holder_of
+from guandan.server.table.table import NEVER, Answer, BuiltInAnswer, Decide, Effects, Request, Table
+from guandan.server.thinkers.pool import Thinkers
+
+# Bounds how long one round keeps the event loop, and the number of statement sizes that the database prepares.
+_MOST_TABLES_A_ROUND: Final = 128
+# The stored summary is rewritten for every kind of event but these.
+_KINDS_WITHIN_A_DEAL: Final = frozenset(
+    {"went_out", "card_chosen", "tribute_paid", "cards_returned", "play_started", "action_refused"}
+)
+
+
+class Reader(Protocol):
+    def notice(self) -> None:
+        """The match has changed, been reloaded or failed. The reader looks for itself, and must not block or raise."""
+
+    def replace(self) -> None:
+        """A newer connection has taken the reader's seat."""
+
+
+class TableHandle:
+    """A table as the rest of the server has it: something to submit inputs to, attach readers to, and read."""
+
+    def __init__(self, table: Table, loop: TableLoop) -> None:
+        self.id = table.state.id
+        self.table = table
+        """Only to read. It is replaced if the database turns out to have lost part of the log."""
+        self.failure: Refused | None = None
+        """Set once this server can no longer play the match."""
+        self.left_play = asyncio.Event()
+        """Set when the match ends or fails."""
+        self.logger = structlog.get_logger().bind(match=self.id)
+        self.is_queued = False
+        self.timer_at = NEVER
+        self._loop = loop
+        self._seat_readers: list[Reader | None] = [None for _ in SEATS]
+        self._spectators: set[Reader] = set()
+
+    @property
+    def state(self) -> TableState:
+        return self.table.state
+
+    def now(self) -> float:
+        return self._loop.time.now()
+
+    def submit(self, request: Request) -> None:
+        if self.failure is not None or self._loop.is_stopping:
+            request.error = self.failure or unavailable()
+            request.tell_sender()
+        else:
+            self.table.submit(request)
+            self._loop.enqueue(self)
+
+    def send(self, decide: Decide) -> None:
+        """`ask`, for a caller that does not wait."""
+        self.submit(_Command(self.now(), decide, ()))
+
+    async def ask(self, decide: Decide, tokens: Sequence[TokenRow] = ()) -> None:
+        """Return once the change is stored, with `tokens` if it has any events. Cancelling does not undo it."""
+        command = _Command(self.now(), decide, tokens)
+        self.submit(command)
+        await _outcome_of(command, command.is_done)
+
+    async def answer(self, seat: int, turn: int, reply: moves.Reply) -> None:
+        """As `ask`, for a player's answer."""
+        answer = _AwaitedAnswer(self.now(), seat, turn, reply)
+        self.submit(answer)
+        await _outcome_of(answer, answer.is_done)
+
+    def attach(self, seat: int | None, reader: Reader) -> None:
+        """A reader with a seat is that seat's one connection."""
+        if seat is None:
+            self._spectators.add(reader)
+            return
+        older, self._seat_readers[seat] = self._seat_readers[seat], reader
+        if older is not None and older is not reader:
+            older.replace()
+        self.table.note_connected(seat)
+        self._loop.schedule(self)
+
+    def detach(self, seat: int | None, reader: Reader) -> None:
+        if seat is None:
+            self._spectators.discard(reader)
+        elif self._seat_readers[seat] is reader:
+            self._seat_readers[seat] = None
+            self.table.note_disconnected(seat)
+            self._loop.schedule(self)
+
+    def note_ready(self, seat: int) -> None:
+        self.table.note_ready(seat)
+        self._loop.schedule(self)
+
+    def note_shown(self, seat: int, now: float) -> None:
+        self.table.note_shown(seat, now)
+        self._loop.schedule(self)
+
+    def note_cut_off(self, seats: Sequence[int]) -> None:
+        self.table.note_cut_off(seats, self.now())
+        self._loop.schedule(self)
+        self.notify_readers()
+
+    def move_readers_to(self, table: Table) -> None:
+        """A seat keeps its connection only if the same player still sits there."""
+        older, self.table = self.table, table
+        for seat in SEATS:
+            reader = self._seat_readers[seat]
+            if reader is not None and table.state.seats[seat].holder != older.state.seats[seat].holder:
+                self._seat_readers[seat] = None
+                reader.notice()
+            elif reader is not None:
+                table.note_connected(seat)
+                if seat in older.ready_seats:
+                    table.note_ready(seat)
+
+    def notify_readers(self) -> None:
+        for reader in self._seat_readers:
+            if reader is not None:
+                reader.notice()
+        if self._spectators:
+            for reader in list(self._spectators):
+                reader.notice()
+
+
+class _Command(Request):
+    def __init__(self, received: float, decide: Decide, tokens: Sequence[TokenRow]) -> None:
+        super().__init__(received)
+        self.tokens = tokens
+        self.is_done = asyncio.Event()
+        self._decide = decide
+
+    def decide(self, state: TableState, change: Change) -> None:
+        self._decide(state, change)
+
+    def tell_sender(self) -> None:
+        self.is_done.set()
+
+
+class _AwaitedAnswer(Answer):
+    def __init__(self, received: float, seat: int, turn: int, reply: moves.Reply) -> None:
+        super().__init__(received, seat, turn, reply)
+        self.is_done = asyncio.Event()
+
+    def tell_sender(self) -> None:
+        self.is_done.set()
+
+
+async def _outcome_of(request: Request, is_done: asyncio.Event) -> None:
+    await is_done.wait()
+    try:
+        if request.error is not None:
+            raise as_refusal(request.error, "table")
+    finally:
+        # The error's traceback holds the request, so keeping both would make a reference cycle.
+        request.error = None
+
+
+class TableLoop:
+    def __init__(self, writer: LogWriter, thinkers: Thinkers, time: PlayTime, metrics: Metrics) -> None:
+        self.time = time
+        self.live: dict[str, TableHandle] = {}
+        self.is_stopping = False
+        self.on_summary_change: Callable[[TableHandle], None] = lambda _: None
+        """Called when a table has new players or has left play, among other things, but not for each move."""
+        self.on_failed_commit: Callable[[TableHandle], None] = lambda _: None
+        """The table then waits for `Table.catch_up`."""
+        self._writer = writer
+        self._thinkers = thinkers
+        self._metrics = metrics
+        self._logs_every_move: bool = structlog.get_logger().is_enabled_for(logging.DEBUG)
+        self._queue: deque[TableHandle] = deque()
+        self._creations: deque[tuple[Append, asyncio.Future[Exception | None]]] = deque()
+        self._timers: list[tuple[float, str]] = []
+        """A heap. An entry may be early or outdated: it only causes a step that finds nothing to do."""
+        self._round = asyncio.Lock()
+        """Held from stepping tables until their commit's outcome is applied."""
+        self._effects = Effects()
+        self._wake_up: asyncio.Future[None] | None = None
+        self._task = asyncio.create_task(self._run())
+
+    def enqueue(self, handle: TableHandle) -> None:
+        if not handle.is_queued:
+            handle.is_queued = True
+            self._queue.append(handle)
+            self._wake()
+
+    def schedule(self, handle: TableHandle) -> None:
+        """Call after anything that may bring the table's next step forward."""
+        at = handle.table.wake_at
+        if at >= handle.timer_at or handle.failure is not None:
+            return
+        if at <= self.time.now():
+            self.enqueue(handle)
+            return
+        handle.timer_at = at
+        heapq.heappush(self._timers, (at, handle.id))
+        if self._timers[0][0] == at:
+            self._wake()
+
+    def store_new(
+        self, state: TableState, change: Change, tokens: Sequence[TokenRow]
+    ) -> asyncio.Future[Exception | None]:
+        """Commit a match's first entry with the next round. The result is the error, if any."""
+        outcome: asyncio.Future[Exception | None] = asyncio.Future()
+        self._creations.append((_to_append(state, change, tokens), outcome))
+        self._wake()
+        return outcome
+
+    async def doubt_all(self) -> None:
+        """Treat every table as after a failed commit, so that each is compared with the database."""
+        async with self._round:
+            for handle in list(self.live.values()):
+                self._fail_commit(handle)
+
+    async def drop(self, handle: TableHandle) -> None:
+        """Stop playing a match that is another server's now."""
+        async with self._round:
+            self.set_aside(handle, unavailable())
+
+    def replace_table(self, handle: TableHandle, table: Table) -> None:
+        """Go on with a table that was loaded afresh."""
+        handle.table.abandon(unavailable(), self._effects)
+        handle.move_readers_to(table)
+        self.tell_of_change(handle)
+
+    def set_aside(self, handle: TableHandle, failure: Refused) -> None:
+        handle.failure = failure
+        handle.table.abandon(failure, self._effects)
+        self.tell_of_change(handle)
+
+    def tell_of_change(self, handle: TableHandle) -> None:
+        """For a table that has changed outside a commit of this loop."""
+        self.on_summary_change(handle)
+        handle.notify_readers()
+        self._carry_out_effects(handle)
+
+    async def stop(self) -> None:
+        """Return once the requests already taken are committed."""
+        self.is_stopping = True
+        for handle in self.live.values():
+            handle.table.stop()
+        self._wake()
+        await self._task
+
+    async def _run(self) -> None:
+        while self._queue or self._creations or not self.is_stopping:
+            self._enqueue_due_tables()
+            if self._queue or self._creations:
+                async with self._round:
+                    await self._play_round()
+            else:
+                await self._sleep()
+
+    async def _play_round(self) -> None:
+        now, time_ms = self.time.now(), self.time.wall_ms()
+        creations = [self._creations.popleft() for _ in range(min(len(self._creations), _MOST_TABLES_A_ROUND // 4))]
+        appends = [append for append, _ in creations]
+        changed: list[tuple[TableHandle, Change]] = []
+        for _ in range(min(len(self._queue), _MOST_TABLES_A_ROUND)):
+            handle = self._queue.popleft()
+            handle.is_queued = False
+            try:
+                change = None if handle.failure else handle.table.step(now, time_ms, self._effects)
+                if change is not None:
+                    request = handle.table.request
+                    appends.append(
+                        _to_append(handle.state, change, request.tokens if isinstance(request, _Command) else ())
+                    )
+                    changed.append((handle, change))
+                self._carry_out_effects(handle, reschedule=change is None)
+            except Exception as error:
+                self.set_aside_after(handle, error)
+        if not appends:
+            await asyncio.sleep(0)
+            return
+
+        errors = await self._writer.append(appends)
+
+        for index, (_, outcome) in enumerate(creations):
+            outcome.set_result(errors[index])
+        now = self.time.now()
+        for index, (handle, change) in enumerate(changed, len(creations)):
+            try:
+                if errors[index] is None:
+                    self._apply(handle, change, bool(appends[index].along), now)
+                else:
+                    self._fail_commit(handle)
+            except Exception as error:
+                self.set_aside_after(handle, error)
+
+    def _apply(self, handle: TableHandle, change: Change, changes_summary: bool, now: float) -> None:
+        request, move = handle.table.request, change.move
+        handle.table.committed(now, self._effects)
+        if move is not None:
+            self._metrics.actions[move.source].inc()
+            if isinstance(request, Answer):
+                self._metrics.action_latency.observe(now - request.received)
+        if changes_summary or move is None or move.source != BY_PLAYER or self._logs_every_move:
+            log_change(handle.logger, change)
+        if changes_summary:
+            self.on_summary_change(handle)
+        handle.notify_readers()
+        self._carry_out_effects(handle)
+
+    def _fail_commit(self, handle: TableHandle) -> None:
+        handle.table.commit_failed(self._effects)
+        self.on_failed_commit(handle)
+        self._carry_out_effects(handle)
+
+    def set_aside_after(self, handle: TableHandle, error: Exception) -> None:
+        handle.logger.error("match set aside", cause=without_values(error))
+        self.set_aside(handle, Refused("UNREADABLE", "this match failed and was set aside: tell the server's operator"))
+
+    def _carry_out_effects(self, handle: TableHandle, reschedule: bool = True) -> None:
+        effects = self._effects
+        if effects.finished:
+            finished, effects.finished = effects.finished, []
+            for request in finished:
+                request.tell_sender()
+        if effects.built_in_turn is not None:
+            turn, effects.built_in_turn = effects.built_in_turn, None
+            self._thinkers.choose(handle.state, turn.seat, partial(_answer_for_built_in, handle, handle.table, turn))
+        if reschedule:
+            self.schedule(handle)
+
+    def _enqueue_due_tables(self) -> None:
+        now = self.time.now()
+        while self._timers and self._timers[0][0] <= now:
+            at, match_id = heapq.heappop(self._timers)
+            due = self.live.get(match_id)
+            if due is not None and due.timer_at == at:
+                due.timer_at = NEVER
+                self.schedule(due)
+        # A match that has ended leaves its expiry in the heap for up to a day.
+        if len(self._timers) > 4 * len(self.live) + 1000:
+            self._timers = sorted((each.timer_at, each.id) for each in self.live.values() if each.timer_at < NEVER)
+
+    async def _sleep(self) -> None:
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(self._timers[0][0] - self.time.now(), self._wake) if self._timers else None
+        self._wake_up = loop.create_future()
+        await self._wake_up
+        if timer is not None:
+            timer.cancel()
+
+    def _wake(self) -> None:
+        if self._wake_up is not None:
+            self._wake_up.set_result(None)
+            self._wake_up = None
+
+
+def _answer_for_built_in(handle: TableHandle, table: Table, turn: OpenTurn, action: Action | None) -> None:
+    if handle.table is table:
+        handle.submit(BuiltInAnswer(handle.now(), turn, action))
+
+
+def _to_append(state: TableState, change: Change, tokens: Sequence[TokenRow]) -> Append:
+    along: list[Statement] = []
+    if change.messages and any(each.WhichOneof("body") not in _KINDS_WITHIN_A_DEAL for each in change.messages):
+        summary = state.summary.after(change)
+        along += stored.update_summary(summary) if state.log.length else stored.insert_match(state.header, summary)
+        taken = [each.seat_taken for each in change.messages if each.HasField("seat_taken")]
+        holders = {t.seat: holder_of(state.id, state.header, t.seat, t.player, change.player_id) for t in taken}
+        along += stored.insert_players(state.id, holders)
+        along += map(insert_token, tokens)
+    return Append(state.id, state.log.last_entry_start, change.first_sequence, change.encode(), along)

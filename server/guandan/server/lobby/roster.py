@@ -1,0 +1,96 @@
+"""Which token holder plays which live seats, and which of them have a bot connected."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Final, Protocol
+
+from guandan.server.errors import Refused
+from guandan.server.lobby.loop import TableHandle
+from guandan.server.table import lifecycle
+
+_MOST_PENDING_FAULTS: Final = 100
+
+
+class ConnectedBot(Protocol):
+    capacity: int
+
+    def take_seat(self, handle: TableHandle, seat: int) -> None: ...
+
+    def replace(self) -> None:
+        """The holder has opened a newer stream."""
+
+    def dismiss(self) -> None:
+        """Send what is pending, then say that there will be no more."""
+
+
+class Roster:
+    def __init__(self) -> None:
+        self.bots: dict[str, ConnectedBot] = {}
+        self.listeners: list[Callable[[str], None]] = []
+        """Each is called with a holder whose bot has connected or disconnected."""
+        self.pending_faults: defaultdict[str, list[str]] = defaultdict(list)
+        """By holder, crashes that were reported between matches, to be recorded in the next."""
+        self._seats: defaultdict[str, dict[tuple[str, int], TableHandle]] = defaultdict(dict)
+        self._seated_at: dict[str, list[tuple[str, int]]] = {}
+        """By match, the holders and their seats."""
+
+    def update_table(self, handle: TableHandle) -> None:
+        """Take note of who sits at the table now. Nobody does once it has left play."""
+        before = self._seated_at.pop(handle.id, [])
+        seated = [(held.holder, seat) for seat, held in enumerate(handle.state.seats) if held.holder is not None]
+        if handle.left_play.is_set():
+            seated = []
+        else:
+            self._seated_at[handle.id] = seated
+        for holder, seat in before:
+            if (holder, seat) not in seated:
+                del self._seats[holder][handle.id, seat]
+                if not self._seats[holder]:
+                    del self._seats[holder]
+        for holder, seat in seated:
+            if (holder, seat) not in before:
+                self._add_seat(holder, handle, seat)
+
+    def connect(self, holder: str, bot: ConnectedBot) -> None:
+        older, self.bots[holder] = self.bots.get(holder), bot
+        for (_, seat), handle in self._seats.get(holder, {}).items():
+            bot.take_seat(handle, seat)
+        if older is not None:
+            older.replace()
+        self._tell_listeners(holder)
+
+    def disconnect(self, holder: str, bot: ConnectedBot) -> None:
+        if self.bots.get(holder) is bot:
+            del self.bots[holder]
+            self._tell_listeners(holder)
+
+    def note_cut_off(self, holder: str) -> None:
+        """The holder lost its connection through the server's fault."""
+        for (_, seat), handle in list(self._seats.get(holder, {}).items()):
+            handle.note_cut_off([seat])
+
+    async def report_fault(self, holder: str, detail: str, *, keep: bool) -> None:
+        """Record one crash in one of the holder's live matches, or if `keep`, in its next."""
+        for (_, seat), handle in list(self._seats.get(holder, {}).items()):
+            try:
+                return await handle.ask(partial(lifecycle.report_fault, seat=seat, detail=detail))
+            except Refused as refusal:
+                if refusal.reason != "WRONG_STATE":
+                    raise
+        if keep and len(self.pending_faults[holder]) < _MOST_PENDING_FAULTS:
+            self.pending_faults[holder].append(detail[: lifecycle.LONGEST_FAULT])
+        return None
+
+    def _add_seat(self, holder: str, handle: TableHandle, seat: int) -> None:
+        self._seats[holder][handle.id, seat] = handle
+        for detail in self.pending_faults.pop(holder, []):
+            handle.send(partial(lifecycle.report_fault, seat=seat, detail=detail))
+        if bot := self.bots.get(holder):
+            bot.take_seat(handle, seat)
+
+    def _tell_listeners(self, holder: str) -> None:
+        for listener in self.listeners:
+            listener(holder)

@@ -1,1 +1,0 @@
-"""Live matches. A `Table` owns one, and the `Lobby` owns the tables."""

@@ -1,0 +1,102 @@
+"""`BotService`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
+from typing import ClassVar, Final
+
+import structlog
+from google.protobuf.descriptor import ServiceDescriptor
+
+from guandan.server.access.callers import Caller, Role
+from guandan.server.access.endpoints import PLAYERS, rpc
+from guandan.server.access.rate_limit import RateLimit
+from guandan.server.errors import Refused, internal
+from guandan.server.lobby.lobby import Lobby
+from guandan.server.ops.logs import without_values
+from guandan.server.ops.metrics import Metrics
+from guandan.server.services.bot_stream import BotStream
+from guandan.server.services.streams import Stream, Streams
+from guandan.server.table.setup import up_to
+from guandan.v1 import bot_service_pb2 as pb
+
+_MOST_CAPACITY: Final = 100_000
+_HELLO_SECONDS: Final = 60
+_UNHEARD_SECONDS: Final = 0.5
+
+
+class BotService:
+    descriptor: ClassVar[ServiceDescriptor] = pb.DESCRIPTOR.services_by_name["BotService"]
+
+    def __init__(self, lobby: Lobby, streams: Streams, rate_limit: RateLimit, metrics: Metrics) -> None:
+        self._lobby = lobby
+        self._streams = streams
+        self._rate_limit = rate_limit
+        self._metrics = metrics
+
+    @rpc(PLAYERS)
+    async def play(self, requests: AsyncIterator[pb.PlayRequest], caller: Caller) -> AsyncGenerator[bytes, None]:
+        with self._streams.open(caller, "bot", caller.grant.scope) as stream:
+            first = await stream.waiting_for(first_request(requests))
+            up_to(_MOST_CAPACITY, first.hello.capacity, "capacity")
+            bot = BotStream(stream, first.hello, self._rate_limit, self._metrics)
+            # A seat token is also told how its match ended, however late it connects.
+            own_table = None
+            if caller.role is Role.SEAT:
+                own_table = await stream.waiting_for(self._lobby.find(caller.grant.scope))
+            listening = asyncio.create_task(_listen(requests, first, bot, stream))
+            try:
+                self._lobby.roster.connect(caller.grant.holder, bot)
+                if own_table is not None:
+                    for seat in own_table.state.seats_of(caller.grant.holder):
+                        bot.take_seat(own_table, seat)
+                stream.heartbeat_due = True
+                stream.notice()
+                while True:
+                    await stream.wait()
+                    response = bot.take_pending()
+                    if stream.end is not None:
+                        yield response + pb.PlayResponse(end=stream.end).SerializeToString()
+                        return
+                    if response or stream.heartbeat_due:
+                        stream.spoke()
+                        yield response
+            finally:
+                listening.cancel()
+                self._lobby.roster.disconnect(caller.grant.holder, bot)
+                bot.leave()
+
+    @rpc(PLAYERS)
+    async def report_fault(self, request: pb.ReportFaultRequest, caller: Caller) -> pb.ReportFaultResponse:
+        await self._lobby.roster.report_fault(caller.grant.holder, request.detail, keep=caller.role is not Role.SEAT)
+        return pb.ReportFaultResponse()
+
+
+async def first_request(requests: AsyncIterator[pb.PlayRequest]) -> pb.PlayRequest:
+    with suppress(TimeoutError, StopAsyncIteration):
+        async with asyncio.timeout(_HELLO_SECONDS):
+            return await anext(requests)
+    raise Refused("INVALID_REQUEST", "no hello came: send one as soon as the stream is open")
+
+
+async def _listen(
+    requests: AsyncIterator[pb.PlayRequest], first: pb.PlayRequest, bot: BotStream, stream: Stream
+) -> None:
+    """A bot that closes its side can still be told things, as command-line tools expect."""
+    try:
+        if first.ready or first.answers:
+            bot.receive(first)
+        async for request in requests:
+            if stream.has_failed:
+                return
+            bot.receive(request)
+    except Refused as refusal:
+        if refusal.reason == "RATE_LIMITED":
+            # A stream that is not read costs nothing, unlike the new one that a flooding bot would open at once.
+            await asyncio.sleep(_UNHEARD_SECONDS)
+        stream.fail(refusal)
+    except Exception as error:
+        structlog.get_logger().error("bot stream failed", cause=without_values(error))
+        stream.fail(internal())

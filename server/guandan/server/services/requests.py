@@ -1,0 +1,35 @@
+"""Reads the fields that several services' requests share: seeds, request ids and pages."""
+
+from __future__ import annotations
+
+import hashlib
+import secrets
+
+from guandan.engine.shuffle import SECRET_BYTES, secret_from_seed
+from guandan.server.errors import Refused
+from guandan.v1.match_service_pb2 import CreateMatchRequest
+from guandan.v1.tournament_service_pb2 import CreateTournamentRequest
+
+
+def secret_for(request: CreateMatchRequest | CreateTournamentRequest) -> bytes:
+    return secret_from_seed(request.seed) if request.HasField("seed") else secrets.token_bytes(SECRET_BYTES)
+
+
+def hash_of(request: CreateMatchRequest | CreateTournamentRequest) -> bytes:
+    """Tells a retry from another request under the same request id."""
+    return hashlib.sha256(request.SerializeToString(deterministic=True)).digest()
+
+
+def page_size(asked: int, default: int = 50, most: int = 200) -> int:
+    if asked < 0:
+        raise Refused("INVALID_REQUEST", "page_size cannot be negative: use 0 for the default")
+    return min(asked or default, most)
+
+
+def page_number(token: str) -> int | None:
+    """The position in a numeric page token, or None on the first page."""
+    if not token:
+        return None
+    if not (token.isascii() and token.isdigit() and len(token) < 19):
+        raise Refused("INVALID_REQUEST", "page_token is not one of ours: send a next_page_token, or none")
+    return int(token)

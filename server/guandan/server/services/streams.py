@@ -1,0 +1,172 @@
+"""The open streams: their limits, their heartbeats, and the ways to end them."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from collections import Counter
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from typing import Any, Final, Literal, TypeVar, get_args
+
+from guandan.server.access.callers import Caller, Role
+from guandan.server.access.tokens import Tokens
+from guandan.server.errors import Refused, unavailable
+from guandan.server.ops.metrics import Metrics
+from guandan.server.ops.settings import Settings
+from guandan.v1 import stream_pb2
+
+StreamKind = Literal["watch", "bot", "tournament", "forwarded"]
+_Result = TypeVar("_Result")
+
+# Enough for a newer stream to overlap the ones that it replaces.
+_STREAMS_OF_ONE_PLAYER: Final = 4
+
+_SHARES_A_SECOND: Final = 50
+
+
+class Stream:
+    """Tells a streaming handler when to look for something to send. It holds no messages."""
+
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+        self.end: stream_pb2.StreamEnd | None = None
+        """Once set, the next message is the last and carries this."""
+        self.heartbeat_due = False
+        self._has_spoken = False
+        self._failure: Refused | None = None
+        self._has_news = False
+        self._sleeper: asyncio.Future[None] | None = None
+
+    def notice(self) -> None:
+        if not self._has_news:
+            self._has_news = True
+            if self._sleeper is not None and not self._sleeper.done():
+                self._sleeper.set_result(None)
+
+    def replace(self) -> None:
+        self.finish(stream_pb2.STREAM_END_REASON_REPLACED)
+
+    def finish(self, reason: stream_pb2.StreamEndReason.ValueType) -> None:
+        self.end = self.end or stream_pb2.StreamEnd(reason=reason)
+        self.notice()
+
+    def fail(self, refusal: Refused) -> None:
+        self._failure = refusal
+        self.notice()
+
+    @property
+    def has_failed(self) -> bool:
+        return self._failure is not None
+
+    def prepare_to_send(self, response: Any) -> bool:
+        """Adds any end to the response, and says whether to send it: it has news, or is due as a heartbeat."""
+        if self.end is not None:
+            response.end.CopyFrom(self.end)
+        if not (response.ListFields() or self.heartbeat_due):
+            return False
+        self.spoke()
+        return True
+
+    def spoke(self) -> None:
+        self._has_spoken, self.heartbeat_due = True, False
+
+    def beat(self) -> None:
+        if not self._has_spoken:
+            self.heartbeat_due = True
+            self.notice()
+        self._has_spoken = False
+
+    async def waiting_for(self, work: Awaitable[_Result]) -> _Result:
+        """For what comes before the first message, which a revocation or a drain must cut short too."""
+        task = asyncio.ensure_future(work)
+        task.add_done_callback(lambda _: self.notice())
+        try:
+            while not (task.done() or self.end):
+                await self.wait()
+            if self._failure or self.end:
+                raise self._failure or unavailable()
+            return task.result()
+        finally:
+            task.cancel()
+
+    async def wait(self) -> None:
+        if not self._has_news:
+            self._sleeper = asyncio.Future()
+            await self._sleeper
+        self._has_news = False
+        if self._failure is not None:
+            raise self._failure
+
+
+class Streams:
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self._settings = settings
+        self._gauges = {kind: metrics.open_streams.labels(kind) for kind in get_args(StreamKind)}
+        self._open: set[Stream] = set()
+        shares = math.ceil(settings.heartbeat_seconds * _SHARES_A_SECOND)
+        self._shares: list[set[Stream]] = [set() for _ in range(shares)]
+        self._next_share = cycle(self._shares)
+        self._by_caller: Counter[str] = Counter()
+        self._draining = False
+
+    @contextmanager
+    def open(self, caller: Caller, kind: StreamKind, scope: str = "") -> Iterator[Stream]:
+        """`scope` is what the stream follows. Tokens are easily had, so one is a caller only in its own seat."""
+        settings = self._settings
+        key, most = caller.creator_key, settings.max_streams_per_caller
+        if caller.role in (Role.SEAT, Role.SLOT) and scope == caller.grant.scope:
+            key, most = caller.grant.holder, _STREAMS_OF_ONE_PLAYER
+        if self._draining:
+            raise unavailable()
+        if len(self._open) >= settings.max_streams:
+            raise Refused("LIMIT_REACHED", f"the server has {settings.max_streams} open streams: try again later")
+        if not caller.is_admin and self._by_caller[key] >= most:
+            raise Refused("LIMIT_REACHED", f"you have {self._by_caller[key]} open streams: close one")
+        stream = Stream(caller)
+        share = next(self._next_share)
+        share.add(stream)
+        self._open.add(stream)
+        self._by_caller[key] += 1
+        try:
+            with self._gauges[kind].track_inprogress():
+                yield stream
+        finally:
+            share.remove(stream)
+            self._open.remove(stream)
+            self._by_caller[key] -= 1
+            if not self._by_caller[key]:
+                del self._by_caller[key]
+
+    async def end_those_without_token(self, tokens: Tokens) -> None:
+        for token_id in await tokens.missing_among({stream.caller.token_id for stream in self._open} - {""}):
+            self.revoke(token_id)
+
+    def revoke(self, token_id: str) -> None:
+        for stream in self._open:
+            if stream.caller.token_id == token_id:
+                stream.fail(Refused("BAD_TOKEN", "the token was revoked: ask for a new one"))
+
+    def drain(self) -> None:
+        self._draining = True
+        for stream in self._open:
+            stream.finish(stream_pb2.STREAM_END_REASON_RECONNECT)
+
+    async def beat(self) -> None:
+        """One timer serves all streams. A silence is noticed at the second look after it begins.
+
+        Each step looks at one share of them, since thousands of heartbeats at once would hold up play.
+        """
+        loop, step = asyncio.get_running_loop(), self._settings.heartbeat_seconds / 2 / len(self._shares)
+        due = loop.time()
+        for share in cycle(self._shares):
+            due = max(due + step, loop.time() - self._settings.heartbeat_seconds / 2)
+            await asyncio.sleep(due - loop.time())
+            _beat_each(share)
+
+
+def _beat_each(streams: set[Stream]) -> None:
+    """A function of its own, so that no variable keeps the last stream alive once it has ended."""
+    for stream in streams:
+        stream.beat()

@@ -1,0 +1,243 @@
+"""`TournamentService`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator
+from typing import ClassVar, Final
+
+from google.protobuf.descriptor import ServiceDescriptor
+
+from guandan.internal.v1.storage_pb2 import TournamentRecord
+from guandan.server.access.callers import Caller, Grant, Role
+from guandan.server.access.endpoints import ADMIN, ANYONE, CREATORS, HOSTS, rpc
+from guandan.server.access.tokens import NewToken, TokenDeriver, Tokens
+from guandan.server.errors import Refused, unavailable
+from guandan.server.play_time import wall_ms
+from guandan.server.services.requests import hash_of, page_number, page_size, secret_for
+from guandan.server.services.streams import Streams
+from guandan.server.tournaments import setup
+from guandan.server.tournaments.director import Director, Edit, state_name
+from guandan.server.tournaments.pairs import list_pairs
+from guandan.server.tournaments.registry import Registry
+from guandan.server.tournaments.tables import slot_grants
+from guandan.v1 import stream_pb2, tournament_pb2
+from guandan.v1 import tournament_service_pb2 as pb
+from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_CANCELLED as CANCELLED
+from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_OPEN as OPEN
+from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_PAUSED as PAUSED
+from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_RUNNING as RUNNING
+
+_SECONDS_BETWEEN_UPDATES: Final = 0.5
+_LONGEST_CANCEL_SECONDS: Final = 10
+
+
+class TournamentService:
+    descriptor: ClassVar[ServiceDescriptor] = pb.DESCRIPTOR.services_by_name["TournamentService"]
+
+    def __init__(self, registry: Registry, tokens: Tokens, streams: Streams) -> None:
+        self._registry = registry
+        self._tokens = tokens
+        self._streams = streams
+
+    @rpc(CREATORS)
+    async def create_tournament(
+        self, request: pb.CreateTournamentRequest, caller: Caller
+    ) -> pb.CreateTournamentResponse:
+        derived, is_seeded = (
+            self._tokens.deriver(caller, "CreateTournament", request.request_id),
+            request.HasField("seed"),
+        )
+        tournament = tournament_pb2.Tournament(
+            id=derived.id(), state=OPEN, settings=setup.complete_settings(request.settings), prearranged=is_seeded
+        )
+        tournament.create_time.FromMilliseconds(wall_ms())
+        for entry in request.entries:
+            setup.add_entry(tournament, setup.complete_entry(entry))
+        try:
+            setup.check_new_names([entry.name for entry in tournament.entries])
+        except Refused:
+            # A retry is still answered for a tournament that was stored before such names were refused.
+            if await self._registry.store.find(tournament.id) is None:
+                raise
+        if request.start:
+            setup.start(tournament)
+        record = TournamentRecord(
+            tournament=tournament,
+            secret=secret_for(request),
+            creator=caller.creator_key,
+            request_hash=hash_of(request),
+        )
+        host = derived.token(Grant(Role.HOST, tournament.id))
+        slots = [_slot_tokens(derived, tournament, entry) for entry in range(len(tournament.entries))]
+        stored = await self._registry.create(record, [host, *(token for own in slots for token in own)])
+        if stored.request_hash != record.request_hash:
+            raise Refused("ALREADY_EXISTS", "this request_id was used for a different tournament: use a new one")
+        return pb.CreateTournamentResponse(
+            tournament=self._show(stored), host_token=host.secret, entry_tokens=map(_as_message, slots)
+        )
+
+    @rpc(HOSTS)
+    async def enter_tournament(self, request: pb.EnterTournamentRequest, caller: Caller) -> pb.EnterTournamentResponse:
+        entry = setup.complete_entry(request.entry)
+        derived = self._tokens.deriver(caller, f"EnterTournament {request.tournament_id}", request.request_id)
+
+        def enter(record: TournamentRecord) -> list[NewToken]:
+            if derived.id() in record.entered:
+                return []
+            _require_state(record, OPEN)
+            setup.check_new_names([entry.name], taken=[other.name for other in record.tournament.entries])
+            setup.add_entry(record.tournament, entry)
+            record.entered[derived.id()] = len(record.tournament.entries) - 1
+            return _slot_tokens(derived, record.tournament, record.entered[derived.id()])
+
+        record, _ = await self._edit(request.tournament_id, caller, enter)
+        number = record.entered[derived.id()]
+        if record.tournament.entries[number] != entry:
+            raise Refused("ALREADY_EXISTS", "this request_id was used for a different entry: use a new one")
+        return pb.EnterTournamentResponse(
+            entry=number, tokens=_as_message(_slot_tokens(derived, record.tournament, number))
+        )
+
+    @rpc(HOSTS)
+    async def start_tournament(self, request: pb.StartTournamentRequest, caller: Caller) -> pb.StartTournamentResponse:
+        def start(record: TournamentRecord) -> None:
+            if record.tournament.state in (OPEN, CANCELLED):
+                _require_state(record, OPEN)
+                setup.start(record.tournament)
+
+        await self._edit(request.tournament_id, caller, start)
+        return pb.StartTournamentResponse()
+
+    @rpc(HOSTS)
+    async def pause_tournament(self, request: pb.PauseTournamentRequest, caller: Caller) -> pb.PauseTournamentResponse:
+        _, director = await self._edit(request.tournament_id, caller, _moving(PAUSED, RUNNING))
+        if director:
+            await director.hold_tables()
+        return pb.PauseTournamentResponse()
+
+    @rpc(HOSTS)
+    async def resume_tournament(
+        self, request: pb.ResumeTournamentRequest, caller: Caller
+    ) -> pb.ResumeTournamentResponse:
+        await self._edit(request.tournament_id, caller, _moving(RUNNING, PAUSED))
+        return pb.ResumeTournamentResponse()
+
+    @rpc(HOSTS)
+    async def cancel_tournament(
+        self, request: pb.CancelTournamentRequest, caller: Caller
+    ) -> pb.CancelTournamentResponse:
+        try:
+            async with asyncio.timeout(_LONGEST_CANCEL_SECONDS):
+                _, director = await self._edit(request.tournament_id, caller, _moving(CANCELLED, OPEN, RUNNING, PAUSED))
+                if director:
+                    await director.wait_for_end()
+        except TimeoutError:
+            raise unavailable() from None
+        return pb.CancelTournamentResponse()
+
+    @rpc(ADMIN)
+    async def delete_tournament(
+        self, request: pb.DeleteTournamentRequest, caller: Caller
+    ) -> pb.DeleteTournamentResponse:
+        record, _ = await self._registry.find(request.tournament_id)
+        if not record.tournament.HasField("end_time"):
+            raise Refused("WRONG_STATE", "the tournament is live: cancel it first")
+        await self._registry.delete(request.tournament_id)
+        return pb.DeleteTournamentResponse()
+
+    @rpc(ANYONE)
+    async def get_tournament(self, request: pb.GetTournamentRequest, caller: Caller) -> pb.GetTournamentResponse:
+        record, _ = await self._registry.find(request.tournament_id)
+        return pb.GetTournamentResponse(tournament=self._show(record))
+
+    @rpc(ANYONE)
+    async def list_tournaments(self, request: pb.ListTournamentsRequest, caller: Caller) -> pb.ListTournamentsResponse:
+        records, before = await self._registry.store.page(page_number(request.page_token), page_size(request.page_size))
+        return pb.ListTournamentsResponse(tournaments=map(self._show, records), next_page_token=str(before or ""))
+
+    @rpc(ANYONE)
+    async def get_standings(self, request: pb.GetStandingsRequest, caller: Caller) -> pb.GetStandingsResponse:
+        record, director = await self._registry.find(request.tournament_id)
+        if director and not record.tournament.HasField("end_time"):
+            tournament, standings = await director.snapshot()
+            return pb.GetStandingsResponse(tournament=tournament, standings=standings)
+        return pb.GetStandingsResponse(tournament=record.tournament, standings=record.standings)
+
+    @rpc(ANYONE)
+    async def list_pairs(self, request: pb.ListPairsRequest, caller: Caller) -> pb.ListPairsResponse:
+        record, _ = await self._registry.find(request.tournament_id)
+        having, size = set(request.entries), page_size(request.page_size)
+        if not having <= set(range(len(record.tournament.entries))):
+            raise Refused("INVALID_REQUEST", "entries holds a number that is no entry: count them from 0")
+        pairs = await list_pairs(self._registry.store, record, having, page_number(request.page_token) or 0, size + 1)
+        next_page = str(pairs[size - 1].number) if len(pairs) > size else ""
+        return pb.ListPairsResponse(pairs=pairs[:size], next_page_token=next_page)
+
+    @rpc(ANYONE)
+    async def watch_tournament(
+        self, request: pb.WatchTournamentRequest, caller: Caller
+    ) -> AsyncGenerator[pb.WatchTournamentResponse, None]:
+        _, director = await self._registry.find(request.tournament_id)
+        with self._streams.open(caller, "tournament") as stream:
+            watchers, shown = director.watchers if director else set(), None
+            watchers.add(stream.notice)
+            stream.notice()
+            try:
+                while True:
+                    await stream.wait()
+                    if director and director.task.done() and not director.record.tournament.HasField("end_time"):
+                        # Any further news comes from a new director, which this stream is not listening to.
+                        stream.finish(stream_pb2.STREAM_END_REASON_RECONNECT)
+                        yield pb.WatchTournamentResponse(end=stream.end)
+                        return
+                    now = await self.get_standings(pb.GetStandingsRequest(tournament_id=request.tournament_id), caller)
+                    response = pb.WatchTournamentResponse()
+                    if now != shown:
+                        response = pb.WatchTournamentResponse(tournament=now.tournament, standings=now.standings)
+                    if (shown := now).tournament.HasField("end_time"):
+                        stream.finish(stream_pb2.STREAM_END_REASON_FINISHED)
+                    if stream.prepare_to_send(response):
+                        yield response
+                    if response.HasField("end"):
+                        return
+                    if director and response.ListFields():
+                        await asyncio.wait([director.task], timeout=_SECONDS_BETWEEN_UPDATES)
+            finally:
+                watchers.discard(stream.notice)
+
+    def _show(self, record: TournamentRecord) -> tournament_pb2.Tournament:
+        director = self._registry.live.get(record.tournament.id)
+        return director.tournament() if director else record.tournament
+
+    async def _edit(self, tournament_id: str, caller: Caller, edit: Edit) -> tuple[TournamentRecord, Director | None]:
+        record, director = await self._registry.find(tournament_id)
+        if not caller.hosts(tournament_id, record.creator):
+            raise Refused("FORBIDDEN", "only the tournament's host may do this: use its host token")
+        if director is None:
+            # Every edit of a tournament that is over is either refused or a retry, which changes nothing.
+            edit(record)
+            return record, None
+        await director.edit(edit)
+        return director.record, director
+
+
+def _moving(to: tournament_pb2.TournamentState.ValueType, *sources: int) -> Edit:
+    def move(record: TournamentRecord) -> None:
+        _require_state(record, to, *sources)
+        record.tournament.state = to
+
+    return move
+
+
+def _require_state(record: TournamentRecord, *states: int) -> None:
+    if record.tournament.state not in states:
+        raise Refused("WRONG_STATE", f"that cannot be done to a tournament that is {state_name(record.tournament)}")
+
+
+def _slot_tokens(derived: TokenDeriver, tournament: tournament_pb2.Tournament, entry: int) -> list[NewToken]:
+    return [derived.token(grant) for grant in slot_grants(tournament, entry)]
+
+
+def _as_message(tokens: list[NewToken]) -> pb.EntryTokens:
+    return pb.EntryTokens(slot_tokens=[token.secret for token in tokens])

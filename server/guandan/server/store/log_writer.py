@@ -1,0 +1,80 @@
+"""Appends many matches' entries in one transaction, so that they share one wait for the disk."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from functools import cache
+from typing import Final
+
+from guandan.server.ops.metrics import Metrics
+from guandan.server.store.database import Conflict, Damaged, Database, Statement, Value
+
+_INSERT: Final = "INSERT INTO log_entries (match_number, first_sequence, entry) VALUES "
+_FIRST_ROW: Final = "((SELECT number FROM matches WHERE id = ?), 1, ?)"
+# If the entry before is missing, this gives NULL, which the column refuses. If this one is there, the key refuses it.
+_NEXT_ROW: Final = (
+    "((SELECT match_number FROM log_entries JOIN matches ON match_number = number"
+    " WHERE id = ? AND first_sequence = ?), ?, ?)"
+)
+
+
+class Append:
+    def __init__(
+        self, match_id: str, previous_start: int, first_sequence: int, entry: bytes, along: Sequence[Statement] = ()
+    ) -> None:
+        self.match_id = match_id
+        self.previous_start = previous_start
+        """The first sequence number of the entry that this one follows, or 0."""
+        self.first_sequence = first_sequence
+        self.entry = entry
+        self.along = along
+        """Run first, in the same transaction."""
+
+
+class LogWriter:
+    def __init__(self, database: Database, metrics: Metrics) -> None:
+        self._database = database
+        self._metrics = metrics
+
+    async def append(self, appends: list[Append]) -> list[Exception | None]:
+        """For each entry, None once it is on disk, or else the error.
+
+        `Conflict` means that it does not continue the stored log. After any other error it may have been stored.
+        """
+        started = time.monotonic()
+        failure: Exception | None = None
+        try:
+            await self._database.write(*_statements(appends))
+        except Exception as error:
+            failure = error
+        # Not in the handler: compiled code that waits there shows its exception to every other task.
+        if failure is None:
+            self._metrics.commit_latency.observe(time.monotonic() - started)
+        elif len(appends) > 1 and isinstance(failure, Conflict | Damaged):
+            # One match is to blame, and halving the batch lets it fail alone.
+            half = len(appends) // 2
+            return await self.append(appends[:half]) + await self.append(appends[half:])
+        elif not isinstance(failure, Conflict):
+            self._metrics.commit_failures.inc()
+        return [failure] * len(appends)
+
+
+def _statements(appends: list[Append]) -> list[Statement]:
+    statements: list[Statement] = []
+    values: list[Value] = []
+    for append in appends:
+        if append.along:
+            statements.extend(append.along)
+        if append.previous_start:
+            values += [append.match_id, append.previous_start, append.first_sequence, append.entry]
+        else:
+            statements.append(Statement(_INSERT + _FIRST_ROW, (append.match_id, append.entry)))
+    if values:
+        statements.append(Statement(_insert_next(len(values) // 4), values))
+    return statements
+
+
+@cache
+def _insert_next(rows: int) -> str:
+    return _INSERT + ", ".join([_NEXT_ROW] * rows)

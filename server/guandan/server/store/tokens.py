@@ -1,0 +1,71 @@
+"""Stored token hashes, and the server's own keys."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Collection, Iterator
+from typing import Final, NamedTuple
+
+from guandan.server.store.database import Database, Statement, placeholders
+
+_IDS_AT_A_TIME: Final = 5000
+_COLUMNS: Final = "id, digest, role, scope, subject"
+
+
+class TokenRow(NamedTuple):
+    id: str
+    digest: bytes
+    role: int
+    scope: str
+    subject: str
+
+
+def insert_token(token: TokenRow) -> Statement:
+    """Only a retry of the request that made the token can find it there already."""
+    return Statement(f"INSERT INTO tokens ({_COLUMNS}) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", token)
+
+
+class TokenStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, token: TokenRow) -> None:
+        await self._database.write(insert_token(token))
+
+    async def find(self, token_id: str) -> TokenRow | None:
+        rows = await self._database.query(f"SELECT {_COLUMNS} FROM tokens WHERE id = ?", token_id)
+        return TokenRow(*rows[0]) if rows else None
+
+    async def page(self, scope: str, after_id: str, limit: int) -> list[TokenRow]:
+        sql = f"SELECT {_COLUMNS} FROM tokens WHERE scope = ? AND id > ? ORDER BY id LIMIT ?"
+        return [TokenRow(*row) for row in await self._database.query(sql, scope, after_id, limit)]
+
+    async def existing_among(self, token_ids: Collection[str]) -> set[str]:
+        found: set[str] = set()
+        for some in _in_parts(token_ids):
+            rows = await self._database.query(f"SELECT id FROM tokens WHERE id IN ({placeholders(len(some))})", *some)
+            found.update(token_id for (token_id,) in rows)
+        return found
+
+    async def has_unscoped(self, role: int) -> bool:
+        return bool(await self._database.query("SELECT 1 FROM tokens WHERE scope = '' AND role = ? LIMIT 1", role))
+
+    async def delete(self, token_ids: Collection[str]) -> None:
+        """On PostgreSQL even an empty deletion tells the other replicas to drop the tokens that they have cached."""
+        parts = list(_in_parts(token_ids)) or [[""]]
+        await self._database.write(
+            *(Statement(f"DELETE FROM tokens WHERE id IN ({placeholders(len(some))})", some) for some in parts)
+        )
+
+    async def server_key(self, name: str) -> bytes:
+        """A secret that the first start draws, and that every replica shares."""
+        find = "SELECT value FROM server_keys WHERE name = ?"
+        if not await self._database.query(find, name):
+            add = "INSERT INTO server_keys VALUES (?, ?) ON CONFLICT DO NOTHING"
+            await self._database.write(Statement(add, [name, secrets.token_bytes(32)]))
+        return bytes((await self._database.query(find, name))[0][0])
+
+
+def _in_parts(token_ids: Collection[str]) -> Iterator[list[str]]:
+    ids = list(token_ids)
+    return (ids[start : start + _IDS_AT_A_TIME] for start in range(0, len(ids), _IDS_AT_A_TIME))

@@ -1,0 +1,151 @@
+"""What creating, joining, pausing and ending add to the log.
+
+Each function adds events to a `Change`, adds none for a repeat, or raises `Refused`. None changes the match.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Final
+
+from guandan.engine import events
+from guandan.engine.seats import SEATS, team_of
+from guandan.engine.shuffle import secret_hash
+from guandan.server.access.names import printable
+from guandan.server.errors import Refused
+from guandan.server.table.change import Change
+from guandan.server.table.state import TableState
+from guandan.v1 import events_pb2, match_pb2
+
+# Caps a match's pauses, and each seat's refused actions and side events. Tests lower it, so it is not Final.
+MOST_SIDE_EVENTS = 1000
+LONGEST_FAULT: Final = 500
+
+
+def status_name(status: int) -> str:
+    return match_pb2.MatchState.Name(match_pb2.MatchState.ValueType(status)).removeprefix("MATCH_STATE_").lower()
+
+
+def require_status(state: TableState, status: int) -> None:
+    if state.status != status:
+        now, needed = status_name(state.status), status_name(status)
+        raise Refused("WRONG_STATE", f"the match is {now}, and this needs it {needed}")
+
+
+def create(
+    state: TableState,
+    change: Change,
+    settings: match_pb2.MatchSettings,
+    players: Mapping[int, match_pb2.Player],
+    prearranged: bool,
+) -> None:
+    created = events_pb2.MatchCreated(
+        settings=settings, secret_hash=secret_hash(state.header.secret), prearranged=prearranged
+    )
+    change.add(events_pb2.Event(match_created=created))
+    for seat, player in sorted(players.items()):
+        change.add(events_pb2.Event(seat_taken=events_pb2.SeatTaken(seat=seat, player=player)))
+
+
+def join(state: TableState, change: Change, wanted: int | None, player: match_pb2.Player, join_id: str) -> None:
+    """The new player's id is `join_id`."""
+    if join_id in state.seat_by_join_id:
+        return
+    open_seats = [seat for seat in SEATS if state.seats[seat].player is None and wanted in (None, seat)]
+    if not open_seats:
+        raise Refused(
+            "SEAT_TAKEN",
+            "the table is full: watch it instead" if wanted is None else f"seat {wanted} is taken: choose another",
+        )
+    require_status(state, match_pb2.MATCH_STATE_WAITING)
+    change.join_id = change.player_id = join_id
+    change.add(events_pb2.Event(seat_taken=events_pb2.SeatTaken(seat=open_seats[0], player=player)))
+
+
+def start(state: TableState, change: Change, absent: Sequence[int]) -> None:
+    if absent:
+        apply_absence_policy(state, change, absent)
+    if not change.ends_match:
+        change.add_game_events(state.game.opening)
+
+
+def pause(state: TableState, change: Change) -> None:
+    if state.status == match_pb2.MATCH_STATE_PAUSED:
+        return
+    require_status(state, match_pb2.MATCH_STATE_PLAYING)
+    if state.pauses >= MOST_SIDE_EVENTS and not state.header.tournament_id:
+        raise Refused("LIMIT_REACHED", "this match has been paused too often: play on, or abort it")
+    change.add(events_pb2.Event(match_paused=events_pb2.MatchPaused()))
+
+
+def resume(state: TableState, change: Change) -> None:
+    if state.status != match_pb2.MATCH_STATE_PLAYING:
+        require_status(state, match_pb2.MATCH_STATE_PAUSED)
+        change.add(events_pb2.Event(match_resumed=events_pb2.MatchResumed()))
+
+
+def abort(state: TableState, change: Change) -> None:
+    if state.status != match_pb2.MATCH_STATE_ABORTED:
+        _require_live(state)
+        add_end(change, match_pb2.END_REASON_ABORTED)
+
+
+def expire(state: TableState, change: Change) -> None:
+    add_end(change, match_pb2.END_REASON_EXPIRED)
+
+
+def forfeit(state: TableState, change: Change, seats: Sequence[int]) -> None:
+    _require_live(state)
+    add_end(change, match_pb2.END_REASON_FORFEIT, seats)
+
+
+def set_autoplay(state: TableState, change: Change, seat: int, autoplay: bool) -> None:
+    if autoplay == (state.seats[seat].strategy is not None):
+        return
+    _require_live(state)
+    if autoplay and not state.settings.autoplay:
+        raise Refused("SWITCHED_OFF", "this match does not allow autoplay: play the seat yourself")
+    if autoplay and state.seats[seat].side_events >= MOST_SIDE_EVENTS:
+        raise Refused("LIMIT_REACHED", "this seat has switched autoplay too often: play it yourself")
+    change.add(events_pb2.Event(autoplay_changed=events_pb2.AutoplayChanged(seat=seat, autoplay=autoplay)))
+
+
+def set_away(state: TableState, change: Change, seat: int, away: bool) -> None:
+    change.add(events_pb2.Event(presence_changed=events_pb2.PresenceChanged(seat=seat, away=away)))
+
+
+def report_fault(state: TableState, change: Change, seat: int, detail: str) -> None:
+    _require_live(state)
+    if state.seats[seat].side_events >= MOST_SIDE_EVENTS:
+        return
+    add_fault(change, seat, detail)
+    # A bot that crashes on every start would otherwise hold its table for as long as its clocks run.
+    keeps_crashing = state.summary.match.seats[seat].tally.crashes + 1 >= state.settings.clock.max_timeouts
+    if keeps_crashing and state.seats[seat].strategy is None:
+        apply_absence_policy(state, change, [seat])
+
+
+def add_fault(change: Change, seat: int, detail: str) -> None:
+    fault = events_pb2.FaultReported(seat=seat, detail=printable(detail[:LONGEST_FAULT]))
+    change.add(events_pb2.Event(fault_reported=fault))
+
+
+def apply_absence_policy(state: TableState, change: Change, seats: Sequence[int]) -> None:
+    if state.settings.clock.absence_policy == match_pb2.ABSENCE_POLICY_FORFEIT:
+        add_end(change, match_pb2.END_REASON_FORFEIT, seats)
+        return
+    for seat in seats:
+        imposed = events_pb2.AutoplayChanged(seat=seat, autoplay=True, imposed=True)
+        change.add(events_pb2.Event(autoplay_changed=imposed))
+
+
+def add_end(change: Change, reason: match_pb2.EndReason.ValueType, forfeited: Sequence[int] = ()) -> None:
+    teams = {team_of(seat) for seat in forfeited}
+    winner = 1 - teams.pop() if len(teams) == 1 else None
+    outcome = match_pb2.Outcome(reason=reason, winner=winner, forfeited_seats=forfeited)
+    change.add(events_pb2.Event(match_ended=events_pb2.MatchEnded(outcome=outcome)), events.MatchEnded(None))
+
+
+def _require_live(state: TableState) -> None:
+    if state.is_over:
+        raise Refused("WRONG_STATE", f"the match is {status_name(state.status)}: nothing more can happen in it")

@@ -1,0 +1,119 @@
+"""What an answer, a timeout or a built-in bot's choice adds to the log. Nothing here changes the match."""
+
+from __future__ import annotations
+
+from typing import Final, TypeAlias
+
+from guandan.engine import Action, Choice, Event, IllegalAction, Malformed, View, events
+from guandan.server.errors import Refused
+from guandan.server.table import lifecycle
+from guandan.server.table.change import NO_INDEX, Change, Move
+from guandan.server.table.setup import MOST_DEALS
+from guandan.server.table.state import BY_AUTOPLAY, BY_PLAYER, PLAYING, TableState
+from guandan.server.table.visibility import ADMIN_VIEWER
+from guandan.v1 import cards_pb2, events_pb2, match_pb2
+from guandan.wire import choice_from_wire
+
+# A whole hand and the tribute on top. Judging costs the square of the length, so longer lists stop here.
+_MOST_CARDS: Final = 28
+
+Reply: TypeAlias = "int | cards_pb2.Action | str | None"
+"""What a player sends: an index into the legal list, an action, the text of a fault, or None if it set nothing."""
+
+
+def answer(state: TableState, change: Change, seat: int, turn: int, reply: Reply, think_ms: int) -> None:
+    open_turn = state.seats[seat].turn
+    if 0 < turn < open_turn:
+        if not _repeats_first_answer(state, seat, turn, reply):
+            raise Refused("STALE_TURN", f"turn {turn} is over: answer the current turn")
+        return
+    require_turn(state, seat)
+    if turn != open_turn:
+        raise Refused("OUT_OF_TURN", f"the open turn is {open_turn}, not {turn}: name that one")
+    if isinstance(reply, str):
+        lifecycle.add_fault(change, seat, reply)
+        force_move(state, change, seat, think_ms, events_pb2.ACTION_SOURCE_FAULT)
+        return
+    try:
+        if isinstance(reply, int):
+            index, happened = reply, state.game.decide(seat, _listed_action(state.view(seat), reply))
+        else:
+            action = reply or cards_pb2.Action()
+            index, happened = NO_INDEX, state.game.decide(seat, read_choice(action), report=action.report)
+    except IllegalAction as error:
+        _refuse(state, change, seat, think_ms, Refused.illegal(error))
+    else:
+        _add_move(change, happened, Move(seat, turn, think_ms, BY_PLAYER, index))
+
+
+def play_for(state: TableState, change: Change, seat: int, turn: int, action: Action | None) -> None:
+    """The choice of a built-in bot or of autoplay, which is None if the bot failed. One that is late is dropped."""
+    held = state.seats[seat]
+    if state.status != PLAYING or held.strategy is None or held.turn != turn:
+        return
+    source = BY_PLAYER if held.holder is None else BY_AUTOPLAY
+    if action is None:
+        action, source = state.view(seat).weakest_action, events_pb2.ACTION_SOURCE_FAULT
+    _add_move(change, state.game.decide(seat, action), Move(seat, turn, 0, source))
+
+
+def force_move(state: TableState, change: Change, seat: int, think_ms: int, source: int) -> None:
+    """Make the seat's weakest move, and apply the absence policy if that was one too many."""
+    held = state.seats[seat]
+    _add_move(change, state.game.decide(seat, state.view(seat).weakest_action), Move(seat, held.turn, think_ms, source))
+    if held.forced_moves + 1 >= state.settings.clock.max_timeouts and not change.ends_match:
+        lifecycle.apply_absence_policy(state, change, [seat])
+
+
+def require_turn(state: TableState, seat: int) -> None:
+    lifecycle.require_status(state, PLAYING)
+    if seat not in state.game.seats_to_act:
+        raise Refused("OUT_OF_TURN", f"it is not seat {seat}'s turn: wait to be asked")
+
+
+def read_choice(action: cards_pb2.Action) -> Choice:
+    if len(action.cards) > _MOST_CARDS:
+        raise Malformed(f"{len(action.cards)} cards are more than a hand holds: choose fewer")
+    return choice_from_wire(action)
+
+
+def _listed_action(view: View, index: int) -> Action:
+    legal = view.legal_actions
+    if not 0 <= index < len(legal):
+        raise Malformed(f"legal_index must be from 0 to {len(legal) - 1}, not {index}")
+    return legal[index]
+
+
+def _repeats_first_answer(state: TableState, seat: int, turn: int, again: Reply) -> bool:
+    held = state.seats[seat]
+    first = state.log.event(held.answer_sequences[turn - 1], ADMIN_VIEWER)
+    if isinstance(again, str):
+        return first.decision.source == events_pb2.ACTION_SOURCE_FAULT
+    if again is None or first.decision.source != BY_PLAYER:
+        return False
+    if isinstance(again, int):
+        return again >= 0 and again == held.answer_indexes[turn - 1]
+    made = first.played.action if first.HasField("played") else first.card_chosen.action
+    declared_alike = again.kind == made.kind or (not again.kind and bool(again.cards))
+    same_cards = len(again.cards) == len(made.cards) and sorted(again.cards) == sorted(made.cards)
+    return declared_alike and again.rank in (0, made.rank) and same_cards
+
+
+def _refuse(state: TableState, change: Change, seat: int, think_ms: int, refusal: Refused) -> None:
+    refused = events_pb2.ActionRefused(seat=seat, turn=state.seats[seat].turn, refusal=refusal.to_wire())
+    change.add(events_pb2.Event(action_refused=refused))
+    change.refusal = refusal
+    was_last_try = state.seats[seat].refused_tries + 1 >= state.settings.clock.max_tries
+    if was_last_try or state.summary.match.seats[seat].tally.illegal >= lifecycle.MOST_SIDE_EVENTS:
+        force_move(state, change, seat, think_ms, events_pb2.ACTION_SOURCE_TOO_MANY_TRIES)
+
+
+def _add_move(change: Change, happened: list[Event], move: Move) -> None:
+    for index in range(1, len(happened)):
+        event = happened[index]
+        # Players who agree to draw every deal could otherwise go on for ever.
+        if isinstance(event, events.DealStarted) and event.number > MOST_DEALS:
+            change.add_game_events(happened[:index], move)
+            lifecycle.add_end(change, match_pb2.END_REASON_EXPIRED)
+            return
+    change.add_game_events(happened, move)

@@ -1,0 +1,51 @@
+"""A worker process. It answers pickled questions on standard input, and ends when the server closes that or dies.
+
+It is run by its path, because importing `guandan.server` would take a second.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import traceback
+from contextlib import suppress
+from typing import Final
+
+from guandan import bots, wire
+from guandan.engine import Action, Kind, Rules, legal_plays
+from guandan.v1.bot_service_pb2 import PlayResponse
+
+# When cores are short, the server's event loop goes first.
+_NICENESS: Final = 5
+
+
+def think(task: str, rules: Rules, encoded_turn: bytes) -> list[list[Action]]:
+    """A worker is sent what a remote bot would be, so it cannot use a hidden card."""
+    [turn] = PlayResponse.FromString(encoded_turn).turns
+    events = [event for event in map(wire.event_from_wire, turn.events) if event is not None]
+    view = wire.view_from_wire(turn.view, rules, events)
+    if task == "hint":
+        return [bots.hints(view)]
+    if task == "arrange":
+        flushes = [play for play in legal_plays(view.hand, view.level, rules) if play.kind is Kind.STRAIGHT_FLUSH]
+        return [bots.arrange(view.hand, view.level, rules), flushes]
+    return [[bots.STRATEGIES[task](view, view.seat)]]
+
+
+def main() -> None:
+    os.nice(_NICENESS)
+    while True:
+        question = pickle.load(sys.stdin.buffer)
+        try:
+            answer = pickle.dumps(think(*question))
+        except Exception as error:
+            # Without the exception's text, which could name cards.
+            answer = pickle.dumps("".join([*traceback.format_tb(error.__traceback__), type(error).__name__]))
+        sys.stdout.buffer.write(len(answer).to_bytes(4) + answer)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, BrokenPipeError):
+        main()

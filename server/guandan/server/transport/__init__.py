@@ -1,0 +1,1 @@
+"""How a call arrives: gRPC, Connect and HTTP, and the gate that every call passes."""

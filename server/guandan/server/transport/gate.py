@@ -1,0 +1,116 @@
+"""What every call passes through, on any transport: who is this, may they, and how often."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Collection, Iterator, Mapping, MutableSequence
+from contextlib import aclosing, contextmanager
+from typing import Any
+
+from google.protobuf.message import Message
+from google.rpc import error_details_pb2
+
+from guandan.server.access.callers import Caller, Role
+from guandan.server.access.endpoints import Endpoint, Rule
+from guandan.server.access.rate_limit import RateLimit
+from guandan.server.access.tokens import Tokens
+from guandan.server.errors import Reason, Refused, as_refusal, unavailable
+from guandan.server.ops.metrics import Metrics
+from guandan.server.ops.settings import Settings, bare_token
+
+MAX_REQUEST_BYTES = 256 * 1024
+# Fields and list items at any depth. The largest tournament has about 700.
+MAX_REQUEST_VALUES = 1_000
+
+
+class Gate:
+    """Its calls raise nothing but `Refused`."""
+
+    def __init__(self, settings: Settings, tokens: Tokens, rate_limit: RateLimit, metrics: Metrics) -> None:
+        self.is_open = False
+        self._anyone_may_create = settings.anyone_may_create
+        self._tokens = tokens
+        self._rate_limit = rate_limit
+        self._metrics = metrics
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Outside this block every call is told to come back later."""
+        self.is_open = True
+        try:
+            yield
+        finally:
+            self.is_open = False
+
+    async def call(self, endpoint: Endpoint, request: Any, authorization: str | None, address: str) -> Any:
+        with self._refusing(endpoint):
+            return await endpoint.handler(request, await self._admit(endpoint, request, authorization, address))
+
+    async def stream(
+        self, endpoint: Endpoint, request: Any, authorization: str | None, address: str
+    ) -> AsyncGenerator[Any, None]:
+        """Close the generator when the caller leaves, so that its seats are seen to drop."""
+        with self._refusing(endpoint):
+            caller = await self._admit(endpoint, request, authorization, address)
+            async with aclosing(endpoint.handler(request, caller)) as responses:
+                async for response in responses:
+                    yield response
+
+    async def _admit(self, endpoint: Endpoint, request: Any, authorization: str | None, address: str) -> Caller:
+        self._metrics.calls.labels(endpoint.method.name).inc()
+        if not self.is_open:
+            raise unavailable()
+        caller = await self._identify(authorization, address)
+        self._rate_limit.charge(caller)
+        self._check(endpoint.rule, caller, endpoint.method.name)
+        if not endpoint.method.client_streaming:
+            check_value_count(request)
+        return caller
+
+    async def _identify(self, authorization: str | None, address: str) -> Caller:
+        if not authorization:
+            return Caller(address)
+        scheme, _, secret = authorization.strip().partition(" ")
+        if scheme.lower() == "bearer" and (caller := await self._tokens.identify(bare_token(secret), address)):
+            return caller
+        self._rate_limit.charge(Caller(address))
+        raise Refused("BAD_TOKEN", "the token is unknown or revoked: send a valid one as 'authorization: Bearer TOKEN'")
+
+    def _check(self, rule: Rule, caller: Caller, method: str) -> None:
+        if caller.role in rule.roles or (rule.open_to_all_on_open_server and self._anyone_may_create):
+            return
+        roles = " or ".join(role.name.lower() for role in sorted(rule.roles))
+        reason: Reason = "TOKEN_REQUIRED" if caller.role is Role.ANONYMOUS else "FORBIDDEN"
+        raise Refused(reason, f"{method} needs a token of the role {roles}: send it as 'authorization: Bearer TOKEN'")
+
+    @contextmanager
+    def _refusing(self, endpoint: Endpoint) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            refusal = as_refusal(error, endpoint.method.name)
+            self._metrics.refusals[refusal.reason].inc()
+            raise refusal from None
+
+
+def check_value_count(request: Message | dict[str, Any]) -> None:
+    """Refuses a message, or its JSON, that would be slow to go through. The count itself stops at the limit."""
+    values: list[Any] = [request]
+    for value in values:
+        if isinstance(value, Message):
+            inner: Collection[Any] = [content for _, content in value.ListFields()]
+        elif isinstance(value, Mapping):
+            inner = value.values()
+        elif isinstance(value, MutableSequence):
+            inner = value
+        else:
+            continue
+        if len(values) - 1 + len(inner) > MAX_REQUEST_VALUES:
+            raise Refused(
+                "INVALID_REQUEST", f"the request has more than {MAX_REQUEST_VALUES} values: shorten its lists"
+            )
+        values.extend(inner)
+
+
+def details_of(refusal: Refused) -> list[Message]:
+    """What a failed call carries besides its code and message."""
+    return [error_details_pb2.ErrorInfo(domain="guandan", reason=refusal.reason), refusal.to_wire()]

@@ -1,0 +1,166 @@
+"""Serves the endpoints over gRPC, with health checks and reflection."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, suppress
+from typing import Any, Final
+from urllib.parse import unquote
+
+import grpc
+from google.protobuf.message import DecodeError, Message
+from google.rpc import status_pb2
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from guandan.server.access.endpoints import Endpoint, encoded
+from guandan.server.errors import CannotStart, Refused
+from guandan.server.ops.ports import connection_caps
+from guandan.server.ops.settings import Settings
+from guandan.server.transport.gate import MAX_REQUEST_BYTES, Gate, details_of
+
+_Context = grpc.aio.ServicerContext[bytes, Message]
+
+_MAX_METADATA_BYTES: Final = 16 * 1024
+_SHORTEST_CLIENT_PING_MS: Final = 5_000
+# Thousands of bots reconnect at once after a restart, and the default queue drops a quarter of them.
+_PENDING_CALLS: Final = 50_000
+
+
+class GrpcTransport:
+    def __init__(self, settings: Settings, address: str) -> None:
+        """Binds the port, but takes no calls until `start`."""
+        keepalive_ms = int(settings.keepalive_seconds * 1000)
+        self._request_timeout = settings.request_timeout_seconds
+        request_timeout_ms = int(self._request_timeout * 1000)
+        self._server = grpc.aio.server(
+            options=[
+                # Otherwise a second server would share the port without a word.
+                ("grpc.so_reuseport", 0),
+                ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+                # Between these two, gRPC would refuse at random.
+                ("grpc.max_metadata_size", _MAX_METADATA_BYTES),
+                ("grpc.absolute_max_metadata_size", _MAX_METADATA_BYTES),
+                ("grpc.max_allowed_incoming_connections", connection_caps(settings).grpc),
+                ("grpc.server_handshake_timeout_ms", request_timeout_ms),
+                # Unlike HTTP/1.1, HTTP/2 closes an idle connection without losing a call that is on its way.
+                ("grpc.max_connection_idle_ms", request_timeout_ms),
+                # Requests are small. A window that grows with the traffic would buffer megabytes of a flood.
+                ("grpc.http2.bdp_probe", 0),
+                ("grpc.server.max_pending_requests", _PENDING_CALLS),
+                ("grpc.server.max_pending_requests_hard_limit", _PENDING_CALLS),
+                ("grpc.keepalive_time_ms", keepalive_ms),
+                ("grpc.keepalive_timeout_ms", keepalive_ms // 2),
+                ("grpc.http2.ping_timeout_ms", keepalive_ms // 2),
+                ("grpc.keepalive_permit_without_calls", 1),
+                ("grpc.http2.max_pings_without_data", 0),
+                ("grpc.http2.min_ping_interval_without_data_ms", _SHORTEST_CLIENT_PING_MS),
+            ]
+        )
+        self._health = health.aio.HealthServicer()
+        credentials = _credentials(settings)
+        try:
+            bound = self._server.add_secure_port(address, credentials) if credentials else None
+            self.port = bound or self._server.add_insecure_port(address)
+        except RuntimeError:
+            raise CannotStart(f"cannot listen on {address} for gRPC: choose another port") from None
+
+    async def start(self, gate: Gate, endpoints: Sequence[Endpoint]) -> None:
+        names = sorted({endpoint.method.containing_service.full_name for endpoint in endpoints})
+        for name in names:
+            handlers = {
+                endpoint.method.name: _Method(gate, endpoint, self._request_timeout).handler()
+                for endpoint in endpoints
+                if endpoint.method.containing_service.full_name == name
+            }
+            self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
+            await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server)
+        await self._server.start()
+
+    async def stop_being_ready(self) -> None:
+        await self._health.enter_graceful_shutdown()
+
+    async def stop(self, grace: float) -> None:
+        await self._server.stop(grace)
+
+
+class _Method:
+    def __init__(self, gate: Gate, endpoint: Endpoint, request_timeout: float) -> None:
+        self._gate = gate
+        self._request_timeout = request_timeout
+        self._endpoint = endpoint
+
+    def handler(self) -> grpc.RpcMethodHandler[Any, Any]:
+        # Requests arrive as bytes, so that one that cannot be decoded gets a refusal of ours.
+        # A single request is read as a stream too, since gRPC itself would wait for it without end.
+        if self._endpoint.method.server_streaming:
+            return grpc.stream_stream_rpc_method_handler(self._stream, response_serializer=encoded)
+        return grpc.stream_unary_rpc_method_handler(self._unary, response_serializer=encoded)
+
+    async def _unary(self, _: AsyncIterator[bytes], context: _Context) -> Any:
+        try:
+            return await self._gate.call(self._endpoint, await self._read_one(context), *_origin(context))
+        except Refused as refusal:
+            await context.abort(refusal.code, str(refusal), _trailers(refusal))
+
+    async def _stream(self, received: AsyncIterator[bytes], context: _Context) -> None:
+        try:
+            has_many = self._endpoint.method.client_streaming
+            request = self._decode_each(received) if has_many else await self._read_one(context)
+            async with aclosing(self._gate.stream(self._endpoint, request, *_origin(context))) as responses:
+                async for response in responses:
+                    await context.write(response)
+        except Refused as refusal:
+            # Not `abort`: its exception, like the refusal's traceback, would tie the stream's buffers into a cycle.
+            context.set_code(refusal.code)
+            context.set_details(str(refusal))
+            context.set_trailing_metadata(_trailers(refusal))
+            refusal.with_traceback(None)
+        except grpc.aio.InternalError:
+            # The caller left during a write. Returning would have gRPC send a status too, and log that it cannot.
+            raise asyncio.CancelledError from None
+
+    async def _read_one(self, context: _Context) -> Message:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._request_timeout):
+                if isinstance(request := await context.read(), bytes):
+                    return self._decode(request)
+        raise Refused("INVALID_REQUEST", f"no request came within {self._request_timeout:g} s: send it with the call")
+
+    def _decode(self, request: bytes) -> Message:
+        try:
+            return self._endpoint.request_class.FromString(request)
+        except DecodeError:
+            raise Refused(
+                "INVALID_REQUEST", f"this is no {self._endpoint.method.input_type.name}: check the stubs"
+            ) from None
+
+    async def _decode_each(self, requests: AsyncIterator[bytes]) -> AsyncIterator[Message]:
+        async for request in requests:
+            yield self._decode(request)
+
+
+def _origin(context: _Context) -> tuple[str | None, str]:
+    """The authorization, and the address out of a peer such as `ipv6:%5B::1%5D:50112`."""
+    authorization = next(
+        (str(value) for key, value in context.invocation_metadata() or () if key == "authorization"), None
+    )
+    return authorization, unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
+
+
+def _trailers(refusal: Refused) -> tuple[tuple[str, bytes]]:
+    status = status_pb2.Status(code=refusal.code.value[0], message=str(refusal))
+    for detail in details_of(refusal):
+        status.details.add().Pack(detail)
+    return (("grpc-status-details-bin", status.SerializeToString()),)
+
+
+def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
+    if settings.tls_cert is None or settings.tls_key is None:
+        return None
+    authority = settings.tls_client_ca.read_bytes() if settings.tls_client_ca else None
+    pair = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
+    return grpc.ssl_server_credentials([pair], authority, require_client_auth=authority is not None)
