@@ -152,7 +152,8 @@ def read_parameters(text):
 
 
 if __name__ == "__main__":
-    lines = current()
-    if lost := broken(BASELINE.read_text().splitlines(), lines):
+    promised, lines = BASELINE.read_text().splitlines(), current()
+    if lost := broken(promised, lines):
         sys.exit("\n".join(["These are promised, and would break:", *lost]))
-    BASELINE.write_text("\n".join(lines) + "\n")
+    # A signature that has gained a parameter keeps its older line too, since no line ever leaves the baseline.
+    BASELINE.write_text("\n".join(sorted({*promised, *lines})) + "\n")

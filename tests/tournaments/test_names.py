@@ -2,7 +2,6 @@
 
 import asyncio
 
-from guandan.server.access import accounts
 from guandan.server.services import account_service
 from guandan.server.tournaments import setup
 from guandan.v1 import account_service_pb2
@@ -72,7 +71,7 @@ async def test_stored_names_that_look_the_same_keep_working_and_their_requests_c
         return created.tournament.id, entered, made
 
     # Earlier servers compared names exactly.
-    for module in (accounts, account_service, setup):
+    for module in (account_service, setup):
         monkeypatch.setattr(module, "name_key", str)
     first = await send_requests()
     monkeypatch.undo()

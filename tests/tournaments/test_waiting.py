@@ -11,7 +11,7 @@ from guandan.client.client import connection_of
 from guandan.client.serving import serve_seats, serve_strategy
 from guandan.server import Settings, running_server
 from guandan.server.store.database import StoreFailed
-from guandan.server.tournaments.running_pairs import Floor
+from guandan.server.tournaments.running_pairs import RunningPairs
 from guandan.v1 import match_pb2, stream_pb2
 from guandan.v1 import tournament_pb2 as pb
 from guandan.v1.match_pb2 import MATCH_STATE_ABORTED, MATCH_STATE_PAUSED, MATCH_STATE_PLAYING, MATCH_STATE_WAITING
@@ -186,5 +186,5 @@ async def test_a_watcher_is_told_to_reconnect_when_the_director_stops_early(clie
     )
     async with aclosing(aiter(call)) as messages:
         await anext(messages)
-        monkeypatch.setattr(Floor, "take_ended", lambda _: 1 / 0)
+        monkeypatch.setattr(RunningPairs, "take_ended", lambda _: 1 / 0)
         assert [message async for message in messages][-1].end.reason == stream_pb2.STREAM_END_REASON_RECONNECT

@@ -84,7 +84,7 @@ class Connection:
         return self._failure is None and self._libpq.transaction_status == TransactionStatus.IDLE
 
     async def run(self, statements: Sequence[Statement]) -> Rows:
-        """Run the statements as one transaction, and return the rows of the last that gives any."""
+        """Run the statements as one transaction, and return the rows of the first that gives any."""
         if not statements:
             return []
         if self._is_pooled:
@@ -108,7 +108,7 @@ class Connection:
         # Only now, since the database skips whatever follows an error.
         self._prepared.update(newly_prepared)
         with_rows = [result for result in results if result.status == ExecStatus.TUPLES_OK][self._is_pooled :]
-        return self._rows(with_rows[-1]) if with_rows else []
+        return self._rows(with_rows[0]) if with_rows else []
 
     async def run_script(self, sql: str) -> Rows:
         """Run statements that have no values, and return the rows of the last. A transaction may stay open."""
