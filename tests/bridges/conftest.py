@@ -5,10 +5,10 @@ from functools import partial
 
 import pytest
 
-from guandan.client.bridges.botzone.conversation import Program
-from guandan.client.bridges.botzone.player import BotzonePlayer
-from guandan.client.bridges.njupt.player import NjuptPlayer
-from guandan.client.bridges.njupt.sessions import LaunchedSessions
+from guandan.bridges.botzone.conversation import Program
+from guandan.bridges.botzone.player import BotzonePlayer
+from guandan.bridges.njupt.player import NjuptPlayer
+from guandan.bridges.njupt.sessions import LaunchedSessions
 from guandan.client.serving import serve_seats
 
 

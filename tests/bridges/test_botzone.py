@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from guandan.client.bridges.botzone.claims import is_honest, read_claim, write_claim
-from guandan.client.bridges.botzone.game import Game
-from guandan.client.bridges.botzone.ids import Ledger, face_of
-from guandan.client.bridges.botzone.responses import read_response
+from guandan.bridges.botzone.claims import is_honest, read_claim, write_claim
+from guandan.bridges.botzone.game import Game
+from guandan.bridges.botzone.ids import Ledger, face_of
+from guandan.bridges.botzone.responses import read_response
 from guandan.client.seat_player import Fault
 from guandan.engine import Match, Position, Rank, Rules, legal_plays, parse_cards, seen_by
 from guandan.engine.cards import LEVELS

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from guandan.client.bridges.njupt import port as ports
+from guandan.bridges.njupt import port as ports
 from guandan.client.seat_player import Fault
 from guandan.engine import Position
 from tests.bridges.bots import NJUPT_CLIENT, conduct, open_table, until

@@ -3,8 +3,8 @@ import pytest
 from guandan.cli.hosting import Outputs
 from guandan.cli.usage import UsageError
 from guandan.client import ClientError
-from guandan.client.tournaments.file import check_table
-from guandan.client.tournaments.plan import make_plan
+from guandan.runner.tournaments.file import check_table
+from guandan.runner.tournaments.plan import make_plan
 from guandan.v1 import tournament_pb2 as pb
 from tests.tournaments.test_reports import results_of
 

@@ -7,9 +7,9 @@ import pytest
 
 import guandan.client
 from guandan.client import Rules
-from guandan.client.checking import CHECKS, check_bot
-from guandan.client.launcher import parse_bot
 from guandan.engine import format_cards
+from guandan.runner.checking import CHECKS, check_bot
+from guandan.runner.launcher import parse_bot
 
 BOT = """
 import os, time

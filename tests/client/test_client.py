@@ -6,7 +6,7 @@ import grpc
 import pytest
 
 from guandan.client import Client, ClientError, Position, Rules, Tls, built_in_bot, person
-from guandan.client.checking.relay import Relay
+from guandan.runner.checking.relay import Relay
 from guandan.v1 import account_service_pb2, match_pb2, match_service_pb2, match_service_pb2_grpc
 from tests.needs import program
 

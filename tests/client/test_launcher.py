@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from guandan.client import Client, Position, built_in_bot, remote_bot, starter
-from guandan.client.launcher import Launcher, parse_bot
+from guandan.runner.launcher import Launcher, parse_bot
 from guandan.v1 import match_pb2
 
 HANDS = Position(hands=["S3 C3 S9", "S4 C4 SK", "S5 C5 SA", "S6 C6 SQ"], leader=0)
@@ -124,7 +124,7 @@ async def test_nothing_outlives_a_runner_that_is_killed(server, tmp_path):
     source = f"""
 import asyncio
 from guandan.client import Client
-from guandan.client.launcher import Launcher, parse_bot
+from guandan.runner.launcher import Launcher, parse_bot
 
 async def main():
     launcher = Launcher(Client({server.grpc_address!r}), ".")

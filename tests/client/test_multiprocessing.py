@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from guandan.client import Position, built_in_bot, remote_bot
-from guandan.client.launcher import Launcher, parse_bot
+from guandan.runner.launcher import Launcher, parse_bot
 from guandan.v1.match_pb2 import MatchSettings
 from tests.processes import GUANDAN
 

@@ -8,9 +8,9 @@ import pytest
 
 from guandan.bots import STRATEGIES
 from guandan.client import Bot, Client, ClientError, Position, Rules, built_in_bot, play_match, remote_bot, serve_bot
-from guandan.client.checking.relay import Relay
 from guandan.client.serving import serve_strategy
 from guandan.engine import events
+from guandan.runner.checking.relay import Relay
 from guandan.v1 import match_pb2
 from guandan.wire import event_from_wire
 

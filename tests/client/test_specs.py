@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from guandan.client.launcher import BadBot, parse_bot
+from guandan.runner.launcher import BadBot, parse_bot
 
 
 def test_a_commands_files_are_made_absolute_and_its_other_words_kept(tmp_path):

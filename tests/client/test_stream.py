@@ -7,9 +7,9 @@ import grpc
 import pytest
 
 from guandan.client import Bot, Client, Position, Rules, serve_bot
-from guandan.client.terminal.seating import Place
-from guandan.client.terminal.sitting import Sitting
 from guandan.engine import Match, seen_by
+from guandan.terminal.seating import Place
+from guandan.terminal.sitting import Sitting
 from guandan.v1 import bot_service_pb2 as pb
 from guandan.v1 import bot_service_pb2_grpc, errors_pb2, match_service_pb2, match_service_pb2_grpc, stream_pb2
 from guandan.wire import event_to_wire, view_to_wire

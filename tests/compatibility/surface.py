@@ -16,8 +16,8 @@ from pathlib import Path
 import typer
 
 from guandan.cli.main import app
-from guandan.client.tournaments.file import TournamentFile
-from guandan.client.tournaments.results import Row
+from guandan.runner.tournaments.file import TournamentFile
+from guandan.runner.tournaments.results import Row
 from guandan.server import Settings
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.probes import probe_routes

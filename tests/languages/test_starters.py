@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import pytest
 
 from guandan.client import Client, Tls, person, remote_bot
-from guandan.client.launcher import Launcher, parse_bot
 from guandan.engine import Position
+from guandan.runner.launcher import Launcher, parse_bot
 from guandan.wire import action_from_wire
 from tests import needs
 from tests.client.failing_server import POLICY, failing_server

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from textual import events
 
 from guandan.client import Position, Rules, person
-from guandan.client.terminal import Place, Sitting
-from guandan.client.terminal.full_screen import FullScreen
+from guandan.terminal import Place, Sitting
+from guandan.terminal.full_screen import FullScreen
 
 
 class Terminal:

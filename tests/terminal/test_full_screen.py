@@ -6,7 +6,7 @@ import re
 import pytest
 
 from guandan.client import Client, Rules
-from guandan.client.terminal import LiveTable, Replay, Sitting, create_table, watch_table
+from guandan.terminal import LiveTable, Replay, Sitting, create_table, watch_table
 from guandan.v1.match_pb2 import MatchSettings
 from tests.terminal.screens import on_screen, seated
 

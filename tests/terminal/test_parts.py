@@ -5,13 +5,13 @@ from string import Formatter
 import pytest
 
 from guandan.client import ClientError
-from guandan.client.terminal import BadLog, Replay, SavedPlaces, create_table, join_table, list_tables
-from guandan.client.terminal.log_events import events_of, read_sound_log
-from guandan.client.terminal.phrases import PHRASES
-from guandan.client.terminal.typed_play import read_play
-from guandan.client.terminal.words import player_name
 from guandan.engine import Kind, Malformed, Match, NotHeld, Rank, Rules, events, parse_cards, parse_choice
 from guandan.engine.logs import match_log
+from guandan.terminal import BadLog, Replay, SavedPlaces, create_table, join_table, list_tables
+from guandan.terminal.log_events import events_of, read_sound_log
+from guandan.terminal.phrases import PHRASES
+from guandan.terminal.typed_play import read_play
+from guandan.terminal.words import player_name
 from guandan.v1.match_pb2 import EndReason, MatchSettings
 
 HAND = parse_cards("S5 H5 C5 ST SJ H2 S2 SB HR")

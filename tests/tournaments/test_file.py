@@ -1,7 +1,7 @@
 import pytest
 
-from guandan.client.tournaments.file import Mistake
-from guandan.client.tournaments.plan import read_plan
+from guandan.runner.tournaments.file import Mistake
+from guandan.runner.tournaments.plan import read_plan
 from guandan.v1 import tournament_pb2 as pb
 
 BOTS = '[bots]\n"张三" = "heuristic"\nb = "random"\n'

@@ -5,10 +5,10 @@ import json
 import pytest
 from rich.console import Console
 
-from guandan.client.tournaments.grids import standings_grid
-from guandan.client.tournaments.report import html_report
-from guandan.client.tournaments.results import Results
-from guandan.client.tournaments.terminal import LiveProgress, print_results
+from guandan.runner.tournaments.grids import standings_grid
+from guandan.runner.tournaments.report import html_report
+from guandan.runner.tournaments.results import Results
+from guandan.runner.tournaments.terminal import LiveProgress, print_results
 from guandan.server.tournaments.standings import standings_of
 from guandan.v1 import tournament_pb2 as pb
 from guandan.v1.match_pb2 import Tally

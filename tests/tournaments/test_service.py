@@ -12,8 +12,8 @@ from guandan.client import Client, ClientError
 from guandan.client.client import connection_of
 from guandan.client.seat_player import SeatPlayer
 from guandan.client.serving import serve_seats, serve_strategy
-from guandan.client.tournaments.following import match_logs
 from guandan.engine.logs import first_fault
+from guandan.runner.tournaments.following import match_logs
 from guandan.server import Settings, running_server
 from guandan.server.tournaments import director
 from guandan.v1 import match_pb2, rules_pb2

@@ -59,10 +59,10 @@ def bench(
 
     import asyncio
 
+    from guandan.bench.load import Load
+    from guandan.bench.running import run_parts
+    from guandan.bench.targets import BenchFailed, Target, published_usage
     from guandan.client import ClientError
-    from guandan.client.bench.load import Load
-    from guandan.client.bench.running import run_parts
-    from guandan.client.bench.targets import BenchFailed, Target, published_usage
     from guandan.engine.build import BUILD
     from guandan.server.ops.gc_tuning import collecting_steadily
 

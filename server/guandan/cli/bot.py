@@ -13,8 +13,8 @@ from guandan.cli.remote import ServerOption, TokenOption
 from guandan.cli.usage import UsageError
 
 if TYPE_CHECKING:
-    from guandan.client.checking import Result
-    from guandan.client.launcher import BotSpec
+    from guandan.runner.checking import Result
+    from guandan.runner.launcher import BotSpec
 
 app = typer.Typer(help="Write, check and run a bot.", rich_markup_mode=None)
 
@@ -46,7 +46,7 @@ def new(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(
 def run(bot: BotArgument, server: ServerOption = None, token: TokenOption = None) -> None:
     """Play a token's seats until the server has no more. Several tokens go with commas between."""
     from guandan.client import ClientError
-    from guandan.client.launcher.foreground import run_in_foreground
+    from guandan.runner.launcher.foreground import run_in_foreground
 
     try:
         code = run_in_foreground(_parse(bot), server, token)
@@ -72,9 +72,9 @@ def check(
 
     from guandan.cli.own_server import own_server
     from guandan.client import Client
-    from guandan.client.checking import CHECKS, check_bot
-    from guandan.client.launcher import BadBot
     from guandan.engine import InvalidSetup, Rules
+    from guandan.runner.checking import CHECKS, check_bot
+    from guandan.runner.launcher import BadBot
 
     spec = _parse(bot)
     preset = preset or ("competition" if spec.is_bridged else "house")
@@ -111,7 +111,7 @@ def check(
 
 
 def _parse(bot: str) -> BotSpec:
-    from guandan.client.launcher import BadBot, parse_bot
+    from guandan.runner.launcher import BadBot, parse_bot
 
     try:
         return parse_bot(bot)

@@ -26,11 +26,11 @@ def demo() -> None:
     import asyncio
     from tempfile import TemporaryDirectory
 
-    from guandan.client.tournaments.featured import show_first_table
-    from guandan.client.tournaments.file import check_table
-    from guandan.client.tournaments.plan import make_plan
-    from guandan.client.tournaments.running import run_plan
-    from guandan.client.tournaments.terminal import open_console
+    from guandan.runner.tournaments.featured import show_first_table
+    from guandan.runner.tournaments.file import check_table
+    from guandan.runner.tournaments.plan import make_plan
+    from guandan.runner.tournaments.running import run_plan
+    from guandan.runner.tournaments.terminal import open_console
 
     async def play(folder: Path) -> int:
         console = open_console()

@@ -17,8 +17,8 @@ from guandan.cli.usage import UsageError
 
 if TYPE_CHECKING:
     from guandan.client import Client
-    from guandan.client.tournaments.plan import Plan
-    from guandan.client.tournaments.results import Results
+    from guandan.runner.tournaments.plan import Plan
+    from guandan.runner.tournaments.results import Results
 
 _NO_VERDICT: Final = 1
 _INTERRUPTED: Final = 130
@@ -88,15 +88,15 @@ class Outputs:
                         Path(real).unlink()
 
     async def write(self, client: Client, results: Results) -> None:
-        from guandan.client.tournaments.following import match_logs
-        from guandan.client.tournaments.terminal import open_console, print_results
+        from guandan.runner.tournaments.following import match_logs
+        from guandan.runner.tournaments.terminal import open_console, print_results
 
         try:
             if self.csv:
                 with _writing(self.csv) as file:
                     file.write(results.as_csv())
             if self.html:
-                from guandan.client.tournaments.report import html_report
+                from guandan.runner.tournaments.report import html_report
 
                 with _writing(self.html) as file:
                     file.write(html_report(results))
@@ -115,8 +115,8 @@ class Outputs:
 def explained() -> Iterator[None]:
     """Turns what can go wrong into one line."""
     from guandan.client import ClientError
-    from guandan.client.launcher import BadBot
-    from guandan.client.tournaments.file import Mistake
+    from guandan.runner.launcher import BadBot
+    from guandan.runner.tournaments.file import Mistake
 
     try:
         yield

@@ -13,7 +13,7 @@ from guandan.cli.remote import TokenOption
 from guandan.cli.usage import UsageError
 
 if TYPE_CHECKING:
-    from guandan.client.tournaments.plan import Plan
+    from guandan.runner.tournaments.plan import Plan
 
 _DEFAULT_BOARDS: Final = 100
 _MOST_BOARDS_FOR_SPRT: Final = 20_000
@@ -74,9 +74,9 @@ def match(
 
 
 def _plan(table: dict[str, Any], options: dict[str, str], first: str, second: str) -> Plan:
-    from guandan.client.launcher import parse_bot
-    from guandan.client.tournaments.file import check_table
-    from guandan.client.tournaments.plan import as_name, make_plan
+    from guandan.runner.launcher import parse_bot
+    from guandan.runner.tournaments.file import check_table
+    from guandan.runner.tournaments.plan import as_name, make_plan
 
     for bot in (first, second):
         parse_bot(bot)
@@ -90,8 +90,8 @@ def _play(plan: Plan, names: list[str], venue: hosting.Venue, outputs: hosting.O
     import shutil
     import tempfile
 
-    from guandan.client.tournaments.results import Results
-    from guandan.client.tournaments.running import run_plan
+    from guandan.runner.tournaments.results import Results
+    from guandan.runner.tournaments.running import run_plan
 
     async def play() -> Results:
         async with venue.client() as client:

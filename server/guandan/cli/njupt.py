@@ -40,10 +40,10 @@ def njupt(
 async def _host(matches: int, port: int, seed: int | None, logs: TextIO | None) -> None:
     from tempfile import TemporaryDirectory
 
+    from guandan.bridges.njupt.port import HOST, wait_for_port
+    from guandan.bridges.njupt.stand_in import seat_clients
     from guandan.cli.own_server import own_server
     from guandan.client import Client
-    from guandan.client.bridges.njupt.port import HOST, wait_for_port
-    from guandan.client.bridges.njupt.stand_in import seat_clients
     from guandan.client.seat_player import Fault
 
     try:

@@ -68,7 +68,7 @@ def play(
     from guandan.cli import tables as at
     from guandan.cli.remote import with_client
     from guandan.client import ClientError
-    from guandan.client.terminal.words import language_of_locale
+    from guandan.terminal.words import language_of_locale
     from guandan.v1.match_pb2 import Clock, MatchSettings
     from guandan.v1.rules_pb2 import Rules
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from guandan import terminal
 from guandan.cli.json_lines import bad_line, read_json_lines
 from guandan.cli.usage import UsageError
-from guandan.client import Client, terminal
-from guandan.client.terminal import BadLog, LiveTable, Place, Replay, SavedPlaces, Sitting, Words
+from guandan.client import Client
+from guandan.terminal import BadLog, LiveTable, Place, Replay, SavedPlaces, Sitting, Words
 from guandan.v1.match_pb2 import MatchSettings
 
 

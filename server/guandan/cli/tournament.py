@@ -44,10 +44,10 @@ def run(
     import asyncio
 
     from guandan.client.client import connection_of
-    from guandan.client.tournaments.file import Mistake
-    from guandan.client.tournaments.plan import read_plan
-    from guandan.client.tournaments.results import Results
-    from guandan.client.tournaments.running import run_plan
+    from guandan.runner.tournaments.file import Mistake
+    from guandan.runner.tournaments.plan import read_plan
+    from guandan.runner.tournaments.results import Results
+    from guandan.runner.tournaments.running import run_plan
 
     venue = hosting.Venue(server, token, database, host, grpc_port, http_port)
     if server is not None and venue != hosting.Venue(server, token):
@@ -80,7 +80,7 @@ def run(
 @app.command("list")
 def list_tournaments(server: ServerOption = None, token: TokenOption = None) -> None:
     """Print each tournament's id, state, progress and title, newest first."""
-    from guandan.client.tournaments.results import state_of
+    from guandan.runner.tournaments.results import state_of
 
     async def work(client: Client) -> None:
         async for each in client.list_tournaments():
@@ -101,7 +101,7 @@ def standings(
     token: TokenOption = None,
 ) -> None:
     """Print a tournament's results so far."""
-    from guandan.client.tournaments.following import results_of, show_progress
+    from guandan.runner.tournaments.following import results_of, show_progress
 
     outputs = hosting.Outputs(as_json, log, csv, html)
     outputs.check()

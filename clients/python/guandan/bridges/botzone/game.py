@@ -1,0 +1,141 @@
+"""One deal's events as the requests and responses that Botzone's judge would have exchanged with a seat."""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+from guandan.bridges.botzone.claims import write_claim
+from guandan.bridges.botzone.ids import Ledger
+from guandan.bridges.botzone.responses import Response
+from guandan.engine import Action, Event, Kind, Phase, Rank, wild_card
+from guandan.engine.events import (
+    AntiTribute,
+    CardChosen,
+    CardsReturned,
+    DealStarted,
+    Played,
+    PlayStarted,
+    Transfer,
+    TributeDue,
+    TributePaid,
+    TrickEnded,
+    WentOut,
+)
+from guandan.engine.seats import partner_of
+
+_STAGES: Final = {Phase.TRIBUTE: "tribute", Phase.RETURN: "return", Phase.PLAY: "play"}
+_WINDOW: Final = 4
+_NO_CARD: Final = -1
+_NO_SEAT: Final = -1
+
+
+class Game:
+    """It follows the events alone, so it holds what really happened even where the server moved for the bot."""
+
+    def __init__(self, start: DealStarted, seat: int) -> None:
+        self.requests: list[dict[str, Any]] = []
+        self.responses: list[Any] = []
+        self.formalities = 0
+        """How many of the first requests take only `[]`. The server has no turn for those."""
+        self.offered: Response | None = None
+        """The bot's latest answer, which says which copies it means if the server takes it."""
+        self._start = start
+        self._seat = seat
+        self._ledger = Ledger(seat, start.hands[seat])
+        self._setup: dict[str, Any] = {}
+        self._resist = False
+        self._given: dict[Phase, dict[str, int]] = {Phase.TRIBUTE: {}, Phase.RETURN: {}}
+        self._own_gift = _NO_CARD
+        self._moves: list[dict[str, Any]] = []
+        self._done: list[int] = []
+        self._pass_on = _NO_SEAT
+
+    @property
+    def held(self) -> list[int]:
+        return self._ledger.held[self._seat]
+
+    def request(self, phase: Phase) -> dict[str, Any]:
+        given = {f"{_STAGES[stage]}_cards": dict(cards) for stage, cards in self._given.items()}
+        request: dict[str, Any] = {"stage": _STAGES[phase], "global": {**self._setup, **given, "resist": self._resist}}
+        if phase is Phase.PLAY:
+            unused: list[Any] = [{} if self._setup["tribute"] else []] * _WINDOW
+            request |= {"history": (unused + self._moves)[-_WINDOW:], "done": [*self._done], "pass_on": self._pass_on}
+        return request
+
+    def record(self, event: Event) -> None:
+        match event:
+            case TributeDue(payers):
+                self._deal(payers)
+            case AntiTribute(payers):
+                self._deal(payers)
+                self._excuse(payers)
+            case PlayStarted() if not self.requests:
+                self._deal(())
+            case CardChosen(seat, action) if seat == self._seat and action is not None:
+                self._choose(action)
+            case TributePaid(transfers):
+                self._hand_over(transfers, Phase.TRIBUTE)
+            case CardsReturned(transfers):
+                self._hand_over(transfers, Phase.RETURN)
+            case Played(seat, action):
+                self._play(seat, action)
+            case WentOut(seat):
+                self._done.append(seat)
+                self._pass_on = seat
+            case TrickEnded():
+                self._pass_on = _NO_SEAT
+
+    def _deal(self, payers: tuple[int, ...]) -> None:
+        level = self._start.level
+        self._setup = {
+            "level": "0" if level is Rank.TEN else str(level),
+            "tribute": len(payers),
+            "first": self._start.previous_order[0] if payers else None,
+            "last": payers[0] if payers else None,
+        }
+        self._formality({"stage": "deal", "deliver": [*self.held], "your_id": self._seat, "global": self._setup})
+
+    def _excuse(self, payers: tuple[int, ...]) -> None:
+        """Botzone still asks every seat that would have given a card."""
+        self._resist, first = True, self._setup["first"]
+        for phase, seats in ((Phase.TRIBUTE, payers), (Phase.RETURN, (first, partner_of(first))[: len(payers)])):
+            for seat in seats:
+                if seat == self._seat:
+                    self._formality(self.request(phase))
+                self._given[phase][str(seat)] = _NO_CARD
+
+    def _formality(self, request: dict[str, Any]) -> None:
+        self._exchange(request, [])
+        self.formalities += 1
+
+    def _exchange(self, request: dict[str, Any], response: Any) -> None:
+        self.requests.append(request)
+        self.responses.append(response)
+
+    def _choose(self, gift: Action) -> None:
+        own = self._take_offer(gift)
+        self._own_gift = self._ledger.take(self._seat, gift.cards[0], own.ids if own else ())
+        self._exchange(self.request(Phase.TRIBUTE if gift.kind is Kind.TRIBUTE else Phase.RETURN), [self._own_gift])
+
+    def _hand_over(self, transfers: tuple[Transfer, ...], phase: Phase) -> None:
+        for giver, receiver, card in transfers:
+            card_id = self._own_gift if giver == self._seat else self._ledger.take(giver, card)
+            self._given[phase][str(giver)] = card_id
+            self._ledger.held[receiver].append(card_id)
+
+    def _play(self, seat: int, action: Action) -> None:
+        level = self._start.level
+        own = self._take_offer(action) if seat == self._seat else None
+        ids = [self._ledger.take(seat, card, own.ids if own else ()) for card in action.cards]
+        # The claim of wilds on their own may name a rank that they did not get.
+        is_as_claimed = own is not None and set(action.cards) != {wild_card(level)}
+        shown = [own.ids, own.claim] if own and is_as_claimed else [ids, write_claim(action, ids, level)]
+        if seat == self._seat:
+            self._exchange(self.request(Phase.PLAY), own.value if own else shown)
+        self._moves.append({"player": seat, "response": shown})
+        if not action.is_pass:
+            self._pass_on = _NO_SEAT
+
+    def _take_offer(self, action: Action) -> Response | None:
+        offered, self.offered = self.offered, None
+        return offered if offered is not None and offered.is_of(action) else None

@@ -1,0 +1,53 @@
+"""Plays a seat by asking a Botzone bot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from guandan.bridges.botzone.conversation import Conversation, Program
+from guandan.bridges.botzone.game import Game
+from guandan.bridges.botzone.responses import bad_response, read_response
+from guandan.bridges.child import time_limit
+from guandan.bridges.rules import objection_to
+from guandan.client.seat_player import Fault, Reply, SeatPlayer
+from guandan.client.turn import Seating, Turn
+from guandan.engine import Event
+from guandan.engine.events import DealStarted
+
+
+class BotzonePlayer(SeatPlayer):
+    def __init__(self, seating: Seating, program: Program) -> None:
+        super().__init__(seating)
+        self._program = program
+        self._game: Game | None = None
+        self._conversation: Conversation | None = None
+
+    async def prepare(self) -> None:
+        if objection := objection_to(self.seating.rules):
+            raise Fault(objection)
+
+    async def observe(self, events: Sequence[Event]) -> None:
+        for event in events:
+            if isinstance(event, DealStarted):
+                await self.close()
+                self._game, self._conversation = Game(event, self.seating.seat), Conversation(self._program)
+            elif self._game is not None:
+                self._game.record(event)
+
+    async def answer(self, turn: Turn) -> Reply:
+        game, conversation = self._game, self._conversation
+        assert game is not None and conversation is not None
+        game.offered = None
+        async with time_limit(turn):
+            if len(game.requests) == game.formalities:
+                for done in range(conversation.answered, game.formalities):
+                    value = await conversation.ask(game.requests[: done + 1], game.responses[:done])
+                    if value != []:
+                        raise bad_response(value, f"not [], to the {game.requests[done]['stage']} request")
+            value = await conversation.ask([*game.requests, game.request(turn.view.phase)], game.responses)
+        game.offered = read_response(value, turn.view, game.held)
+        return Reply(game.offered.choice)
+
+    async def close(self) -> None:
+        if self._conversation is not None:
+            self._conversation.end()

@@ -1,6 +1,0 @@
-"""Runs bots as processes that are restarted after a crash and never outlive their runner. It is not a sandbox."""
-
-from guandan.client.launcher.launching import LaunchedBot, Launcher
-from guandan.client.launcher.specs import PREFIXES, BadBot, BotSpec, parse_bot, parse_command
-
-__all__ = ["PREFIXES", "BadBot", "BotSpec", "LaunchedBot", "Launcher", "parse_bot", "parse_command"]

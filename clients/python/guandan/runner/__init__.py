@@ -1,0 +1,1 @@
+"""Runs other people's bots: the launcher, the checker, and whole tournaments."""

@@ -1,0 +1,133 @@
+"""A checked tournament file, as what to ask of the server and which bots to launch."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+from guandan.bots import STRATEGIES
+from guandan.engine import InvalidSetup, Rules
+from guandan.runner.launcher import BadBot, BotSpec, parse_bot
+from guandan.runner.tournaments.file import BotTable, Mistake, TournamentFile, misplaced, read_file
+from guandan.v1 import match_pb2
+from guandan.v1 import tournament_pb2 as pb
+from guandan.wire.rules import rules_from_wire, rules_to_wire
+
+REMOTE: Final = "remote"
+_SERVER_PREFIX: Final = "server:"
+LONGEST_NAME: Final = 64
+_MS_FOR_A_BUILT_IN: Final = 80
+_MS_FOR_THE_QUICK_ONES: Final = {"random": 20, "greedy": 20}
+_MOST_TURNS_AT_ONCE: Final = 1000
+
+
+@dataclass(frozen=True)
+class Entrant:
+    entry: pb.Entry
+    bots: tuple[BotSpec | None, ...]
+    """One bot, or two partners, where None is remote. Empty if the server plays the entry."""
+    memory_mb: int | None
+
+    def share_out(self, slot_tokens: list[str]) -> list[tuple[BotSpec | None, list[str]]]:
+        """Each bot with its tokens. Of two partners, the first has seats 0 and 1 and the second sits opposite."""
+        each = len(slot_tokens) // max(len(self.bots), 1)
+        return [(bot, slot_tokens[index * each : (index + 1) * each]) for index, bot in enumerate(self.bots)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: pb.TournamentSettings
+    entrants: list[Entrant]
+    seed: int | None
+
+    @property
+    def launched(self) -> list[BotSpec]:
+        return [bot for entrant in self.entrants for bot in entrant.bots if bot is not None]
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for bot in self.launched for file in bot.files]
+
+    def built_in_capacity(self, move_ms: int) -> int:
+        """Built-ins answer their turns one after another, on cores that they share, so they share out the clock."""
+        shares = [_MS_FOR_THE_QUICK_ONES.get(bot.text, _MS_FOR_A_BUILT_IN) for bot in self.launched if bot.is_built_in]
+        return min(max(move_ms // max(sum(shares), 1), 1), _MOST_TURNS_AT_ONCE)
+
+
+def read_plan(path: Path) -> Plan:
+    """Raises `Mistake`, naming the file."""
+    try:
+        file = read_file(path)
+        file.title = file.title or as_name(path.stem)
+        return make_plan(file, path.absolute().parent)
+    except Mistake as mistake:
+        raise Mistake(f"{path}: {mistake}") from None
+
+
+def make_plan(file: TournamentFile, base: Path) -> Plan:
+    """Raises `Mistake`. How the settings fit together is for the server to judge, which it does before any play."""
+    entrants, settings = [], _settings(file)
+    for name, table in file.bots.items():
+        try:
+            entrants.append(_entrant(name, table, base, table.memory_mb or file.memory_mb))
+            for bot in filter(None, entrants[-1].bots):
+                bot.check_rules(rules_from_wire(settings.rules))
+        except BadBot as error:
+            if name in TournamentFile.model_fields:
+                raise misplaced(name) from None
+            raise Mistake(f"bot {name!r}: {error}") from None
+    return Plan(settings, entrants, file.seed)
+
+
+def as_name(text: str, longest: int = LONGEST_NAME) -> str:
+    """Any text as one that the server takes for a name. The end of a path or a command says the most."""
+    name = "".join(character if character.isprintable() else " " for character in text).strip()
+    return name if len(name) <= longest else "…" + name[1 - longest :]
+
+
+def _entrant(name: str, table: BotTable, base: Path, memory_mb: int | None) -> Entrant:
+    # A command may hold a path or a key, so only its digest is published.
+    entry = pb.Entry(name=name, version=hashlib.sha256(json.dumps(table.run).encode()).hexdigest()[:12])
+    if len(table.run) == 1 and table.run[0].startswith(_SERVER_PREFIX):
+        entry.strategy = table.run[0].removeprefix(_SERVER_PREFIX)
+        if entry.strategy not in STRATEGIES:
+            raise BadBot(f"the server plays only {', '.join(STRATEGIES)}, not {entry.strategy!r}")
+        return Entrant(entry, (), None)
+    return Entrant(entry, tuple(None if text == REMOTE else parse_bot(text, base) for text in table.run), memory_mb)
+
+
+def _settings(file: TournamentFile) -> pb.TournamentSettings:
+    try:
+        rules = Rules.named(file.rules, **file.switches)
+    except InvalidSetup as error:
+        raise Mistake(str(error)) from None
+    clock = file.clock
+    if clock.bank_seconds is not None and clock.move_seconds is None:
+        raise Mistake("a clock with a bank needs a time for each move too")
+    return pb.TournamentSettings(
+        title=file.title or "",
+        rules=rules_to_wire(rules),
+        format=pb.Format.Value(f"FORMAT_{file.format.upper().replace('-', '_')}"),
+        boards=file.boards or 0,
+        matches=file.matches or 0,
+        tribute=file.tribute,
+        rounds=file.rounds or 0,
+        tie_breaks=file.tie_breaks,
+        max_forfeits=file.max_forfeits or 0,
+        concurrency=file.concurrency or 0,
+        sprt=None if file.sprt is None else pb.Sprt(**file.sprt.model_dump()),
+        clock=match_pb2.Clock(
+            move_ms=_milliseconds(clock.move_seconds),
+            bank_ms=_milliseconds(clock.bank_seconds),
+            ready_ms=_milliseconds(clock.ready_seconds),
+            max_tries=clock.max_tries or 0,
+            max_timeouts=clock.max_timeouts or 0,
+        ),
+    )
+
+
+def _milliseconds(seconds: float | None) -> int:
+    return round(1000 * (seconds or 0))

@@ -1,0 +1,101 @@
+"""A scene as lines in and lines out, for pipes, simple terminals and screen readers."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+import threading
+from contextlib import suppress
+from typing import Final
+
+from rich.console import Console, RenderableType
+
+from guandan.terminal.scene import Scene
+from guandan.terminal.words import SUIT_SIGNS
+
+_IN_ASCII: Final = str.maketrans(SUIT_SIGNS + "·▶×✓✗←→↑↓…", "SHCD->x-!<>^v.")
+_LONGEST_LINE: Final = 4096
+
+
+class PlainScreen:
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._console = Console(width=min(Console().width, 100), markup=False, highlight=False, emoji=False)
+        self._changed = asyncio.Event()
+        self._story, self._told = scene.story, 0
+
+    async def show(self) -> None:
+        scene = self._scene
+        scene.on_change = self._changed.set
+        following = asyncio.create_task(scene.follow())
+        following.add_done_callback(lambda _: self._changed.set())
+        self._print(scene.keys())
+        try:
+            await self._converse(following)
+        finally:
+            following.cancel()
+
+    async def _converse(self, following: asyncio.Task[None]) -> None:
+        scene, reading, last_prompt, was_answered = self._scene, None, None, False
+        while not scene.has_left:
+            self._changed.clear()
+            self._tell_news()
+            if following.done() and (following.exception() or not scene.wants_input):
+                return following.result()
+            prompt = scene.prompt() if scene.wants_input or not scene.story.deal else None
+            if was_answered and scene.draft and scene.answer:
+                self._print(scene.answer)
+            elif (was_answered and (prompt or scene.answer)) or prompt not in (None, last_prompt):
+                self._print(scene.table(), scene.hand(), prompt, scene.answer)
+            last_prompt, was_answered = prompt, False
+
+            # A script's lines wait for their turns, while a person may type at any time.
+            if reading is None and (scene.wants_input or os.isatty(0)):
+                reading = _read_line()
+                reading.add_done_callback(lambda _: self._changed.set())
+            await self._changed.wait()
+            if reading is not None and reading.done():
+                line, reading = reading.result(), None
+                if not line:
+                    return None
+                await scene.enter(line.strip() or scene.draft)
+                was_answered = True
+        return None
+
+    def _tell_news(self) -> None:
+        story = self._scene.story
+        if story is not self._story:
+            # After a jump or a change of language, the news from the latest play on is enough.
+            plays = (index for index, news in enumerate(story.news) if news.is_on_table)
+            self._story, self._told = story, max(plays, default=0)
+        self._print(*(news.text for news in story.news[self._told :]))
+        self._told = len(story.news)
+
+    def _print(self, *parts: RenderableType | None) -> None:
+        with self._console.capture() as captured:
+            for part in filter(None, parts):
+                self._console.print(part)
+        text, encoding = "".join(line.rstrip() + "\n" for line in captured.get().splitlines()), sys.stdout.encoding
+        if not encoding.lower().startswith("utf"):
+            text = text.translate(_IN_ASCII)
+        print(text.encode(encoding, "replace").decode(encoding), end="", flush=True)
+
+
+def _read_line() -> asyncio.Future[str]:
+    """Empty at the end of input. A daemon thread reads it unbuffered, so that it never holds up the exit."""
+    loop = asyncio.get_running_loop()
+    line: asyncio.Future[str] = loop.create_future()
+
+    def read() -> None:
+        data = b""
+        if sys.stdin is not None:
+            with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as stream:
+                data = stream.readline(_LONGEST_LINE)
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(
+                line.set_result, data.decode(sys.stdout.encoding, "replace").replace("\ufeff", " ")
+            )
+
+    threading.Thread(target=read, daemon=True).start()
+    return line

@@ -1,0 +1,108 @@
+"""Phrases, seats, cards and plays as one reader sees them. Nothing here is ever read as markup."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from string import Formatter
+from typing import Final
+
+from rich.text import Text
+
+from guandan.engine import Action, Card, Kind, Rank, Suit, wild_card
+from guandan.engine.runs import RUN_SHAPES
+from guandan.engine.seats import team_of
+from guandan.terminal.phrases import PHRASES
+
+LANGUAGES: Final = ("en", "zh")
+SUIT_SIGNS: Final = "♠♥♣♦"
+_LONGEST_NAME: Final = 14
+
+
+def language_of_locale() -> str:
+    locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    return "zh" if locale.lower().startswith("zh") else "en"
+
+
+def rank_name(rank: int) -> str:
+    return "10" if rank == Rank.TEN else str(Rank(rank))
+
+
+def player_name(claimed: str) -> Text:
+    """Without control characters, which a terminal would obey."""
+    name = Text("".join(character if character.isprintable() else "?" for character in claimed))
+    name.truncate(_LONGEST_NAME, overflow="ellipsis")
+    return name
+
+
+@dataclass
+class Words:
+    language: str = "en"
+    seat: int | None = None
+    """The reader's. Other seats are named from it, or by the compass if there is none."""
+    level: Rank = Rank.TWO
+
+    def switch_language(self) -> None:
+        self.language = LANGUAGES[self.language == LANGUAGES[0]]
+
+    def plain(self, key: str) -> str:
+        return PHRASES[key][LANGUAGES.index(self.language)]
+
+    def say(self, key: str, style: str = "", **values: Text | str | int) -> Text:
+        text = Text(style=style)
+        for literal, name, _, _ in Formatter().parse(self.plain(key)):
+            text.append(literal)
+            if name:
+                value = values[name]
+                text.append(value if isinstance(value, Text) else str(value))
+        return text
+
+    def refusal(self, reason: str, message: str = "") -> Text:
+        return Text(f"✗ {self.plain(reason) if reason in PHRASES else message}", "bold bright_red")
+
+    def who(self, *seats: int) -> str:
+        names = self.plain("compass" if self.seat is None else "seats").split(",")
+        return self.plain("and").join(names[(seat - (self.seat or 0)) % 4] for seat in seats)
+
+    def team(self, team: int) -> str:
+        return self.plain("compass teams" if self.seat is None else "teams").split(",")[team ^ team_of(self.seat or 0)]
+
+    def levels(self, levels: Iterable[int]) -> str:
+        named = [f"{self.team(team)} {rank_name(level)}" for team, level in enumerate(levels)]
+        return self.plain(",").join(reversed(named) if team_of(self.seat or 0) else named)
+
+    def place(self, index: int) -> str:
+        return self.plain("places").split(",")[index]
+
+    def spell(self, card: Card) -> str:
+        """As it can be typed back."""
+        if card.suit is None:
+            return self.plain("jokers").split(",")[card is Card.HR]
+        return SUIT_SIGNS[card.suit] + rank_name(card.rank)
+
+    def card(self, card: Card, *, width: int = 0, chosen: bool = False) -> Text:
+        """Signs carry the suit and the marks, so colour only repeats them."""
+        mark, paper = "", "#f4f1e8"
+        if card.rank is self.level:
+            mark, paper = ("*", "#ffd75f") if card is wild_card(self.level) else ("+", "#ffefb8")
+        ink = "#c00000" if card is Card.HR or card.suit in (Suit.HEARTS, Suit.DIAMONDS) else "#101010"
+        face = Text(self.spell(card) + mark, f"bold {ink} on {'#87d7ff underline' if chosen else paper}")
+        face.pad_right(max(0, width - face.cell_len))
+        return face
+
+    def cards(self, cards: Iterable[Card]) -> Text:
+        return Text(" ").join(map(self.card, cards))
+
+    def kind(self, action: Action) -> Text:
+        """With the rank wherever the cards alone could leave it in doubt."""
+        kind = self.plain(action.kind.name)
+        if action.rank and wild_card(self.level) in action.cards:
+            if action.kind in RUN_SHAPES or action.kind is Kind.STRAIGHT_FLUSH:
+                return self.say("run from", kind=kind, rank=rank_name(action.rank))
+            if action.kind is Kind.FULL_HOUSE:
+                return self.say("set of", kind=kind, rank=rank_name(action.rank))
+        return Text(kind)
+
+    def action(self, action: Action) -> Text:
+        return self.kind(action) if action.is_pass else Text(" ").join([self.kind(action), self.cards(action.cards)])

@@ -1,0 +1,212 @@
+"""Random bots that keep a number of tables busy. They skip the SDK, to leave the machine to the server."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+import time
+from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from secrets import token_hex
+from typing import Any, Final
+
+import grpc
+
+from guandan.bench import echo
+from guandan.bench.meter import Figures, Meter
+from guandan.bench.targets import BenchFailed, Target
+from guandan.client.calls.matches import remote_bot
+from guandan.client.channel import default_server, default_tls, open_channel
+from guandan.client.client import Client
+from guandan.client.errors import ClientError
+from guandan.engine import Rules
+from guandan.v1 import bot_service_pb2 as pb
+from guandan.v1 import match_pb2, stream_pb2
+
+_PLAY: Final = "/guandan.v1.BotService/Play"
+_ECHO_STREAMS: Final = 100
+# About the size of a turn.
+_ECHO_MESSAGE: Final = bytes(300)
+_CALLS_AT_ONCE: Final = 50
+
+_Call = grpc.aio.StreamStreamCall[bytes, bytes]
+
+
+@dataclass(frozen=True)
+class Load:
+    tables: int
+    seconds: float
+    think_ms: int
+    """The mean; each turn draws from 0 to twice this."""
+
+
+async def measure_echo(target: Target, seconds: float) -> Figures:
+    """Each stream has a connection of its own and one message in flight, as a table with a stream per seat has."""
+    meter = Meter()
+
+    async def bounce() -> None:
+        async with _channel(target.address) as channel:
+            call: _Call = channel.stream_stream(echo.METHOD)()
+            while True:
+                sent = time.monotonic()
+                await call.write(_ECHO_MESSAGE)
+                await call.read()
+                meter.actions += 1
+                meter.latencies.append(time.monotonic() - sent)
+
+    async with _Crew() as crew:
+        for _ in range(_ECHO_STREAMS):
+            crew.start(bounce())
+        return await meter.read(target, seconds)
+
+
+class Tables:
+    """Each table plays whole `competition` matches, one after another."""
+
+    def __init__(self, target: Target, load: Load, admin: Client) -> None:
+        self.meter = Meter()
+        self._target = target
+        self._load = load
+        self._admin = admin
+        self._crew = _Crew()
+        self._random = random.Random(0)
+        self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._unseated = 4 * load.tables
+        self._all_seated = asyncio.Event()
+        self._created: list[str] = []
+        self._accounts: dict[str, str] = {}
+        self._ended: dict[str, asyncio.Event] = {}
+        self._deal_numbers: dict[str, int] = {}
+        self._answered_at: dict[str, float] = {}
+
+    async def measure(self, *, multiplexed: bool) -> Figures:
+        """Multiplexed, each team is one bot with one stream for all tables. Otherwise each seat has a stream."""
+        async with self._crew:
+            for _ in range(2 if multiplexed else 0):
+                name = f"bench-{token_hex(4)}"
+                self._accounts[name] = (await self._admin.create_account(name)).secret
+                self._crew.start(self._play_for_team(self._accounts[name]))
+            for _ in range(self._load.tables):
+                self._crew.start(self._keep_table_busy())
+            await self._all_seated.wait()
+            return await self.meter.read(self._target, self._load.seconds)
+
+    async def clear_up(self) -> None:
+        """Delete the matches and revoke the tokens, on a server that outlives the run."""
+
+        async def delete(match_id: str) -> None:
+            async with self._calls:
+                with suppress(ClientError):
+                    await self._admin.abort_match(match_id)
+                await self._admin.delete_match(match_id)
+
+        await asyncio.gather(*map(delete, self._created))
+        for token in self._accounts.values():
+            await self._admin.with_token(token).revoke_token()
+
+    async def _keep_table_busy(self) -> None:
+        players = [remote_bot(account=name) for name in list(self._accounts) * 2 or [""] * 4]
+        settings = match_pb2.MatchSettings(
+            is_private=True, clock=match_pb2.Clock(move_ms=60_000 + 2 * self._load.think_ms)
+        )
+        while True:
+            async with self._calls:
+                created = await self._admin.create_match(players, rules=Rules.competition(), settings=settings)
+            match_id = created.match.id
+            self._created.append(match_id)
+            if self._accounts:
+                await self._ended.setdefault(match_id, asyncio.Event()).wait()
+            else:
+                async with _channel(self._target.address) as channel:
+                    await asyncio.gather(*(self._play(channel, token) for token in created.seat_tokens))
+            self._ended.pop(match_id, None)
+            self._answered_at.pop(match_id, None)
+            self._deal_numbers.pop(match_id, None)
+
+    async def _play_for_team(self, token: str) -> None:
+        async with _channel(self._target.address) as channel:
+            await self._play(channel, token)
+
+    async def _play(self, channel: grpc.aio.Channel, token: str) -> None:
+        call: _Call = channel.stream_stream(_PLAY)(metadata=(("authorization", f"Bearer {token}"),))
+        writing = asyncio.Lock()
+        await call.write(pb.PlayRequest(hello=pb.Hello(capacity=2 * self._load.tables)).SerializeToString())
+        async for message in call:
+            self.meter.wire_bytes += len(message)
+            response = pb.PlayResponse.FromString(message)
+            self._take_note(response)
+            if self._load.think_ms:
+                for turn in response.turns:
+                    self._crew.start(self._answer_later(call, writing, turn))
+            elif response.turns:
+                await call.write(self._answers(*response.turns))
+
+    def _take_note(self, response: pb.PlayResponse) -> None:
+        now = time.monotonic()
+        for refused in response.refusals:
+            raise BenchFailed(f"the server refused a listed action: {refused.refusal.message}")
+        if response.HasField("end") and response.end.reason != stream_pb2.STREAM_END_REASON_FINISHED:
+            raise BenchFailed("the server is stopping, or a replica joined or left: run again once it is steady")
+        self._unseated -= len(response.seatings)
+        if self._unseated <= 0:
+            self._all_seated.set()
+        for turn in response.turns:
+            if sent := self._answered_at.pop(turn.match_id, None):
+                self.meter.latencies.append(now - sent)
+            if self._deal_numbers.get(turn.match_id, 1) < turn.view.deal_number:
+                self._deal_numbers[turn.match_id] = turn.view.deal_number
+                self.meter.deals += 1
+        for update in response.updates:
+            if update.seat == 0 and update.events and update.events[-1].HasField("match_ended"):
+                self.meter.deals += 1
+                self._ended.setdefault(update.match_id, asyncio.Event()).set()
+
+    async def _answer_later(self, call: _Call, writing: asyncio.Lock, turn: pb.Turn) -> None:
+        await asyncio.sleep(self._random.uniform(0, 2 * self._load.think_ms / 1000))
+        async with writing:
+            await call.write(self._answers(turn))
+
+    def _answers(self, *turns: pb.Turn) -> bytes:
+        request, now = pb.PlayRequest(), time.monotonic()
+        for turn in turns:
+            match_id, index = turn.match_id, int(self._random.random() * len(turn.legal_actions))
+            request.answers.add(match_id=match_id, seat=turn.seat, turn=turn.number, legal_index=index)
+            self._answered_at[match_id] = now
+        message = request.SerializeToString()
+        self.meter.actions += len(turns)
+        self.meter.wire_bytes += len(message)
+        return message
+
+
+def _channel(address: str | None) -> grpc.aio.Channel:
+    return open_channel(address or default_server(), default_tls())
+
+
+class _Crew:
+    """Tasks that run until the block is left. The first to fail ends the block, with its own error."""
+
+    def __init__(self) -> None:
+        self._group = asyncio.TaskGroup()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = self._group.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def __aenter__(self) -> _Crew:
+        await self._group.__aenter__()
+        return self
+
+    async def __aexit__(self, *raised: Any) -> None:
+        for task in self._tasks:
+            task.cancel()
+        try:
+            await self._group.__aexit__(*raised)
+        except* grpc.aio.AioRpcError as failures:
+            failure = failures.exceptions[0]
+            assert isinstance(failure, grpc.aio.AioRpcError)
+            raise BenchFailed(f"a stream failed: {failure.details()}") from None
+        except* (BenchFailed, ClientError) as failures:
+            raise BenchFailed(str(failures.exceptions[0])) from None
