@@ -8,8 +8,8 @@ from guandan import wire
 from guandan.engine import Match, Rules
 from guandan.engine.events import TrickEnded
 from guandan.internal.v1 import storage_pb2
+from guandan.server.table import encoding
 from guandan.v1 import bot_service_pb2, events_pb2
-from guandan.wire import encoding
 
 NUMBERS = [0, 1, 127, 128, 16_383, 16_384, 2**31 - 1]
 

@@ -12,11 +12,11 @@ from guandan.server.ops.metrics import Metrics
 from guandan.server.services.streams import Stream
 from guandan.server.table import moves
 from guandan.server.table.clocks import OpenTurn
+from guandan.server.table.encoding import encode_turn, encode_update
 from guandan.server.table.table import Answer
 from guandan.server.table.visibility import Viewer
 from guandan.v1 import bot_service_pb2 as pb
 from guandan.v1 import stream_pb2
-from guandan.wire.encoding import encode_turn, encode_update
 
 # A message takes no further turn or update once it is this large. The last one adds at most 1.2 MB, so the whole
 # stays under the 4 MB that a gRPC client accepts by default.

@@ -8,9 +8,9 @@ from typing import Final
 from guandan.engine import Event
 from guandan.internal.v1 import storage_pb2
 from guandan.server.errors import Refused
+from guandan.server.table.encoding import encode_entry, encode_trick_event
 from guandan.v1 import events_pb2
 from guandan.wire import event_from_wire, event_to_wire
-from guandan.wire.encoding import encode_entry, encode_trick_event
 
 NO_INDEX: Final = -1
 

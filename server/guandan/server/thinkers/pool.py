@@ -16,9 +16,9 @@ import structlog
 from guandan.engine import Action
 from guandan.server.errors import Refused, internal, unavailable
 from guandan.server.ops.metrics import Metrics
+from guandan.server.table.encoding import encode_turn
 from guandan.server.table.state import TableState
 from guandan.server.table.visibility import Viewer
-from guandan.wire.encoding import encode_turn
 
 _WORKER: Final = (sys.executable, "-P", str(Path(__file__).with_name("worker.py")))
 _MOST_QUESTIONS_OF_A_CALLER: Final = 64
