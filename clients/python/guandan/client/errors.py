@@ -1,14 +1,21 @@
 """How a call to the server fails."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Final
 
 import grpc
+from google.protobuf.any_pb2 import Any
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from guandan.engine import Action
 from guandan.v1 import errors_pb2
 from guandan.wire import action_from_wire
+
+# The numbers of `Status.details` and `ErrorInfo.reason` in google.rpc. The SDK does not depend on the package with
+# those messages, and a copy of them would clash with it in a program that imports both.
+_STATUS_DETAILS: Final = 3
+_ERROR_INFO_REASON: Final = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,11 +64,15 @@ def error_from_rpc(error: grpc.aio.AioRpcError, server: str) -> ClientError:
 
 
 def _refusal_in(status: bytes, message: str) -> ClientError | None:
-    from google.rpc.error_details_pb2 import ErrorInfo
-    from google.rpc.status_pb2 import Status
-
-    info, refusal = ErrorInfo(), errors_pb2.Refusal()
-    for detail in Status.FromString(status).details:
-        detail.Unpack(info)
+    """The reason comes from the `ErrorInfo`, which spells out even a reason that is newer than this SDK."""
+    reason, refusal = "", errors_pb2.Refusal()
+    for detail in map(Any.FromString, _field_values(status, _STATUS_DETAILS)):
         detail.Unpack(refusal)
-    return ClientError(info.reason, message, readings=refusal_from_wire(refusal).readings) if info.reason else None
+        if detail.TypeName() == "google.rpc.ErrorInfo":
+            reason = b"".join(_field_values(detail.value, _ERROR_INFO_REASON)).decode()
+    return ClientError(reason, message, readings=refusal_from_wire(refusal).readings) if reason else None
+
+
+def _field_values(encoded: bytes, number: int) -> list[bytes]:
+    """The values of one field of a message whose class is not at hand."""
+    return [field.data for field in UnknownFieldSet(Empty.FromString(encoded)) if field.field_number == number]

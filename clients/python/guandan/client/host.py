@@ -1,6 +1,4 @@
-"""The process of a built-in or Python bot: `python -m guandan.client.host NAME` or `FILE.py:CLASS`."""
-
-from __future__ import annotations
+"""Runs a built-in or Python bot as a process: `python -m guandan.client.host BOT`."""
 
 import asyncio
 import inspect
@@ -10,26 +8,56 @@ import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from types import ModuleType
+from typing import Final, NoReturn
 
 from guandan.bots import STRATEGIES
 from guandan.client.bot import Bot
 from guandan.client.bot_module import import_bot_file
+from guandan.client.channel import DEFAULT_SERVER
 from guandan.client.client import RETRY_SECONDS, Client
 from guandan.client.errors import ClientError
 from guandan.client.serving import serve_bot, serve_strategy
 
+USAGE: Final = f"""usage: python -m guandan.client.host FILE.py[:CLASS]
+
+Plays every seat that a token is given. Name the class only if the file has several bots.
+In place of the file, a built-in bot may be named: {", ".join(STRATEGIES)}.
+
+  GUANDAN_SERVER  the server's gRPC address (default: {DEFAULT_SERVER})
+  GUANDAN_TOKEN   the bot's token, or several with commas between them"""
+
 
 def _load_bot(target: str) -> type[Bot]:
-    """The class that `FILE.py:CLASS` names."""
-    file, _, name = target.rpartition(":")
+    """The class that `FILE.py:CLASS` names, or the only bot in `FILE.py`."""
+    file, _, name = (target, "", "") if target.endswith(".py") else target.rpartition(":")
+    if not file.endswith(".py"):
+        _fail(f"{target!r} is neither a Python file nor a built-in bot\n{USAGE}")
     path = Path(file)
-    found = getattr(import_bot_file(path), name, None)
+    if not path.is_file():
+        _fail(f"the file {path} does not exist")
+    module = import_bot_file(path.absolute())
+    name = name or _only_bot_name(module, path)
+    found = getattr(module, name, None)
+    if found is None:
+        _fail(f"{path} has no class {name}")
     if not (isinstance(found, type) and issubclass(found, Bot)):
         _fail(f"{name} in {path} does not derive from guandan.client.Bot")
     if inspect.isabstract(found):
         _fail(f"{name} in {path} needs a method choose(self, turn)")
     return found
+
+
+def _only_bot_name(module: ModuleType, path: Path) -> str:
+    """Classes that the file imports do not count, nor do those that another of its bots derives from."""
+    classes = inspect.getmembers(module, inspect.isclass)
+    bots = {each: name for name, each in classes if issubclass(each, Bot) and each.__module__ == module.__name__}
+    names = [name for bot, name in bots.items() if not any(bot in other.__bases__ for other in bots)]
+    if not names:
+        _fail(f"{path} has no class that derives from guandan.client.Bot")
+    if len(names) > 1:
+        _fail(f"{path} has several bots ({', '.join(names)}): name one, as in {path.name}:{names[-1]}")
+    return names[0]
 
 
 def run_host(serve: Callable[[Client, str], Awaitable[None]]) -> None:
@@ -64,4 +92,10 @@ def _fail(cause: object) -> NoReturn:
 
 
 if __name__ == "__main__":
-    host(sys.argv[1])
+    match sys.argv[1:]:
+        case ["-h" | "--help"]:
+            print(USAGE)
+        case [target]:
+            host(target)
+        case _:
+            _fail(f"name one bot\n{USAGE}")
