@@ -20,7 +20,7 @@ from guandan.runner.tournaments.file import TournamentFile
 from guandan.runner.tournaments.results import Row
 from guandan.server import Settings
 from guandan.server.ops.metrics import Metrics
-from guandan.server.ops.probes import probe_routes
+from guandan.server.transport.http_app import probe_routes
 from tests.needs import ROOT
 
 BASELINE = Path(__file__).with_name("surface.txt")

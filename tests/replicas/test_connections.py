@@ -13,7 +13,8 @@ import asyncpg
 import pytest
 
 from guandan.server import CannotStart
-from guandan.server.store.database import Conflict, Statement, StoreFailed
+from guandan.server.errors import StoreFailed
+from guandan.server.store.database import Conflict, Statement
 from guandan.server.store.leases import Leases
 from guandan.server.store.postgres import PostgresDatabase
 from guandan.server.store.schema import MIGRATIONS

@@ -14,7 +14,8 @@ from guandan.client.serving import serve_strategy
 from guandan.engine import Position
 from guandan.engine.logs import first_fault
 from guandan.internal.v1 import peer_pb2, peer_pb2_grpc
-from guandan.server.store.database import Statement, StoreFailed
+from guandan.server.errors import StoreFailed
+from guandan.server.store.database import Statement
 from guandan.v1 import stream_pb2
 from tests.replicas.support import Replica
 from tests.server.support import BareBot, Seated, metrics_of, refused, seat_table, until

@@ -9,9 +9,8 @@ from google.protobuf import descriptor_pool, message_factory
 from guandan.client import Client, ClientError, Tls, built_in_bot, person, remote_bot
 from guandan.client.client import connection_of
 from guandan.server import Settings
-from guandan.server.access.callers import Caller
+from guandan.server.access.callers import Caller, RateLimit
 from guandan.server.access.endpoints import endpoints_of
-from guandan.server.access.rate_limit import RateLimit
 from guandan.server.errors import Refused
 from guandan.server.services.match_service import MatchService
 from guandan.server.table import lifecycle

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from starlette.responses import Response
 
 from guandan.server import Settings
-from guandan.server.transport.site_guard import SiteGuard
+from guandan.server.transport.http_app import SiteGuard
 from tests.server.http_calls import MATCHES, http_client
 
 FRIEND, STRANGER = "https://friend.test", "https://stranger.test"

@@ -14,7 +14,7 @@ from guandan.client.client import connection_of
 from guandan.engine import Match
 from guandan.engine.logs import first_fault
 from guandan.server import Settings, running_server
-from guandan.server.store.database import StoreFailed
+from guandan.server.errors import StoreFailed
 from guandan.server.thinkers.pool import Thinkers
 from guandan.v1 import errors_pb2, match_pb2, stream_pb2
 from tests import needs

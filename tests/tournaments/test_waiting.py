@@ -10,7 +10,7 @@ from guandan.client import Client, person
 from guandan.client.client import connection_of
 from guandan.client.serving import serve_seats, serve_strategy
 from guandan.server import Settings, running_server
-from guandan.server.store.database import StoreFailed
+from guandan.server.errors import StoreFailed
 from guandan.server.tournaments.running_pairs import RunningPairs
 from guandan.v1 import match_pb2, stream_pb2
 from guandan.v1 import tournament_pb2 as pb

@@ -11,9 +11,9 @@ def backup(database: Path, target: Path) -> None:
     """Copy an SQLite database to a new file, even while it is being served."""
     import asyncio
 
-    from guandan.server.errors import CannotStart
-    from guandan.server.ops.offline import back_up, reading
-    from guandan.server.store.database import StoreFailed
+    from guandan.server.errors import CannotStart, StoreFailed
+    from guandan.server.ops.maintenance import reading
+    from guandan.server.store.database import back_up
 
     async def copy() -> None:
         async with reading(database) as source:

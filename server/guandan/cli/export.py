@@ -50,9 +50,8 @@ async def _from_server(client: Client, match_ids: list[str] | None, tournament: 
 
 
 async def _from_file(path: Path, match_ids: list[str] | None, tournament: str) -> None:
-    from guandan.server.errors import CannotStart, Refused
-    from guandan.server.ops.offline import reading, stored_match_log
-    from guandan.server.store.database import StoreFailed
+    from guandan.server.errors import CannotStart, Refused, StoreFailed
+    from guandan.server.ops.maintenance import reading, stored_match_log
     from guandan.server.store.matches import MatchStore
 
     try:

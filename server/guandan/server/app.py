@@ -12,18 +12,16 @@ from typing import Any
 import structlog
 from starlette.applications import Starlette
 
-from guandan.server.access.admin_token import ensure_admin_token
+from guandan.server.access.callers import RateLimit
 from guandan.server.access.endpoints import Endpoint, Service, endpoints_of
 from guandan.server.access.names import name_key
-from guandan.server.access.rate_limit import RateLimit
-from guandan.server.access.tokens import Tokens
-from guandan.server.errors import CannotStart
+from guandan.server.access.tokens import Tokens, ensure_admin_token
+from guandan.server.errors import CannotStart, StoreFailed
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.lobby.loop import TableLoop
+from guandan.server.ops.maintenance import enforce_retention
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.ports import address_of, check_certificates, listen
-from guandan.server.ops.probes import probe_routes
-from guandan.server.ops.retention import enforce_retention
 from guandan.server.ops.settings import Settings
 from guandan.server.play_time import PlayTime
 from guandan.server.rewinds import Rewinds
@@ -33,14 +31,12 @@ from guandan.server.services.match_service import MatchService
 from guandan.server.services.seating import Seating
 from guandan.server.services.streams import Streams
 from guandan.server.services.tournament_service import TournamentService
-from guandan.server.store.accounts import Accounts
 from guandan.server.store.backfill import finish_migration
-from guandan.server.store.database import Database, StoreFailed
+from guandan.server.store.database import Database, MonitoredDatabase
 from guandan.server.store.log_writer import LogWriter
 from guandan.server.store.matches import MatchRow, MatchStore
-from guandan.server.store.monitoring import MonitoredDatabase
 from guandan.server.store.sqlite import SqliteDatabase
-from guandan.server.store.tokens import TokenStore
+from guandan.server.store.tokens import Accounts, TokenStore
 from guandan.server.store.tournaments import TournamentStore
 from guandan.server.table.state import holder_of
 from guandan.server.thinkers.pool import Thinkers
@@ -49,9 +45,8 @@ from guandan.server.tournaments.registry import Registry
 from guandan.server.transport.connect_transport import connect_routes
 from guandan.server.transport.gate import Gate
 from guandan.server.transport.grpc_transport import GrpcTransport
+from guandan.server.transport.http_app import SiteGuard, probe_routes, web_client_routes
 from guandan.server.transport.http_transport import HttpTransport
-from guandan.server.transport.site_guard import SiteGuard
-from guandan.server.transport.web_client import web_client_routes
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,15 +6,19 @@ import asyncio
 import base64
 import hashlib
 import hmac
+import os
 import secrets
 from collections import deque
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Final
 
+import structlog
 from cachetools import LRUCache
 
 from guandan.server.access.callers import Caller, Grant, Role
-from guandan.server.errors import Refused
+from guandan.server.errors import CannotStart, Refused
 from guandan.server.store.tokens import TokenRow, TokenStore
 
 _REQUEST_ID_LENGTHS: Final = range(16, 129)
@@ -132,3 +136,23 @@ def _digest(secret: str) -> bytes:
 
 def _id_of(digest: bytes) -> str:
     return digest[:8].hex()
+
+
+async def ensure_admin_token(path: Path, tokens: Tokens) -> str:
+    """Create an admin token if there is none. Returns what the file holds, or "" if it was removed."""
+    try:
+        if await tokens.has_admin():
+            return path.read_text(encoding="utf-8-sig").strip() if path.exists() else ""
+        token = TokenDeriver().token(Grant(Role.ADMIN))
+        # The file comes first: after a crash in between, the next start simply makes another.
+        with NamedTemporaryFile("w", dir=path.parent, prefix=f"{path.name}.", delete=False) as file:
+            print(token.secret, file=file, flush=True)
+            os.fsync(file.fileno())
+        Path(file.name).replace(path)
+    except OSError as error:
+        raise CannotStart(f"cannot use the admin token file {path}: {error.strerror}") from error
+    except UnicodeDecodeError:
+        raise CannotStart(f"cannot read the admin token file {path}: save it as UTF-8") from None
+    await tokens.add(token)
+    structlog.get_logger().info("admin token created", path=str(path.resolve()))
+    return token.secret

@@ -16,7 +16,7 @@ from cachetools import TTLCache
 from guandan.engine.seats import SEATS
 from guandan.internal.v1 import storage_pb2
 from guandan.server.access.tokens import NewToken
-from guandan.server.errors import Refused, unavailable
+from guandan.server.errors import Refused, StoreFailed, unavailable
 from guandan.server.lobby.change_logging import log_change
 from guandan.server.lobby.loading import load_match
 from guandan.server.lobby.loop import TableHandle, TableLoop
@@ -25,7 +25,7 @@ from guandan.server.lobby.roster import Roster
 from guandan.server.ops.logs import without_values
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.settings import Settings
-from guandan.server.store.database import Conflict, Damaged, StoreFailed
+from guandan.server.store.database import Conflict, Damaged
 from guandan.server.store.matches import LIVE_STATES, MatchStore
 from guandan.server.table import lifecycle
 from guandan.server.table.change import Change

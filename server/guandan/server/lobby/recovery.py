@@ -6,10 +6,10 @@ import asyncio
 from collections.abc import Callable
 from typing import Final
 
-from guandan.server.errors import Refused
+from guandan.server.errors import Refused, StoreFailed
 from guandan.server.lobby.loading import load_match
 from guandan.server.lobby.loop import TableHandle, TableLoop
-from guandan.server.store.database import Damaged, StoreFailed
+from guandan.server.store.database import Damaged
 from guandan.server.store.matches import MatchStore
 from guandan.server.table.change import decode_change
 from guandan.server.table.table import Table, TimeLimits

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import structlog
 
-from guandan.server.store.database import StoreFailed
+from guandan.server.errors import StoreFailed
 from guandan.server.store.leases import Leases, Peer
 
 

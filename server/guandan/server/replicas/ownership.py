@@ -7,10 +7,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import Final
 
-from guandan.server.errors import Refused, unavailable
+from guandan.server.errors import Refused, StoreFailed, unavailable
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.replicas.membership import Membership
-from guandan.server.store.database import Conflict, StoreFailed
+from guandan.server.store.database import Conflict
 from guandan.server.store.leases import Leases, Peer
 from guandan.server.tournaments.registry import Registry
 

@@ -14,7 +14,7 @@ import grpc
 from guandan.internal.v1 import peer_pb2_grpc
 from guandan.server.access.endpoints import Endpoint
 from guandan.server.access.tokens import Tokens
-from guandan.server.errors import CannotStart
+from guandan.server.errors import CannotStart, StoreFailed
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.ports import address_of, listen
@@ -26,9 +26,8 @@ from guandan.server.replicas.peers import PEER_OPTIONS, Peers
 from guandan.server.replicas.routing import Router
 from guandan.server.rewinds import Rewinds
 from guandan.server.services.streams import Streams
-from guandan.server.store.database import StoreFailed
+from guandan.server.store.database import MonitoredDatabase
 from guandan.server.store.leases import Leases
-from guandan.server.store.monitoring import MonitoredDatabase
 from guandan.server.store.postgres import PostgresDatabase
 from guandan.server.store.tokens import TokenStore
 from guandan.server.tournaments.registry import Registry

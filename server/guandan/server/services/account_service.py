@@ -15,8 +15,8 @@ from guandan.server.errors import Refused
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.services.requests import page_size
 from guandan.server.services.streams import Streams
-from guandan.server.store.accounts import Accounts
 from guandan.server.store.database import Conflict
+from guandan.server.store.tokens import Accounts
 from guandan.v1 import account_service_pb2 as pb
 
 

@@ -10,9 +10,8 @@ from typing import ClassVar, Final
 import structlog
 from google.protobuf.descriptor import ServiceDescriptor
 
-from guandan.server.access.callers import Caller, Role
+from guandan.server.access.callers import Caller, RateLimit, Role
 from guandan.server.access.endpoints import PLAYERS, rpc
-from guandan.server.access.rate_limit import RateLimit
 from guandan.server.errors import Refused, internal
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.ops.logs import without_values

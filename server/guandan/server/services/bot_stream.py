@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from guandan.server.access.callers import Role
-from guandan.server.access.rate_limit import RateLimit
+from guandan.server.access.callers import RateLimit, Role
 from guandan.server.errors import Refused, as_refusal
 from guandan.server.lobby.loop import TableHandle
 from guandan.server.ops.metrics import Metrics

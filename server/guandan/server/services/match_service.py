@@ -11,9 +11,8 @@ from typing import ClassVar, Final
 from google.protobuf.descriptor import ServiceDescriptor
 
 from guandan import wire
-from guandan.server.access.callers import Caller, Role
+from guandan.server.access.callers import Caller, RateLimit, Role
 from guandan.server.access.endpoints import ADMIN, ANYONE, CREATORS, HOSTS, PLAYERS, rpc
-from guandan.server.access.rate_limit import RateLimit
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Refused
 from guandan.server.lobby.loading import match_log_of

@@ -14,7 +14,7 @@ from guandan.server.lobby.lobby import Lobby, NewMatch
 from guandan.server.lobby.loop import TableHandle
 from guandan.server.services.match_access import MatchAccess
 from guandan.server.services.requests import hash_of, secret_for
-from guandan.server.store.accounts import Accounts
+from guandan.server.store.tokens import Accounts
 from guandan.server.table import lifecycle, setup
 from guandan.server.table.state import first_player_id
 from guandan.server.table.visibility import Viewer, show_match

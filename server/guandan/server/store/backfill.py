@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from guandan.server.store.accounts import insert_name_key
 from guandan.server.store.database import Database, Statement
 from guandan.server.store.matches import MatchRow, decode_row, insert_players
+from guandan.server.store.tokens import insert_name_key
 
 _ROWS_AT_A_TIME: Final = 500
 

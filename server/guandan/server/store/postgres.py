@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Final, Self
 
-from guandan.server.errors import CannotStart
-from guandan.server.store.database import Statement, StoreFailed, Value
+from guandan.server.errors import CannotStart, StoreFailed
+from guandan.server.store.database import Statement, Value
 from guandan.server.store.postgres_connection import Connection, LostWrites
 from guandan.server.store.postgres_pool import PATIENCE_SECONDS, Pool
 from guandan.server.store.postgres_url import connection_parameters

@@ -20,7 +20,8 @@ from psycopg.conninfo import make_conninfo
 from psycopg.pq import DiagnosticField, ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from guandan.server.store.database import Conflict, Damaged, Statement, StoreFailed, Value
+from guandan.server.errors import StoreFailed
+from guandan.server.store.database import Conflict, Damaged, Statement, Value
 
 Rows: TypeAlias = list[tuple[Any, ...]]
 

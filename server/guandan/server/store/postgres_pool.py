@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Final, TypeVar
 
-from guandan.server.store.database import StoreFailed
+from guandan.server.errors import StoreFailed
 from guandan.server.store.postgres_connection import NO_ANSWER, Connection, ReadOnly
 
 PATIENCE_SECONDS: Final = 15

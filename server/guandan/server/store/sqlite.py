@@ -11,8 +11,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from guandan.server.errors import CannotStart
-from guandan.server.store.database import Conflict, Damaged, Statement, StoreFailed, Value
+from guandan.server.errors import CannotStart, StoreFailed
+from guandan.server.store.database import Conflict, Damaged, Statement, Value
 from guandan.server.store.schema import APPLICATION_ID, MIGRATIONS
 
 _Result = TypeVar("_Result")

@@ -1,4 +1,4 @@
-"""Stored token hashes, and the server's own keys."""
+"""Stored token hashes, the accounts that tokens can belong to, and the server's own keys."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ import secrets
 from collections.abc import Collection, Iterator
 from typing import Final, NamedTuple
 
+from guandan.server.errors import Refused
+from guandan.server.play_time import wall_ms
 from guandan.server.store.database import Database, Statement, placeholders
+from guandan.v1 import account_service_pb2
 
 _IDS_AT_A_TIME: Final = 5000
 _COLUMNS: Final = "id, digest, role, scope, subject"
@@ -69,3 +72,33 @@ class TokenStore:
 def _in_parts(token_ids: Collection[str]) -> Iterator[list[str]]:
     ids = list(token_ids)
     return (ids[start : start + _IDS_AT_A_TIME] for start in range(0, len(ids), _IDS_AT_A_TIME))
+
+
+def insert_name_key(key: str, *, may_exist: bool = False) -> Statement:
+    return Statement("INSERT INTO account_name_keys VALUES (?)" + " ON CONFLICT DO NOTHING" * may_exist, [key])
+
+
+class Accounts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, name: str, name_key: str, first_token: TokenRow) -> None:
+        """Raises `Conflict` if the name or its key is taken."""
+        insert = Statement("INSERT INTO accounts (name, created_ms) VALUES (?, ?)", (name, wall_ms()))
+        await self._database.write(insert, insert_name_key(name_key), insert_token(first_token))
+
+    async def require(self, name: str) -> account_service_pb2.Account:
+        rows = await self._database.query("SELECT name, created_ms FROM accounts WHERE name = ?", name)
+        if not rows:
+            raise Refused("NOT_FOUND", f"there is no account {name!r}: create it first")
+        return _account(*rows[0])
+
+    async def page(self, after_name: str, limit: int) -> list[account_service_pb2.Account]:
+        sql = "SELECT name, created_ms FROM accounts WHERE name > ? ORDER BY name LIMIT ?"
+        return [_account(*row) for row in await self._database.query(sql, after_name, limit)]
+
+
+def _account(name: str, created_ms: int) -> account_service_pb2.Account:
+    account = account_service_pb2.Account(name=name)
+    account.create_time.FromMilliseconds(created_ms)
+    return account

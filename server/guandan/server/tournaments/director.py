@@ -14,11 +14,10 @@ import structlog
 
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.access.tokens import NewToken
-from guandan.server.errors import Refused, unavailable
+from guandan.server.errors import Refused, StoreFailed, unavailable
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.ops.logs import without_values
 from guandan.server.play_time import wall_ms
-from guandan.server.store.database import StoreFailed
 from guandan.server.store.tournaments import TournamentStore
 from guandan.server.tournaments.attendance import Attendance
 from guandan.server.tournaments.ledger import Ledger

@@ -9,9 +9,8 @@ from typing import Any
 from google.protobuf.message import Message
 from google.rpc import error_details_pb2
 
-from guandan.server.access.callers import Caller, Role
+from guandan.server.access.callers import Caller, RateLimit, Role
 from guandan.server.access.endpoints import Endpoint, Rule
-from guandan.server.access.rate_limit import RateLimit
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Reason, Refused, as_refusal, unavailable
 from guandan.server.ops.metrics import Metrics

@@ -1,17 +1,23 @@
-"""Deletes matches and tournaments once they are old enough."""
+"""Work on stored matches outside play: deleting old ones, and exporting them straight from a database file."""
 
 from __future__ import annotations
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Final
 
 import structlog
 
 from guandan.server.access.tokens import Tokens
+from guandan.server.errors import Refused, StoreFailed
+from guandan.server.lobby.loading import is_revealed, load_match, match_log_of
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.play_time import wall_ms
-from guandan.server.store.database import StoreFailed
+from guandan.server.store.database import Database
+from guandan.server.store.matches import MatchStore
+from guandan.server.store.sqlite import ReadOnlyDatabase
 from guandan.server.tournaments.registry import Registry
 
 # Deleting shares the writer with play, so it goes a little at a time.
@@ -32,3 +38,23 @@ async def enforce_retention(lobby: Lobby, registry: Registry, tokens: Tokens, da
                 await registry.delete(tournament_id)
                 structlog.get_logger().info("old tournament deleted", tournament=tournament_id)
         await asyncio.sleep(min(seconds, _LONGEST_PAUSE))
+
+
+@asynccontextmanager
+async def reading(path: Path) -> AsyncIterator[Database]:
+    database = ReadOnlyDatabase(path)
+    try:
+        yield database
+    finally:
+        await database.close()
+
+
+async def stored_match_log(database: Database, match_id: str) -> str:
+    store = MatchStore(database)
+    try:
+        loaded = await load_match(store, match_id)
+    except Exception as error:
+        raise Refused("UNREADABLE", "the match cannot be read") from error
+    if loaded is None:
+        raise Refused("NOT_FOUND", "there is no such match")
+    return await match_log_of(loaded.state, await is_revealed(store, loaded.state))

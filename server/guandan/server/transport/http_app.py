@@ -1,19 +1,36 @@
-"""Keeps pages of other sites away from the HTTP port, unless the operator allows their origin."""
+"""What the HTTP port serves besides calls: the probes and the web client. Also which sites may reach it."""
 
 from __future__ import annotations
 
 import ipaddress
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Final
 
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import BaseRoute, Route
+from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.settings import Settings
 from guandan.server.transport.connect_transport import plain_error
 
 _PORT: Final = re.compile(r":\d*$")
+
+_BUNDLE: Final = Path(__file__).parent.parent / "static"
+_HEADERS: Final = {
+    # The page keeps seat tokens, so it runs no code but its own, talks to no other host and sits in no frame.
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 class SiteGuard:
@@ -69,3 +86,33 @@ class SiteGuard:
             return site == "same-origin"
         # The scheme is left out, since a proxy may have ended TLS.
         return origin.partition("://")[2] == headers.get("host", "?").lower()
+
+
+def probe_routes(metrics: Metrics, is_ready: Callable[[], bool]) -> list[Route]:
+    """Neither probe looks at the store: a restart would not mend it, and callers need to hear why they are refused."""
+
+    async def healthz(_: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    async def readyz(_: Request) -> Response:
+        return PlainTextResponse("ready\n") if is_ready() else PlainTextResponse("not ready\n", 503)
+
+    async def export(_: Request) -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", export)]
+
+
+class _Bundle(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        # An asset's name holds a hash of its content. The page that names the assets must always be checked.
+        is_asset = Path(path).parent.name == "assets"
+        response.headers["Cache-Control"] = "public, max-age=31536000, immutable" if is_asset else "no-cache"
+        response.headers.update(_HEADERS)
+        return response
+
+
+def web_client_routes() -> list[BaseRoute]:
+    files = GZipMiddleware(_Bundle(directory=_BUNDLE, html=True, check_dir=False), compresslevel=5)
+    return [Route(path, files, methods=["GET"]) for path in ("/", "/icon.svg", "/licenses.txt", "/assets/{name}")]
