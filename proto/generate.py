@@ -1,11 +1,24 @@
 """Regenerate the committed Python stubs from the .proto files, or with --check fail if they are stale."""
 
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 PROTO = Path(__file__).resolve().parent
+
+# The generators add checks that refuse a grpcio or protobuf older than themselves, though the code runs on far older
+# ones. clients/python/pyproject.toml states the oldest, and tests/packaging runs the stubs on them.
+VERSION_CHECKS = re.compile(
+    rb"""^(
+        from[ ]google.protobuf[ ]import[ ]runtime_version.*?\n
+        | _runtime_version.ValidateProtobufRuntimeVersion\(.*?^\)\n
+        | GRPC_GENERATED_VERSION[ ]=.*?^[ ]{4}\)\n\n
+        | GRPC_(GENERATED_)?VERSION:[ ]str\n
+    )""",
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
+)
 
 
 def generate(out: Path) -> dict[str, bytes]:
@@ -17,7 +30,7 @@ def generate(out: Path) -> dict[str, bytes]:
         plugin = f"--plugin=protoc-gen-{typed}={plugins / f'protoc-gen-{typed}'}"
         outputs = [f"--{builtin}_out={out}", f"--{typed}_out=quiet:{out}"]
         subprocess.run([*protoc, plugin, *outputs, *files], cwd=PROTO, check=True)
-    return stubs_in(out)
+    return {name: VERSION_CHECKS.sub(b"", code) for name, code in stubs_in(out).items()}
 
 
 def stubs_in(root: Path) -> dict[str, bytes]:
