@@ -8,7 +8,7 @@ from guandan.bridges.botzone.claims import is_honest, read_claim, write_claim
 from guandan.bridges.botzone.game import Game
 from guandan.bridges.botzone.ids import Ledger, face_of
 from guandan.bridges.botzone.responses import read_response
-from guandan.client.seat_player import Fault
+from guandan.client.seat_player import BotFault
 from guandan.engine import Match, Position, Rank, Rules, legal_plays, parse_cards, seen_by
 from guandan.engine.cards import LEVELS
 from guandan.engine.events import DealStarted
@@ -72,7 +72,7 @@ def test_a_lone_wild_is_a_level_card_whatever_it_claims():
     "response", [None, 4, "pass", [4], [[4]], [[4], []], [[True], [True]], [[4], [52]], [[4, 30], [4, 30]], {}]
 )
 def test_a_malformed_response_is_a_fault(response):
-    with pytest.raises(Fault, match="the bot answered"):
+    with pytest.raises(BotFault, match="the bot answered"):
         answer("H2 S8", response)
 
 

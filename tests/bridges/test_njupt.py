@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from guandan.bridges.njupt import port as ports
-from guandan.client.seat_player import Fault
+from guandan.client.seat_player import BotFault
 from guandan.engine import Position
 from tests.bridges.bots import NJUPT_CLIENT, conduct, open_table, until
 from tests.processes import GUANDAN, run_guandan
@@ -112,7 +112,7 @@ async def test_a_slow_starter_lets_others_pass_and_a_stranger_is_turned_away(por
 
 
 async def test_a_port_that_stays_taken_is_named(port):
-    with socket.create_server(("127.0.0.1", port)), pytest.raises(Fault, match=f"{port}: Address already in use"):
+    with socket.create_server(("127.0.0.1", port)), pytest.raises(BotFault, match=f"{port}: Address already in use"):
         await ports.wait_for_port(port, 0)
 
 

@@ -6,7 +6,7 @@ import grpc
 import pytest
 
 from guandan.client import Client, ClientError, Position, Rules, Tls, built_in_bot, person
-from guandan.runner.checking.relay import Relay
+from guandan.runner.checking.proxy import CuttableProxy
 from guandan.v1 import account_service_pb2, match_pb2, match_service_pb2, match_service_pb2_grpc
 from tests.needs import program
 
@@ -59,7 +59,7 @@ async def test_a_watch_resumes_with_no_gap_and_no_repeat(admin, server):
     settings = match_pb2.MatchSettings(pace_ms=3)
     table = await admin.create_match([built_in_bot("greedy")] * 4, deals=1, seed=1, settings=settings)
     sequences, cuts = [], 0
-    async with Relay(server.grpc_address) as relay, Client(relay.address, "") as client:
+    async with CuttableProxy(server.grpc_address) as relay, Client(relay.address, "") as client:
         async for news in client.watch_match(table.match.id, after_sequence=0):
             sequences += [event.sequence for event in news.events]
             if cuts < 3:

@@ -10,7 +10,7 @@ from guandan.bots import STRATEGIES
 from guandan.client import Bot, Client, ClientError, Position, Rules, built_in_bot, play_match, remote_bot, serve_bot
 from guandan.client.serving import serve_strategy
 from guandan.engine import events
-from guandan.runner.checking.relay import Relay
+from guandan.runner.checking.proxy import CuttableProxy
 from guandan.v1 import match_pb2
 from guandan.wire import event_from_wire
 
@@ -70,7 +70,7 @@ async def test_cuts_cost_a_bot_no_event_and_no_second_thought(admin, server):
 
     bot = Cutting()
     table = await admin.create_match([remote_bot(), *GREEDY], deals=2, seed=2)
-    async with Relay(server.grpc_address) as relay, Client(relay.address, "") as client:
+    async with CuttableProxy(server.grpc_address) as relay, Client(relay.address, "") as client:
         await serve_bot(lambda: bot, client, table.seat_tokens[0])
     log = [event_from_wire(event) async for event in admin.list_events(table.match.id) if event.HasField("played")]
     numbers = [turn.number for turn in bot.turns]

@@ -16,7 +16,7 @@ def no_waits(monkeypatch):
     async def wait(_):
         pass
 
-    monkeypatch.setattr("guandan.client.backoff.Backoff.wait", wait)
+    monkeypatch.setattr("guandan.client.retries.Backoff.wait", wait)
 
 
 @pytest.mark.parametrize("use", USES.values(), ids=USES)

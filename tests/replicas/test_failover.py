@@ -11,7 +11,7 @@ import pytest
 
 from guandan.bots import STRATEGIES
 from guandan.client import Client
-from guandan.client.connection import Connection
+from guandan.client.connection import ServerConnection
 from guandan.client.serving import serve_strategy
 from guandan.v1 import tournament_pb2 as pb
 from tests.postgres import Postgres
@@ -22,7 +22,7 @@ ADMIN_TOKEN = "an admin token for every replica"
 ENTRIES = {"first": "random", "second": "greedy", "third": "random"}
 
 
-class Overheard(Connection):
+class Overheard(ServerConnection):
     """Keeps every event that its seats were told, and can be held back so that the play outlasts the faults."""
 
     def __init__(self, address, told, may_play):
@@ -40,6 +40,7 @@ class Overheard(Connection):
 
 class Entrant(Client):
     def __init__(self, address, told, may_play):
+        super().__init__(address)
         self._connection = Overheard(address, told, may_play)
 
 

@@ -266,7 +266,7 @@ async def test_a_watcher_gets_the_state_then_heartbeats_then_an_end(client):
     watch = TournamentServiceStub(connection_of(client).channel).WatchTournament
 
     async with aclosing(
-        connection_of(client).follow(lambda: watch(WatchTournamentRequest(tournament_id=event.id)))
+        connection_of(client).follow(lambda metadata: watch(WatchTournamentRequest(tournament_id=event.id)))
     ) as messages:
         assert (await anext(messages)).tournament.pairs_planned == 1
         while (await anext(messages)).ListFields():

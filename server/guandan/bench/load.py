@@ -16,9 +16,8 @@ import grpc
 from guandan.bench import echo
 from guandan.bench.meter import Figures, Meter
 from guandan.bench.targets import BenchFailed, Target
-from guandan.client.calls.matches import remote_bot
 from guandan.client.channel import default_server, default_tls, open_channel
-from guandan.client.client import Client
+from guandan.client.client import Client, remote_bot
 from guandan.client.errors import ClientError
 from guandan.engine import Rules
 from guandan.v1 import bot_service_pb2 as pb

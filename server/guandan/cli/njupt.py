@@ -21,7 +21,7 @@ def njupt(
     """Host one table for four NJUPT clients that you start yourself."""
     import asyncio
 
-    from guandan.client.seat_player import Fault
+    from guandan.client.seat_player import BotFault
 
     if seed is not None:
         print("guandan: a player who knows the seed can work out the deals", file=sys.stderr)
@@ -32,7 +32,7 @@ def njupt(
     try:
         with logs or nullcontext():
             asyncio.run(_host(matches, port, seed, logs))
-    except Fault as fault:
+    except BotFault as fault:
         print(f"guandan: {fault}", file=sys.stderr)
         raise typer.Exit(1) from None
 
@@ -44,12 +44,12 @@ async def _host(matches: int, port: int, seed: int | None, logs: TextIO | None) 
     from guandan.bridges.njupt.stand_in import seat_clients
     from guandan.cli.own_server import own_server
     from guandan.client import Client
-    from guandan.client.seat_player import Fault
+    from guandan.client.seat_player import BotFault
 
     try:
         # A bridge holds the port only for a moment.
         listener = await wait_for_port(port, seconds=3)
-    except Fault as fault:
+    except BotFault as fault:
         raise UsageError(str(fault)) from None
     print(f"Waiting for four clients at ws://{HOST}:{listener.getsockname()[1]}/game/NAME", flush=True)
     with TemporaryDirectory(prefix="guandan-njupt-") as folder:

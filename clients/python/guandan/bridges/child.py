@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Final
 
-from guandan.client.seat_player import Fault
+from guandan.client.seat_player import BotFault
 from guandan.client.turn import Turn
 
 # It leads the bot's process group and reads a pipe that only the bridge holds, so even `kill -9` ends the group.
@@ -39,7 +39,7 @@ class Child:
             )
         except OSError as error:
             self._end_group()
-            raise Fault(f"the bot could not be started: {error.strerror}") from None
+            raise BotFault(f"the bot could not be started: {error.strerror}") from None
 
     @property
     def ending(self) -> str:
@@ -84,7 +84,7 @@ async def time_limit(turn: Turn) -> AsyncIterator[None]:
         async with asyncio.timeout(None if turn.time_left is None else turn.time_left + _OVERTIME_SECONDS):
             yield
     except TimeoutError:
-        raise Fault("the bot did not answer in time") from None
+        raise BotFault("the bot did not answer in time") from None
 
 
 def quote_output(output: bytes) -> str:

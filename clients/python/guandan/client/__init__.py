@@ -1,14 +1,14 @@
 """The SDK: write a `Bot`, try it with no server, or drive a server with `Client`."""
 
 from guandan.client.bot import Bot
-from guandan.client.calls.matches import built_in_bot, person, remote_bot
 from guandan.client.channel import Tls
-from guandan.client.client import Client
+from guandan.client.client import Client, built_in_bot, person, remote_bot
 from guandan.client.errors import ClientError, Refusal
 from guandan.client.offline import PlayedMatch, decide, play_match, turn_at
 from guandan.client.serving import serve_bot
-from guandan.client.turn import Move, Seating, Turn
+from guandan.client.turn import Seating, Turn
 from guandan.engine import PASS, Action, Kind, Position, Rules
+from guandan.engine.notation import Move
 
 __all__ = [
     "PASS",

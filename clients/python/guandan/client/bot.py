@@ -10,11 +10,11 @@ from typing import ClassVar
 
 from guandan.bots import choose_card
 from guandan.client.seat_player import Reply
-from guandan.client.turn import Move, Seating, Turn
+from guandan.client.turn import Seating, Turn
 from guandan.engine import Action, Choice, Event, Malformed, Phase
 from guandan.engine.actions import report_for
 from guandan.engine.events import DealEnded, MatchEnded
-from guandan.engine.notation import as_choice
+from guandan.engine.notation import Move, as_choice
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Bot(ABC):
 
     @abstractmethod
     def choose(self, turn: Turn) -> Move:
-        """Lead, follow or pass."""
+        """Lead, follow or pass: an action, some cards, or text such as "S3 H3" or "straight 8: S8 S9 ST SJ H2"."""
 
     def pay_tribute(self, turn: Turn) -> Move:
         """Pick among the highest cards (进贡). By default, the one that the hand misses least."""

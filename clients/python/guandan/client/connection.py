@@ -7,7 +7,7 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from copy import copy
 from secrets import token_hex
-from typing import Any, Final, Protocol, Self, TypeVar
+from typing import Any, Final, Self, TypeAlias, TypeVar
 
 import grpc
 
@@ -16,18 +16,12 @@ from guandan.client.errors import ClientError, error_from_rpc
 from guandan.client.retries import Retries
 from guandan.v1 import stream_pb2
 
-
-class _Ending(Protocol):
-    @property
-    def end(self) -> stream_pb2.StreamEnd: ...
-
-
 _Request = TypeVar("_Request")
 _Response = TypeVar("_Response")
-_Streamed = TypeVar("_Streamed", bound=_Ending)
+_Stream: TypeAlias = grpc.aio.UnaryStreamCall[Any, _Response] | grpc.aio.StreamStreamCall[Any, _Response]
 
-_LAST_WORDS: Final = (stream_pb2.STREAM_END_REASON_FINISHED, stream_pb2.STREAM_END_REASON_REPLACED)
-# A stream that has sent nothing for so long, not even a heartbeat, is taken for dead.
+_FINAL_REASONS: Final = (stream_pb2.STREAM_END_REASON_FINISHED, stream_pb2.STREAM_END_REASON_REPLACED)
+# A stream that has sent nothing for so long, not even a heartbeat, is treated as a cut connection.
 _SILENCE_SECONDS: Final = 35.0
 
 
@@ -35,8 +29,8 @@ def new_request_id() -> str:
     return token_hex(16)
 
 
-class Connection:
-    """What lies under a `Client`, which explains the arguments."""
+class ServerConnection:
+    """Sends a `Client`'s calls and reads its streams. `Client` documents the arguments."""
 
     def __init__(
         self, server: str | None, token: str | None, *, tls: Tls | None, retry_for: float, timeout: float
@@ -62,33 +56,29 @@ class Connection:
                 error = error_from_rpc(failure, self.server)
             await retries.wait_or_raise(error)
 
-    async def pages(
-        self, method: grpc.aio.UnaryUnaryMultiCallable[Any, _Response], request: Any
-    ) -> AsyncIterator[_Response]:
-        """Every response of a call that has `page_token` and `next_page_token`."""
+    async def read_pages(self, method: Any, request: Any, field: str) -> AsyncIterator[Any]:
+        """The items in `field` of every response, for a call that has `page_token` and `next_page_token`."""
         while True:
-            page: Any = await self.call(method, request)
-            yield page
+            page = await self.call(method, request)
+            for item in getattr(page, field):
+                yield item
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
 
-    async def follow(
-        self,
-        open_stream: Callable[[], grpc.aio.UnaryStreamCall[Any, _Streamed] | grpc.aio.StreamStreamCall[Any, _Streamed]],
-    ) -> AsyncGenerator[_Streamed]:
+    async def follow(self, open_stream: Callable[..., _Stream[_Response]]) -> AsyncGenerator[_Response]:
         """A stream's messages, heartbeats included, up to the one that says FINISHED or REPLACED.
 
-        `open_stream` is called again after each failure that `Retries` allows.
+        `open_stream` is given the call's `metadata`, and is called again after each failure that `Retries` allows.
         """
         retries = Retries(self.retry_for)
         while True:
-            stream = open_stream()
+            stream = open_stream(metadata=self.metadata)
             try:
                 while (message := await self._read(stream)) is not None:
                     retries.note_message()
                     yield message
-                    if message.end.reason in _LAST_WORDS:
+                    if message.end.reason in _FINAL_REASONS:
                         return
                     if message.end.reason:
                         break
@@ -99,9 +89,8 @@ class Connection:
                 stream.cancel()
             await retries.wait_or_raise(error)
 
-    async def _read(
-        self, stream: grpc.aio.UnaryStreamCall[Any, _Streamed] | grpc.aio.StreamStreamCall[Any, _Streamed]
-    ) -> _Streamed | None:
+    async def _read(self, stream: _Stream[Any]) -> Any:
+        """The next message, or None at the end of the stream."""
         try:
             async with asyncio.timeout(_SILENCE_SECONDS):
                 message: Any = await stream.read()
@@ -113,7 +102,7 @@ class Connection:
 
 
 def trim_token(text: str) -> str:
-    """Without what an editor puts round a token in a file: a byte-order mark, spaces and line ends."""
+    """Remove what an editor puts round a token in a file: a byte-order mark, spaces and line ends."""
     # Under an ASCII locale, the mark's bytes reach an argument or a variable as three surrogates.
     return text.replace("\ufeff", "").replace("\udcef\udcbb\udcbf", "").strip()
 

@@ -75,4 +75,5 @@ def _refusal_in(status: bytes, message: str) -> ClientError | None:
 
 def _field_values(encoded: bytes, number: int) -> list[bytes]:
     """The values of one field of a message whose class is not at hand."""
-    return [field.data for field in UnknownFieldSet(Empty.FromString(encoded)) if field.field_number == number]
+    fields = UnknownFieldSet(Empty.FromString(encoded))
+    return [fields[index].data for index in range(len(fields)) if fields[index].field_number == number]

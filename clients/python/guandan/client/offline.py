@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from guandan.bots import STRATEGIES
 from guandan.client.bot import Bot, SeatedBot
 from guandan.client.errors import Refusal
-from guandan.client.turn import Move, Seating, Turn
+from guandan.client.turn import Seating, Turn
 from guandan.engine import Action, Event, IllegalAction, InvalidSetup, Match, Position, Rules, seen_by
 from guandan.engine.events import DealEnded
+from guandan.engine.notation import Move
 from guandan.engine.seats import SEATS
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from guandan.bots import Strategy
 from guandan.client.bot import Bot, SeatedBot
-from guandan.client.seat_player import Fault, Reply, SeatPlayer
+from guandan.client.seat_player import BotFault, Reply, SeatPlayer
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Action, Event
 from guandan.engine.events import DealEnded, MatchEnded
@@ -73,4 +73,4 @@ class BotPlayer(SeatPlayer):
             except Exception as error:
                 result.set_exception(error)
             except BaseException as error:
-                result.set_exception(Fault(f"the bot raised {error!r}"))
+                result.set_exception(BotFault(f"the bot raised {error!r}"))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import math
+import random
 from time import monotonic
 from typing import Final
 
-from guandan.client.backoff import Backoff
 from guandan.client.errors import ClientError
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,23 @@ _QUICK_RETRY_AFTER_SECONDS: Final = 1.0
 
 def is_retried(error: ClientError) -> bool:
     return error.reason in (*_TEMPORARY_WHEN_RESUMING, *_INTERNAL)
+
+
+class Backoff:
+    """Doubles up to a limit, with jitter so that a restarted server is not met by everyone at once."""
+
+    def __init__(self, first: float = 0.05, longest: float = 1.0) -> None:
+        self._first = self._next = first
+        self._longest = longest
+        # A bot that seeds the global generator must not have its draws disturbed.
+        self._jitter = random.Random()
+
+    def reset(self) -> None:
+        self._next = self._first
+
+    async def wait(self) -> None:
+        delay, self._next = self._next, min(2 * self._next, self._longest)
+        await asyncio.sleep(delay * self._jitter.uniform(0.7, 1.0))
 
 
 class Retries:

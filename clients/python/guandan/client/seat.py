@@ -11,7 +11,7 @@ from time import monotonic
 from typing import Final, NamedTuple, Protocol, TypeAlias
 
 from guandan.client.errors import ClientError, Refusal, refusal_from_wire
-from guandan.client.seat_player import Fault, Reply, SeatPlayer
+from guandan.client.seat_player import BotFault, Reply, SeatPlayer
 from guandan.client.seen_events import SeenEvents
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Event, seen_by
@@ -236,7 +236,7 @@ class Seat:
 
     def _explain(self, error: Exception) -> str:
         """Log a player's failure, and word it for the server."""
-        is_plain = isinstance(error, Fault)
+        is_plain = isinstance(error, BotFault)
         detail = (str(error) or "the bot failed") if is_plain else f"{type(error).__name__}: {error}"
         _log.error("seat %d failed: %s", self.seating.seat, detail, exc_info=None if is_plain else error)
         return detail[:_FAULT_LENGTH].encode(errors="replace").decode()

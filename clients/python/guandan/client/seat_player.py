@@ -17,7 +17,7 @@ class Reply(NamedTuple):
     report: int = 0
 
 
-class Fault(Exception):
+class BotFault(Exception):
     """A failure that its message explains, so that no traceback is printed."""
 
 

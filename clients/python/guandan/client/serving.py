@@ -14,7 +14,7 @@ from guandan.client.connection import trim_token
 from guandan.client.errors import ClientError
 from guandan.client.players import BotPlayer, StrategyPlayer
 from guandan.client.seat_player import SeatPlayer
-from guandan.client.stream import BotStream
+from guandan.client.stream import PlayStream
 from guandan.client.turn import Seating
 
 STRATEGY_CAPACITY: Final = 256
@@ -40,7 +40,7 @@ async def serve_seats(
 
     A token that is refused does not disturb the others: its `ClientError` is raised once they are done.
     """
-    streams = [BotStream(client.with_token(token), make_player, capacity=capacity) for token in split_tokens(tokens)]
+    streams = [PlayStream(client.with_token(token), make_player, capacity=capacity) for token in split_tokens(tokens)]
     for failure in await asyncio.gather(*(stream.run() for stream in streams), return_exceptions=True):
         if failure is not None:
             raise failure

@@ -43,7 +43,7 @@ class _Outbox:
             yield batch
 
 
-class BotStream:
+class PlayStream:
     """Plays every seat of the client's token, each with a player of its own."""
 
     def __init__(self, client: Client, make_player: Callable[[Seating], SeatPlayer], *, capacity: int = 1) -> None:
@@ -101,11 +101,13 @@ class BotStream:
         for message in messages:
             self._seats[key].receive(message)
 
-    def _open(self) -> grpc.aio.StreamStreamCall[pb.PlayRequest, pb.PlayResponse]:
+    def _open(
+        self, metadata: tuple[tuple[str, str], ...]
+    ) -> grpc.aio.StreamStreamCall[pb.PlayRequest, pb.PlayResponse]:
         self._outbox.close()
         self._outbox = _Outbox()
         self._unannounced = set(self._seats)
-        return self._stub.Play(self._outbox.requests(self._hello), metadata=self._connection.metadata)
+        return self._stub.Play(self._outbox.requests(self._hello), metadata=metadata)
 
     def _route(self, response: pb.PlayResponse) -> None:
         for seating in response.seatings:
@@ -164,7 +166,7 @@ async def is_finished(client: Client) -> bool:
     stub = bot_service_pb2_grpc.BotServiceStub(connection.channel)
     hello = pb.Hello(omit_legal_actions=True, confirms_ready=True)
     outbox = _Outbox()
-    responses = connection.follow(lambda: stub.Play(outbox.requests(hello), metadata=connection.metadata))
+    responses = connection.follow(lambda metadata: stub.Play(outbox.requests(hello), metadata=metadata))
     try:
         async with aclosing(responses), asyncio.timeout(None) as limit:
             async for response in responses:

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import TypeAlias
 
 from guandan.client.errors import Refusal
-from guandan.engine import Action, Card, Choice, Event, Rank, Rules, View
-
-Move: TypeAlias = Action | Choice | str | Iterable[Card]
-"""An action, some cards, or text such as "S3 H3", "pass" or "straight 8: S8 S9 ST SJ H2"."""
+from guandan.engine import Action, Card, Event, Rank, Rules, View
 
 
 @dataclass(frozen=True, kw_only=True)

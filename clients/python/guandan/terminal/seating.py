@@ -11,8 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Final
 
-from guandan.client.calls.matches import built_in_bot, person
-from guandan.client.client import Client, connection_of
+from guandan.client.client import Client, built_in_bot, connection_of, person
 from guandan.client.errors import ClientError
 from guandan.engine.seats import SEATS
 from guandan.terminal.words import player_name

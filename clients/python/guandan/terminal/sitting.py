@@ -9,7 +9,7 @@ from typing import ClassVar, Final
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from guandan.client.calls.matches import built_in_bot
+from guandan.client.client import built_in_bot
 from guandan.client.errors import ClientError, refusal_from_wire
 from guandan.engine import PASS, Action, Card, Choice, IllegalAction, Kind
 from guandan.engine.cards import holds, without

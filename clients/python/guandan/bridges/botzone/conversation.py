@@ -11,7 +11,7 @@ from typing import Any, Final
 
 from guandan.bridges.botzone.process import BotProcess, Output
 from guandan.bridges.child import quote_output
-from guandan.client.seat_player import Fault
+from guandan.client.seat_player import BotFault
 
 _DEBUG_LENGTH: Final = 1024
 
@@ -104,5 +104,5 @@ def _parse(text: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         reply = None
     if not isinstance(reply, dict) or "response" not in reply:
-        raise Fault(f'the bot printed {quote_output(text) if text else "nothing"}, not {{"response": ...}}')
+        raise BotFault(f'the bot printed {quote_output(text) if text else "nothing"}, not {{"response": ...}}')
     return reply

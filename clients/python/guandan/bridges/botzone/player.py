@@ -9,7 +9,7 @@ from guandan.bridges.botzone.game import Game
 from guandan.bridges.botzone.responses import bad_response, read_response
 from guandan.bridges.child import time_limit
 from guandan.bridges.rules import objection_to
-from guandan.client.seat_player import Fault, Reply, SeatPlayer
+from guandan.client.seat_player import BotFault, Reply, SeatPlayer
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Event
 from guandan.engine.events import DealStarted
@@ -24,7 +24,7 @@ class BotzonePlayer(SeatPlayer):
 
     async def prepare(self) -> None:
         if objection := objection_to(self.seating.rules):
-            raise Fault(objection)
+            raise BotFault(objection)
 
     async def observe(self, events: Sequence[Event]) -> None:
         for event in events:

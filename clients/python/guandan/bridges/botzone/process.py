@@ -12,7 +12,7 @@ from time import monotonic
 from typing import Final, NamedTuple
 
 from guandan.bridges.child import Child, quote_output
-from guandan.client.seat_player import Fault
+from guandan.client.seat_player import BotFault
 
 _MARKER: Final = b">>>BOTZONE_REQUEST_KEEP_RUNNING<<<"
 _MOST_OUTPUT: Final = 2**20
@@ -47,9 +47,9 @@ class BotProcess:
                 return Output(text, keeps_running=False)
             text = (text + (chunk or b"")).lstrip()
             if len(text) > _MOST_OUTPUT:
-                raise Fault(f"the bot printed more than {_MOST_OUTPUT // 2**20} MB in one turn")
+                raise BotFault(f"the bot printed more than {_MOST_OUTPUT // 2**20} MB in one turn")
             if text and not text.startswith(b"{"):
-                raise Fault(f"the bot printed {quote_output(text)}, not a JSON object")
+                raise BotFault(f"the bot printed {quote_output(text)}, not a JSON object")
         return Output(text.replace(_MARKER, b"", 1), keeps_running=True)
 
     def kill(self) -> None:
@@ -77,4 +77,4 @@ class BotProcess:
     async def _check_exit(self) -> None:
         ending = await self._child.wait(None)
         if self._child.process.returncode:
-            raise Fault(f"the bot {ending}")
+            raise BotFault(f"the bot {ending}")

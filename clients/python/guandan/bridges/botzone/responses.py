@@ -9,7 +9,7 @@ from typing import Any, TypeGuard
 from guandan.bridges.botzone.claims import is_honest, read_claim
 from guandan.bridges.botzone.ids import ALL_IDS, faces_of
 from guandan.bridges.child import quote_output
-from guandan.client.seat_player import Fault
+from guandan.client.seat_player import BotFault
 from guandan.engine import Action, Choice, Kind, Phase, Rank, View, wild_card
 from guandan.engine.cards import holds
 
@@ -29,7 +29,7 @@ class Response:
 
 
 def read_response(value: Any, view: View, held: list[int]) -> Response:
-    """An illegal move is left for the server to refuse. What only the ids or the claim show is a `Fault`."""
+    """An illegal move is left for the server to refuse. What only the ids or the claim show is a `BotFault`."""
     if view.phase is not Phase.PLAY:
         if not _is_ids(value):
             raise bad_response(value, "which is not [id]")
@@ -45,8 +45,8 @@ def read_response(value: Any, view: View, held: list[int]) -> Response:
     return response
 
 
-def bad_response(value: Any, problem: str) -> Fault:
-    return Fault(f"the bot answered {quote_output(json.dumps(value).encode())}, {problem}")
+def bad_response(value: Any, problem: str) -> BotFault:
+    return BotFault(f"the bot answered {quote_output(json.dumps(value).encode())}, {problem}")
 
 
 def _is_ids(value: Any) -> TypeGuard[list[int]]:

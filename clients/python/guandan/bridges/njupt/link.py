@@ -15,7 +15,7 @@ from websockets.server import ServerProtocol
 
 from guandan.bridges.child import quote_output
 from guandan.bridges.njupt.messages import Message
-from guandan.client.seat_player import Fault
+from guandan.client.seat_player import BotFault
 
 _LONGEST_REPLY: Final = 2**16
 _HANDSHAKE_SECONDS: Final = 10.0
@@ -46,7 +46,7 @@ class Link(asyncio.Protocol):
                     while link._protocol.state is State.CONNECTING and not link.failure:
                         await link._change()
             if link._protocol.state is not State.OPEN:
-                raise Fault("the client connected, but did not open a WebSocket")
+                raise BotFault("the client connected, but did not open a WebSocket")
             # ws4py loses a message that it reads together with the handshake.
             await link.settle()
         except BaseException:
@@ -64,7 +64,7 @@ class Link(asyncio.Protocol):
         self.send(request)
         while self._is_asked:
             if self.failure:
-                raise Fault(self.failure)
+                raise BotFault(self.failure)
             await self._change()
         return self._reply
 

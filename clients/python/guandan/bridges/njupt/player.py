@@ -9,7 +9,7 @@ from guandan.bridges.njupt.actions import action_list
 from guandan.bridges.njupt.messages import DealMessages
 from guandan.bridges.njupt.sessions import Session, Sessions
 from guandan.bridges.rules import objection_to
-from guandan.client.seat_player import Fault, SeatPlayer
+from guandan.client.seat_player import BotFault, SeatPlayer
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Action, Event
 from guandan.engine.events import DealStarted, MatchEnded
@@ -27,7 +27,7 @@ class NjuptPlayer(SeatPlayer):
 
     async def prepare(self) -> None:
         if objection := objection_to(self.seating.rules):
-            raise Fault(objection)
+            raise BotFault(objection)
         self._session = await self._sessions.take(self.seating.seat)
 
     async def observe(self, events: Sequence[Event]) -> None:
@@ -69,7 +69,7 @@ class NjuptPlayer(SeatPlayer):
             return
         await self._session.link.settle()
         if self._session.link.failure:
-            raise Fault(self._session.link.failure)
+            raise BotFault(self._session.link.failure)
         if self._deal is not None:
             self._session.end_match(winner)
         self._sessions.give_back(self._session)

@@ -19,7 +19,7 @@ from typing import Final
 import psutil
 
 from guandan.bridges.child import Child
-from guandan.client.seat_player import Fault
+from guandan.client.seat_player import BotFault
 
 HOST: Final = "127.0.0.1"
 PORT: Final = 23456
@@ -35,7 +35,7 @@ _SLICES: Final = 30
 def chosen_port() -> int:
     text = os.environ.get("GUANDAN_NJUPT_PORT") or str(PORT)
     if not (text.isdecimal() and 0 < int(text) < 2**16):
-        raise Fault(f"GUANDAN_NJUPT_PORT must be a port number, not {text!r}")
+        raise BotFault(f"GUANDAN_NJUPT_PORT must be a port number, not {text!r}")
     return int(text)
 
 
@@ -53,7 +53,7 @@ async def start_client(command: Sequence[str], folder: Path, port: int) -> tuple
                     child.resume()
                     return child, accepted
             await asyncio.sleep(_PAUSING_SECONDS)
-        raise Fault(f"the client did not dial {HOST}:{port} within {_SLICES * _SLICE_SECONDS:g} s")
+        raise BotFault(f"the client did not dial {HOST}:{port} within {_SLICES * _SLICE_SECONDS:g} s")
     except BaseException:
         if child is not None:
             child.kill()
@@ -69,7 +69,7 @@ async def wait_for_port(port: int, seconds: float) -> socket.socket:
             return listener
         except OSError as error:
             if error.errno != errno.EADDRINUSE or monotonic() > deadline:
-                raise Fault(f"cannot listen on {HOST}:{port}: {os.strerror(error.errno or 0)}") from None
+                raise BotFault(f"cannot listen on {HOST}:{port}: {os.strerror(error.errno or 0)}") from None
         await asyncio.sleep(_POLL_SECONDS)
 
 
@@ -82,7 +82,7 @@ async def _accept_from(child: Child, listener: socket.socket, seconds: float) ->
                 return accepted
             accepted.close()
         if child.ending:
-            raise Fault(f"the client {child.ending} before it connected")
+            raise BotFault(f"the client {child.ending} before it connected")
         if monotonic() > deadline:
             return None
         await asyncio.sleep(_POLL_SECONDS)

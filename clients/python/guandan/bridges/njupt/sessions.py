@@ -13,7 +13,7 @@ from guandan.bridges.child import Child, quote_output
 from guandan.bridges.njupt.link import Link
 from guandan.bridges.njupt.messages import Message, notify
 from guandan.bridges.njupt.port import chosen_port, start_client
-from guandan.client.seat_player import Fault
+from guandan.client.seat_player import BotFault
 from guandan.engine.seats import SEATS, team_of
 
 _PARTING_SECONDS: Final = 0.5
@@ -36,7 +36,7 @@ class Session:
             index = None
         if type(index) is not int or not 0 <= index <= request["indexRange"]:
             wanted = f'{{"actIndex": 0 to {request["indexRange"]}}}'
-            raise Fault(f"the client answered {quote_output(reply)}, not {wanted}")
+            raise BotFault(f"the client answered {quote_output(reply)}, not {wanted}")
         return index
 
     def end_match(self, winner: int | None) -> None:

@@ -12,9 +12,8 @@ from typing import Any
 from guandan.bridges.njupt.link import Link
 from guandan.bridges.njupt.player import NjuptPlayer
 from guandan.bridges.njupt.sessions import Session
-from guandan.client.calls.matches import remote_bot
-from guandan.client.client import Client
-from guandan.client.seat_player import Fault
+from guandan.client.client import Client, remote_bot
+from guandan.client.seat_player import BotFault
 from guandan.client.serving import serve_seats
 from guandan.engine import Rules
 from guandan.engine.seats import SEATS
@@ -29,7 +28,7 @@ class StandIn:
         self._failed: asyncio.Future[Session] = asyncio.get_running_loop().create_future()
 
     async def play_match(self, client: Client, seed: int | None) -> match_pb2.Match:
-        """Raises `Fault` if a client fails."""
+        """Raises `BotFault` if a client fails."""
         players = [remote_bot(f"client {seat}") for seat in SEATS]
         created = await client.create_match(players, rules=Rules.competition(), seed=seed)
         playing = asyncio.create_task(serve_seats(partial(NjuptPlayer, sessions=self), client, created.seat_tokens))
@@ -37,7 +36,7 @@ class StandIn:
             endings: list[asyncio.Future[Any]] = [playing, self._failed]
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             if self._failed.done():
-                raise Fault(f"the client in seat {self._failed.result().seat} failed, so play cannot go on")
+                raise BotFault(f"the client in seat {self._failed.result().seat} failed, so play cannot go on")
         finally:
             playing.cancel()
             with suppress(asyncio.CancelledError):
@@ -64,7 +63,7 @@ async def seat_clients(listener: socket.socket, matches: int, seated: Callable[[
         with listener:
             while (seat := len(table.sessions)) in SEATS:
                 accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
-                with suppress(Fault):
+                with suppress(BotFault):
                     table.sessions.append(Session(await Link.over(accepted), seat, matches))
                     seated(seat)
         yield table

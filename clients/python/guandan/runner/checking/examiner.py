@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Final, Literal
 
 from guandan.bots import STRATEGIES
-from guandan.client.calls.matches import built_in_bot, person, remote_bot
-from guandan.client.client import Client
+from guandan.client.client import Client, built_in_bot, person, remote_bot
 from guandan.client.connection import new_request_id
 from guandan.client.errors import ClientError
 from guandan.engine import Rules
-from guandan.runner.checking.relay import Relay
+from guandan.runner.checking.proxy import CuttableProxy
 from guandan.runner.checking.review import Finding, Review
 from guandan.runner.checking.scenarios import BOT_SEAT, CUT_AFTER_MOVES, Others, Scenario, scenarios
 from guandan.runner.launcher import BotSpec, LaunchedBot, Launcher
@@ -55,7 +54,7 @@ async def check_bot(
         absence_policy=match_pb2.ABSENCE_POLICY_FORFEIT,
     )
     chosen = [each for each in scenarios(rules) if only in (None, each.name)] or scenarios(rules)[:1]
-    async with Relay(admin.server.removeprefix("grpc://")) as relay, Launcher(admin, folder) as launcher:
+    async with CuttableProxy(admin.server.removeprefix("grpc://")) as relay, Launcher(admin, folder) as launcher:
         examiner = _Examiner(spec, admin, relay, launcher, rules, clock)
         for scenario in chosen:
             if scenario.applies and "connects" not in examiner.failures:
@@ -65,7 +64,13 @@ async def check_bot(
 
 class _Examiner:
     def __init__(
-        self, spec: BotSpec, admin: Client, relay: Relay, launcher: Launcher, rules: Rules, clock: match_pb2.Clock
+        self,
+        spec: BotSpec,
+        admin: Client,
+        relay: CuttableProxy,
+        launcher: Launcher,
+        rules: Rules,
+        clock: match_pb2.Clock,
     ) -> None:
         self._spec = spec
         self._admin = admin

@@ -13,8 +13,8 @@ from pathlib import Path
 from time import monotonic
 from typing import Final, Self
 
-from guandan.client.backoff import Backoff
 from guandan.client.client import Client
+from guandan.client.retries import Backoff
 from guandan.client.serving import split_tokens
 from guandan.client.stream import is_finished, report_fault
 from guandan.runner.launcher.environment import inherited_environment

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Self
 
 
-class Relay:
+class CuttableProxy:
     """Forwards `address` to `target`, a `host:port`. Use `async with`."""
 
     address: str
