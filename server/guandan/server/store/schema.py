@@ -1,4 +1,4 @@
-"""The schema, in SQLite's spelling. A database's format is the number of migrations that it has had.
+"""The schema, in SQLite's dialect. A database's format is the number of migrations that it has had.
 
 A released migration never changes. A change to the tables, or to the meaning of the messages stored in them
 (storage.proto), appends one, so that an older server refuses the file rather than misreads it.
@@ -6,7 +6,7 @@ A released migration never changes. A change to the tables, or to the meaning of
 
 from typing import Final
 
-# "GDAN", in the file's header.
+# "GDAN". It marks an SQLite file as ours, and is the key of the migration lock on PostgreSQL.
 APPLICATION_ID: Final = 0x4744414E
 
 MIGRATIONS: Final = [
@@ -43,7 +43,7 @@ MIGRATIONS: Final = [
     CREATE INDEX matches_by_state ON matches (state, number);
     CREATE INDEX matches_by_tournament ON matches (tournament_id, ended_ms);
 
-    -- The key is also the fence: a writer with an outdated idea of the log cannot append to it.
+    -- The primary key also stops a writer whose copy of the log is outdated: its next sequence is taken.
     CREATE TABLE log_entries (
         match_number INTEGER NOT NULL,
         first_sequence INTEGER NOT NULL,
@@ -61,6 +61,7 @@ MIGRATIONS: Final = [
     """,
     # A seat token's subject is now a player's id. A format-1 player's id is its seat's number, so no token changes.
     """
+    -- `holder` is the `Grant.holder` of the tokens that play the seat. A built-in bot has no row.
     CREATE TABLE match_players (
         match_number INTEGER NOT NULL,
         seat INTEGER NOT NULL,
@@ -68,9 +69,9 @@ MIGRATIONS: Final = [
         PRIMARY KEY (match_number, seat, holder)
     ) WITHOUT ROWID;
     CREATE INDEX matches_by_player ON match_players (holder, match_number);
-    -- Names that look the same have one key.
+    -- Account names that look the same share a key, so a new one cannot imitate one that exists.
     CREATE TABLE account_name_keys (name_key TEXT PRIMARY KEY);
-    -- How far backfill.py has come in filling those two tables. It deletes the row when it is done.
+    -- The matches and accounts that backfill.py has yet to add to those two tables. It deletes the row when done.
     CREATE TABLE backfill (matches_up_to INTEGER NOT NULL, accounts_after TEXT NOT NULL);
     INSERT INTO backfill SELECT coalesce(max(number), 0), '' FROM matches;
 
@@ -95,7 +96,7 @@ MIGRATIONS: Final = [
     """,
 ]
 
-# By format, what replicas need besides. It runs after the migration of the same number.
+# By format, the tables and functions that only replicas need. Each runs after the migration to its format.
 POSTGRES_ONLY: Final = {
     1: """
     CREATE TABLE replicas (
@@ -134,7 +135,7 @@ POSTGRES_ONLY: Final = {
     CREATE TRIGGER revoked AFTER DELETE ON tokens EXECUTE FUNCTION count_revocation();
     """,
     2: """
-    -- A replica that remembers a higher count than this has had writes acknowledged and then lost.
+    -- Each replica's committed writes. If it remembers more than this, the database has lost some, as in a failover.
     CREATE TABLE write_counts (
         replica TEXT PRIMARY KEY REFERENCES replicas ON DELETE CASCADE,
         count BIGINT NOT NULL
