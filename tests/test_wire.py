@@ -3,7 +3,8 @@ import random
 import pytest
 
 from guandan import wire
-from guandan.engine import Card, Kind, Match, Phase, Position, Rank, Rules, events, seen_by
+from guandan.engine import Card, Kind, Match, Phase, Position, Rank, Rules, seen_by
+from guandan.engine.deal import deal_after
 from guandan.engine.rules import SWITCHES
 from guandan.v1 import cards_pb2, rules_pb2, view_pb2
 
@@ -33,12 +34,12 @@ def test_rules_and_positions_survive_the_wire():
 @pytest.mark.parametrize("rules", [Rules.house(), Rules.competition()])
 def test_events_and_views_survive_the_wire(rules):
     rng, match = random.Random(1), Match(rules, seed=1)
-    happened, deal = match.opening, []
+    happened, deal = match.opening, None
     while True:
         for event in happened:
             for each in (event, seen_by(event, 0), seen_by(event, None)):
                 assert wire.event_from_wire(wire.event_to_wire(each)) == each
-            deal = [event] if isinstance(event, events.DealStarted) else [*deal, event]
+            deal = deal_after(deal, seen_by(event, None))
         if match.is_over:
             break
         view = match.view(match.seat_to_act)

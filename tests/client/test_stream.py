@@ -8,8 +8,8 @@ import pytest
 
 from guandan.client import Bot, Client, Position, Rules, serve_bot
 from guandan.engine import Match, seen_by
-from guandan.terminal.seating import Place
-from guandan.terminal.sitting import Sitting
+from guandan.terminal.joining import TableAccess
+from guandan.terminal.seated_table import SeatedTable
 from guandan.v1 import bot_service_pb2 as pb
 from guandan.v1 import bot_service_pb2_grpc, errors_pb2, match_service_pb2, match_service_pb2_grpc, stream_pb2
 from guandan.wire import event_to_wire, view_to_wire
@@ -280,9 +280,9 @@ async def test_a_watch_resumes_from_its_last_events_time_and_forgets_it_on_start
 async def test_the_terminal_table_forgets_lost_plays_and_asks_for_the_turn_again(script):
     opening = script.events()
     script.play_until(after_a_trick(script))
-    table = Sitting(Place(script.client, "m", 0), "en")
+    table = SeatedTable(TableAccess(script.client, "m", 0), "en")
     table._answered_turn = 1
     script.watches = [[{"events": script.events()}, {"start_over": True, "events": opening, "snapshot": {"turn": 1}}]]
     script.watches.append([FINISHED])
     await table.follow()
-    assert (table.story.events, table.wants_input) == (opening, True)
+    assert (table.feed.events, table.wants_input) == (opening, True)

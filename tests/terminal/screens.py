@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 from textual import events
 
 from guandan.client import Position, Rules, person
-from guandan.terminal import Place, Sitting
 from guandan.terminal.full_screen import FullScreen
+from guandan.terminal.joining import TableAccess
+from guandan.terminal.seated_table import SeatedTable
 
 
 class Terminal:
@@ -62,5 +63,5 @@ async def seated(client, hands, *, rules=None, settings=None, language="en", rep
                 await asyncio.sleep(0.01)
         await clients[seat].act(match_id, turn, cards)
 
-    async with on_screen(Sitting(Place(clients[0], match_id, 0), language, reports=reports)) as terminal:
+    async with on_screen(SeatedTable(TableAccess(clients[0], match_id, 0), language, reports=reports)) as terminal:
         yield terminal, move

@@ -6,7 +6,10 @@ import re
 import pytest
 
 from guandan.client import Client, Rules
-from guandan.terminal import LiveTable, Replay, Sitting, create_table, watch_table
+from guandan.terminal.joining import create_table, watch_table
+from guandan.terminal.live_table import LiveTable
+from guandan.terminal.replay import Replay
+from guandan.terminal.seated_table import SeatedTable
 from guandan.v1.match_pb2 import MatchSettings
 from tests.terminal.screens import on_screen, seated
 
@@ -15,7 +18,7 @@ OTHERS = ["C3 C4 D4", "D5 D6", "C7 D7"]
 
 async def test_a_whole_deal_by_hints_and_then_its_replay(client):
     place = await create_table(client, "Ann", MatchSettings(deals=1), bots=3, strategy="greedy", seed=3)
-    async with on_screen(Sitting(place, "en")) as terminal:
+    async with on_screen(SeatedTable(place, "en")) as terminal:
         while await terminal.shows("Your lead", "Your turn", "Type quit") != "Type quit":
             if turn := terminal.scene.snapshot.turn:
                 terminal.press("tab", "enter")
@@ -115,7 +118,7 @@ async def test_the_tallest_hand_fits_and_can_be_arranged_and_clicked(client):
 
 async def test_a_host_invites_fills_the_seats_and_is_watched(client):
     place = await create_table(client, "Ann", MatchSettings(deals=1), bots=2, strategy="greedy", seed=3)
-    async with on_screen(Sitting(place, "en")) as terminal:
+    async with on_screen(SeatedTable(place, "en")) as terminal:
         await terminal.shows(place.match_id)
         terminal.enter("bots")
         await terminal.shows("Your lead")

@@ -1,5 +1,6 @@
 """Typed cards, phrases, seats and logs, with no screen."""
 
+import asyncio
 from string import Formatter
 
 import pytest
@@ -7,9 +8,12 @@ import pytest
 from guandan.client import ClientError
 from guandan.engine import Kind, Malformed, Match, NotHeld, Rank, Rules, events, parse_cards, parse_choice
 from guandan.engine.logs import match_log
-from guandan.terminal import BadLog, Replay, SavedPlaces, create_table, join_table, list_tables
-from guandan.terminal.log_events import events_of, read_sound_log
+from guandan.engine.logs.reading import read_log
+from guandan.engine.logs.verifying import replayed_events
+from guandan.terminal.joining import SavedSeats, create_table, join_table, list_tables
 from guandan.terminal.phrases import PHRASES
+from guandan.terminal.replay import BadLog, Replay
+from guandan.terminal.seated_table import SeatedTable
 from guandan.terminal.typed_play import read_play
 from guandan.terminal.words import player_name
 from guandan.v1.match_pb2 import EndReason, MatchSettings
@@ -32,7 +36,7 @@ HAND = parse_cards("S5 H5 C5 ST SJ H2 S2 SB HR")
     ],
 )
 def test_bare_ranks_spare_wilds_and_straight_flushes(line, meant, report):
-    assert read_play(line, HAND, Rank.TWO, spare=parse_cards("S5")) == (parse_choice(meant), report)
+    assert read_play(line, HAND, Rank.TWO, avoid=parse_cards("S5")) == (parse_choice(meant), report)
 
 
 @pytest.mark.parametrize(
@@ -66,24 +70,35 @@ async def test_a_log_replays_as_the_match_was_played(rules):
             hands = [match.view(seat).hand for seat in range(4)]
             step = sum(isinstance(e, events.Played | events.DealStarted) or hasattr(e, "transfers") for e in told)
     log = match_log(rules, told)
-    seen = events_of(read_sound_log(log))
+    seen = replayed_events(read_log(log))
     assert [e for e in seen if not isinstance(e, events.CardChosen)] == [
         e for e in told if not isinstance(e, events.CardChosen)
     ]
     replay = Replay.of_log(log, "en")
     await replay.enter(str(step))
-    assert replay.story.deal.hands == hands
+    assert replay.feed.deal.hands == hands
 
     log["deals"][1]["actions"].pop(0)
     with pytest.raises(BadLog, match="deal 2 breaks the rules"):
         Replay.of_log(log, "en")
 
 
+async def test_a_click_adds_to_the_selection_while_the_server_is_being_asked(client):
+    access = await create_table(client, "Ann", MatchSettings(), bots=3, strategy="greedy", seed=3)
+    table = SeatedTable(access, "en")
+    table.snapshot = (await access.client.get_match(access.match_id)).snapshot
+    first, second = table.cards[0], table.cards[-1]
+    previewing = asyncio.create_task(table.preview(table.draft_after_click(first, False)))
+    await asyncio.sleep(0)
+    assert parse_cards(table.draft_after_click(second, False)) == (first, second)
+    await previewing
+
+
 async def test_joining_takes_a_seat_once(client, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     match_id = (await create_table(client, "Ann", MatchSettings(), bots=2, strategy="greedy", seed=None)).match_id
     assert await list_tables(client) == [f"{match_id}  waiting   Ann, greedy, -, greedy"]
-    joined = await join_table(client, match_id, "Bo", None, saved := SavedPlaces())
+    joined = await join_table(client, match_id, "Bo", None, saved := SavedSeats())
     with pytest.raises(ClientError, match="the table is full"):
         await join_table(client, match_id, "Cy", None, saved)
     assert (await join_table(joined.client, match_id, "", None, saved)).seat == joined.seat == 2

@@ -12,6 +12,7 @@ from guandan.engine.events import (
     DealEnded,
     DealStarted,
     Event,
+    MatchEnded,
     Played,
     PlayStarted,
     Transfer,
@@ -31,6 +32,8 @@ class Phase(IntEnum):
 
 
 class Deal:
+    """The referee records all of each event. A client records what it may see, and its hidden hands stay empty."""
+
     def __init__(self, start: DealStarted) -> None:
         self.start = start
         self.level = start.level
@@ -93,8 +96,8 @@ class Deal:
         elif isinstance(event, CardsReturned):
             self.returns = event.transfers
             self._move_cards(event.transfers)
-        elif isinstance(event, DealEnded):
-            self.phase = Phase.OVER
+        elif isinstance(event, (DealEnded, MatchEnded)):
+            self.phase, self.seats_to_act = Phase.OVER, ()
 
     def _record_play(self, played: Played) -> None:
         seat, action, next_seat = played.seat, played.action, played.next_seat
@@ -103,7 +106,8 @@ class Deal:
         if action.is_pass:
             self.passes += 1
             return
-        self.hands[seat] = without(self.hands[seat], action.cards)
+        if hand := self.hands[seat]:
+            self.hands[seat] = without(hand, action.cards)
         self.to_beat, self.winning_seat, self.passes = action, seat, 0
         if played.missed_report:
             self.barred += (seat,)
@@ -111,5 +115,16 @@ class Deal:
     def _move_cards(self, transfers: tuple[Transfer, ...]) -> None:
         self.chosen = ()
         for giver, receiver, card in transfers:
-            self.hands[giver] = without(self.hands[giver], (card,))
-            self.hands[receiver] = sort_cards((*self.hands[receiver], card), self.level)
+            if self.start.hands[giver]:
+                self.hands[giver] = without(self.hands[giver], (card,))
+            if self.start.hands[receiver]:
+                self.hands[receiver] = sort_cards((*self.hands[receiver], card), self.level)
+
+
+def deal_after(deal: Deal | None, event: Event | None) -> Deal | None:
+    """Record an event of a match, and return the deal that is then current."""
+    if isinstance(event, DealStarted):
+        return Deal(event)
+    if deal is not None and event is not None:
+        deal.record(event)
+    return deal

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import cast
 
-from guandan.engine import Phase, Rules, View, events
+from guandan.engine import Phase, Rules, View
+from guandan.engine.deal import Deal
 from guandan.v1 import view_pb2
 from guandan.wire.actions import (
     action_from_wire,
@@ -43,21 +43,10 @@ def view_to_wire(view: View) -> view_pb2.View:
     return message
 
 
-def view_from_wire(view: view_pb2.View, rules: Rules, deal_events: Iterable[events.Event]) -> View:
-    """A seat's view, given the events of the current deal from its start."""
-    previous_order: tuple[int, ...] = ()
-    tributes: tuple[events.Transfer, ...] = ()
-    returns: tuple[events.Transfer, ...] = ()
-    history = []
-    for event in deal_events:
-        if isinstance(event, events.Played):
-            history.append(event)
-        elif isinstance(event, events.DealStarted):
-            previous_order = event.previous_order
-        elif isinstance(event, events.TributePaid):
-            tributes = event.transfers
-        elif isinstance(event, events.CardsReturned):
-            returns = event.transfers
+def view_from_wire(view: view_pb2.View, rules: Rules, deal: Deal | None) -> View:
+    """A seat's view. `deal` has recorded the events that the seat has seen, and supplies the history."""
+    if deal is None:
+        raise ValueError("a view came before the start of its deal")
     return View(
         rules=rules,
         seat=view.seat,
@@ -66,7 +55,7 @@ def view_from_wire(view: view_pb2.View, rules: Rules, deal_events: Iterable[even
         level=rank_from_wire(view.level),
         level_team=view.level_team if view.HasField("level_team") else None,
         team_levels=levels_from_wire(view.team_levels),
-        previous_order=previous_order,
+        previous_order=deal.start.previous_order,
         phase=Phase(view.phase),
         seats_to_act=tuple(view.seats_to_act),
         card_counts=tuple(view.card_counts),
@@ -74,7 +63,7 @@ def view_from_wire(view: view_pb2.View, rules: Rules, deal_events: Iterable[even
         winning_seat=view.winning_seat if view.HasField("winning_seat") else None,
         barred=tuple(view.barred),
         order=tuple(view.order),
-        tributes=tributes,
-        returns=returns,
-        history=tuple(history),
+        tributes=deal.tributes,
+        returns=deal.returns,
+        history=deal.history,
     )

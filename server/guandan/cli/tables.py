@@ -11,7 +11,12 @@ from guandan import terminal
 from guandan.cli.json_lines import bad_line, read_json_lines
 from guandan.cli.usage import UsageError
 from guandan.client import Client
-from guandan.terminal import BadLog, LiveTable, Place, Replay, SavedPlaces, Sitting, Words
+from guandan.terminal import joining
+from guandan.terminal.joining import SavedSeats, TableAccess
+from guandan.terminal.live_table import LiveTable
+from guandan.terminal.replay import BadLog, Replay
+from guandan.terminal.seated_table import SeatedTable
+from guandan.terminal.words import Words
 from guandan.v1.match_pb2 import MatchSettings
 
 
@@ -22,10 +27,8 @@ class NewTable:
     strategy: str
     seed: int | None
 
-    def create(self, client: Client, name: str) -> Awaitable[Place]:
-        return terminal.create_table(
-            client, name, self.settings, bots=self.bots, strategy=self.strategy, seed=self.seed
-        )
+    def create(self, client: Client, name: str) -> Awaitable[TableAccess]:
+        return joining.create_table(client, name, self.settings, bots=self.bots, strategy=self.strategy, seed=self.seed)
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Visitor:
                 Client(f"grpc://{server.grpc_address}", server.admin_token) as admin,
             ):
                 place = await table.create(admin, self.name)
-                sitting = Sitting(place, self.language, reports=self.reports)
+                sitting = SeatedTable(place, self.language, reports=self.reports)
                 try:
                     await terminal.show(sitting, plain=self.plain)
                 finally:
@@ -56,13 +59,13 @@ class Visitor:
         await self._sit(await table.create(client, self.name))
 
     async def join(self, client: Client, match_id: str, seat: int | None) -> None:
-        await self._sit(await terminal.join_table(client, match_id, self.name, seat, SavedPlaces()))
+        await self._sit(await joining.join_table(client, match_id, self.name, seat, SavedSeats()))
 
-    async def _sit(self, place: Place) -> None:
+    async def _sit(self, place: TableAccess) -> None:
         way_back = ["--seat", str(place.seat)]
-        if place.seat_token and not SavedPlaces().save(place):
+        if place.seat_token and not SavedSeats().save(place):
             way_back += ["--token", place.seat_token]
-        sitting = Sitting(place, self.language, reports=self.reports)
+        sitting = SeatedTable(place, self.language, reports=self.reports)
         try:
             await terminal.show(sitting, plain=self.plain)
         finally:
@@ -70,13 +73,13 @@ class Visitor:
                 print(sitting.words.say("come back", command=place.command(*way_back)))
 
     async def watch(self, client: Client, match_id: str) -> None:
-        await terminal.show(LiveTable(await terminal.watch_table(client, match_id), self.language), plain=self.plain)
+        await terminal.show(LiveTable(await joining.watch_table(client, match_id), self.language), plain=self.plain)
 
     async def list_tables(self, client: Client) -> None:
-        print("\n".join(await terminal.list_tables(client)) or Words(self.language).plain("no tables"))
+        print("\n".join(await joining.list_tables(client)) or Words(self.language).plain("no tables"))
 
     async def replay(self, client: Client, match_id: str) -> None:
-        saved = SavedPlaces().find(client, match_id)
+        saved = SavedSeats().find(client, match_id)
         try:
             replay = await Replay.of_match(saved.client if saved else client, match_id, self.language)
         except BadLog as error:

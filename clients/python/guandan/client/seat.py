@@ -15,7 +15,8 @@ from guandan.client.seat_player import BotFault, Reply, SeatPlayer
 from guandan.client.seen_events import SeenEvents
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Event, seen_by
-from guandan.engine.events import DealStarted, MatchEnded, Played
+from guandan.engine.deal import Deal, deal_after
+from guandan.engine.events import MatchEnded, Played
 from guandan.v1 import bot_service_pb2 as pb
 from guandan.v1 import errors_pb2, events_pb2
 from guandan.wire import action_to_wire, choice_to_wire, event_from_wire, view_from_wire
@@ -67,7 +68,7 @@ class Seat:
         self.is_over = False
         self._seen = SeenEvents()
         self._sequence = 0
-        self._deal_events: list[Event] = []
+        self._deal: Deal | None = None
         self._since_turn: list[Event] = []
         self._newest_turn = 0
         self._answer = pb.Answer()
@@ -183,9 +184,7 @@ class Seat:
             if not isinstance(event, Played):
                 # The log of a finished match shows every hand.
                 event = seen_by(event, self.seating.seat)
-            if isinstance(event, DealStarted):
-                self._deal_events = []
-            self._deal_events.append(event)
+            self._deal = deal_after(self._deal, event)
             fresh.append(event)
         if not fresh:
             return
@@ -209,7 +208,7 @@ class Seat:
             if refusal is not None:
                 _log.warning("seat %d, turn %d was refused: %s", message.seat, message.number, refusal.message)
             turn = Turn(
-                view=view_from_wire(message.view, self.seating.rules, self._deal_events),
+                view=view_from_wire(message.view, self.seating.rules, self._deal),
                 number=message.number,
                 events=tuple(self._since_turn),
                 refusal=refusal,

@@ -1,26 +1,24 @@
 """The table in a terminal. A `Scene` says what to show and takes typed lines; `show` puts one on the screen."""
 
-from guandan.terminal.live_table import LiveTable
-from guandan.terminal.log_events import BadLog
-from guandan.terminal.replay import Replay
-from guandan.terminal.scene import Scene
-from guandan.terminal.seating import Place, SavedPlaces, create_table, join_table, list_tables, watch_table
-from guandan.terminal.showing import show
-from guandan.terminal.sitting import Sitting
-from guandan.terminal.words import Words
+import os
+import sys
 
-__all__ = [
-    "BadLog",
-    "LiveTable",
-    "Place",
-    "Replay",
-    "SavedPlaces",
-    "Scene",
-    "Sitting",
-    "Words",
-    "create_table",
-    "join_table",
-    "list_tables",
-    "show",
-    "watch_table",
-]
+from guandan.client import retries
+from guandan.terminal.plain_screen import PlainScreen
+from guandan.terminal.scene import Scene
+
+
+async def show(scene: Scene, *, plain: bool = False) -> None:
+    """Show a scene until the person leaves. Raises `ClientError` if the match can no longer be followed."""
+    can_draw = os.environ.get("TERM") != "dumb" and sys.stdout.encoding.lower().startswith("utf")
+    if os.isatty(0) and os.isatty(1) and can_draw and not plain:
+        from guandan.terminal.full_screen import FullScreen
+
+        # A log line would be drawn over the table, whose prompt says when it is reconnecting.
+        retries.log.disabled = True
+        try:
+            await FullScreen(scene).show()
+        finally:
+            retries.log.disabled = False
+    else:
+        await PlainScreen(scene).show()

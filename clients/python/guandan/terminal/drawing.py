@@ -1,6 +1,4 @@
-"""The parts of the table, each fitting 80 columns."""
-
-from __future__ import annotations
+"""Draws the parts of the table. Each fits 80 columns."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,19 +12,21 @@ from rich.text import Text
 
 from guandan.engine import Card, Rank, wild_card
 from guandan.engine.actions import REPORT_LIMIT
-from guandan.engine.cards import RANKS_BY_POWER
+from guandan.engine.cards import DECK, RANKS_BY_POWER, without
+from guandan.engine.deal import Deal
 from guandan.engine.seats import SEATS, team_of
-from guandan.terminal.deal_so_far import DealSoFar
+from guandan.terminal.event_feed import EventFeed
 from guandan.terminal.words import Words, player_name, rank_name
 
 _CARD_WIDTH: Final = 4
 
 
-def heading(words: Words, deal: DealSoFar | None, preset: str) -> RenderableType:
+def heading(feed: EventFeed, preset: str) -> RenderableType:
+    words, deal = feed.words, feed.deal
     rules = words.say("competition" if preset == "competition" else "house")
     if deal is None:
         return rules
-    start, levels = deal.start, Text(words.levels(deal.team_levels))
+    start, levels = deal.start, Text(words.levels(feed.team_levels))
     if start.level_team is not None:
         levels.highlight_words([words.team(start.level_team)], "underline")
     wild = words.card(wild_card(start.level))
@@ -40,31 +40,35 @@ def heading(words: Words, deal: DealSoFar | None, preset: str) -> RenderableType
     return row
 
 
-def seat_label(words: Words, deal: DealSoFar | None, seat: int, name: str, notes: Iterable[Text] = ()) -> Text:
-    on_turn = deal is not None and seat in deal.to_act
+def seat_label(words: Words, deal: Deal | None, seat: int, name: str, notes: Iterable[Text] = ()) -> Text:
+    on_turn = deal is not None and seat in deal.seats_to_act
     colour = "bright_cyan" if team_of(seat) == team_of(words.seat or 0) else "#ffaf87"
     parts = [Text(f"{'▶ ' * on_turn}{words.who(seat)}", f"bold {colour}"), player_name(name)]
     if deal and seat in deal.order:
         parts.append(Text(words.place(deal.order.index(seat)), "bold bright_yellow"))
     elif deal:
-        count = deal.counts[seat]
+        count = _card_count(deal, seat)
         parts.append(words.say("cards", "bold bright_yellow" if count <= REPORT_LIMIT else "", count=count))
     if deal and seat in deal.barred:
         parts.append(words.say("barred", "bright_red"))
     return Text(" · ").join(part for part in (*parts, *notes) if part)
 
 
-def last_action(words: Words, deal: DealSoFar | None, seat: int) -> Text:
-    if deal is None or seat not in deal.last_actions:
-        return Text(" ")
-    text = words.action(deal.last_actions[seat])
-    if deal.trick_is_over:
-        text.stylize("not bold #8fa89a on default")
-    return text
+def last_action(words: Words, deal: Deal | None, seat: int) -> Text:
+    """A seat's latest move in this trick. Once the trick is over, the move is greyed until the next lead."""
+    for age, played in enumerate(reversed(deal.history) if deal else ()):
+        if age and played.next_seat is None:
+            break
+        if deal and played.seat == seat:
+            text = words.action(played.action)
+            if deal.to_beat is None:
+                text.stylize("not bold #8fa89a on default")
+            return text
+    return Text(" ")
 
 
-def seats_around(words: Words, deal: DealSoFar | None, labels: Sequence[Text]) -> RenderableType:
-    """The reader at the bottom, and the turn passing counter-clockwise."""
+def seats_around(words: Words, deal: Deal | None, labels: Sequence[Text]) -> RenderableType:
+    """The four seats, with the person's own at the bottom and the turn passing counter-clockwise."""
     near, right, far, left = (((words.seat or 0) + offset) % 4 for offset in SEATS)
 
     def row(*seats: int) -> Table:
@@ -79,7 +83,7 @@ def seats_around(words: Words, deal: DealSoFar | None, labels: Sequence[Text]) -
 
 
 def hand_by_rank(words: Words, hand: Sequence[Card], chosen: Iterable[Card]) -> RenderableType:
-    """A column for each rank, highest first, so that a card keeps its place above the counter."""
+    """A column for each rank, highest first, lined up with the card counter below."""
     unmarked = Counter(chosen)
     columns = [
         [_held_card(words, card, unmarked, _CARD_WIDTH) for card in hand if card.rank is rank]
@@ -100,8 +104,10 @@ def hand_in_groups(words: Words, groups: Iterable[Sequence[Card]], chosen: Itera
     return Columns([Text.assemble("[", row, "]") for row in rows], padding=(0, 2))
 
 
-def counter(words: Words, unseen: Counter[Rank]) -> Text:
+def counter(words: Words, deal: Deal, hand: Sequence[Card]) -> Text:
     """How many of each rank the other seats may still hold."""
+    played = (card for move in deal.history for card in move.action.cards)
+    unseen = Counter(card.rank for card in without(DECK, (*hand, *played)))
     cells = [words.say("counter")]
     for rank in reversed(RANKS_BY_POWER[words.level]):
         name = rank_name(rank) if rank <= Rank.ACE else words.spell(Card.HR if rank is Rank.BIG_JOKER else Card.SB)
@@ -111,7 +117,14 @@ def counter(words: Words, unseen: Counter[Rank]) -> Text:
     return Text(" ", no_wrap=True).join(cells)
 
 
+def _card_count(deal: Deal, seat: int) -> int:
+    gained = sum((receiver == seat) - (giver == seat) for giver, receiver, _ in (*deal.tributes, *deal.returns))
+    played = sum(len(move.action.cards) for move in deal.history if move.seat == seat)
+    return deal.start.card_counts[seat] + gained - played
+
+
 def _held_card(words: Words, card: Card, unmarked: Counter[Card], width: int) -> Text:
+    """A clickable card. It counts down `unmarked`, so that choosing one of two copies highlights only one."""
     chosen = unmarked[card] > 0
     unmarked[card] -= 1
     face = words.card(card, width=width, chosen=chosen)

@@ -1,6 +1,4 @@
-"""A scene on the whole terminal, with Textual."""
-
-from __future__ import annotations
+"""Shows a scene on the whole terminal, with Textual."""
 
 import asyncio
 import signal
@@ -51,7 +49,7 @@ class FullScreen(App[None]):
         self._input = _CommandLine(scene, self._lines)
 
     async def show(self) -> None:
-        # Otherwise the terminal would be left in raw mode.
+        # By default SIGTERM would leave the terminal in raw mode.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         await self.run_async()
         if self._failure:
@@ -64,7 +62,7 @@ class FullScreen(App[None]):
     def on_mount(self) -> None:
         self.scene.on_change = self._draw
         self.run_worker(self._follow())
-        self.run_worker(self._obey())
+        self.run_worker(self._run_commands())
         self.set_interval(_TICK_SECONDS, self._draw_table)
         self._draw()
 
@@ -75,8 +73,8 @@ class FullScreen(App[None]):
             self._failure = error
             self.exit()
 
-    async def _obey(self) -> None:
-        """One line at a time, while the screen goes on drawing."""
+    async def _run_commands(self) -> None:
+        """Run entered lines one at a time, in a worker so that the screen goes on drawing."""
         while not self.scene.has_left:
             line = await self._lines.get()
             self.workers.cancel_group(self, "preview")
@@ -86,7 +84,7 @@ class FullScreen(App[None]):
         self.exit()
 
     def _fill(self, draft: str) -> None:
-        """Selected, so that Enter plays it and typing replaces it."""
+        """Put a draft in the input line and select it, so that Enter plays it and typing replaces it."""
         with self._input.prevent(Input.Changed):
             self._input.value = draft
         self._input.select_all()
@@ -101,7 +99,7 @@ class FullScreen(App[None]):
 
     def on_click(self, click: events.Click) -> None:
         if name := click.style.meta.get("card"):
-            self._input.value = self.scene.toggled(Card[name], click.style.meta["chosen"])
+            self._input.value = self.scene.draft_after_click(Card[name], click.style.meta["chosen"])
             self._input.action_end()
 
     def action_scroll_news(self, pages: int) -> None:
@@ -117,10 +115,10 @@ class FullScreen(App[None]):
         self._parts["hand"].display = hand is not None
         self._parts["hand"].update(hand or "")
         self._parts["answer"].update(scene.answer or "")
-        self._parts["keys"].update(scene.keys())
-        lines = [news.text for news in scene.story.news if not news.is_on_table]
-        if self._shown_news != (scene.story, len(lines)):
-            self._shown_news = (scene.story, len(lines))
+        self._parts["keys"].update(scene.words.say(scene.key_help))
+        lines = [news.text for news in scene.feed.news if not news.is_play]
+        if self._shown_news != (scene.feed, len(lines)):
+            self._shown_news = (scene.feed, len(lines))
             self._news.update(Group(*lines[-_NEWS_KEPT:]))
             self._news_box.anchor()
 
@@ -133,7 +131,7 @@ class _CommandLine(Input):
 
     def on_key(self, key: events.Key) -> None:
         if key.key == "enter" or key.key in self._scene.shortcuts:
-            # None stands for the draft, since Enter may come before the hint that it is meant for.
+            # None means the draft as it is when the line runs, since a hint asked for just before may not have come.
             line = self._scene.shortcuts.get(key.key, self.value or None)
             key.stop()
             key.prevent_default()

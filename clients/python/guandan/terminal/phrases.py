@@ -1,11 +1,11 @@
-"""Everything that the terminal says, in English and Chinese. Keys in capitals are the contract's names."""
+"""Everything that the terminal says, in English and Chinese. A key in capitals is the name of a gRPC enum value."""
 
 from typing import Final
 
 _HELP: Final = (
     """\
 Type cards and press Enter. Case, spaces and the order of suit and rank are free.
-  s3 h3   3s3h   ♠10 ♥10   these very cards; SB and HR are the jokers
+  s3 h3   3s3h   ♠10 ♥10   exact cards; SB and HR are the jokers
   33   10jqka   55w        ranks alone; w is a wild, b and r the jokers
   straight 8: 8 9 10 j w   says what the wild stands for; else you are asked
 Clicking a card adds or removes it. * marks a wild card and + a level card.
@@ -80,7 +80,7 @@ PHRASES: Final[dict[str, tuple[str, str]]] = {
     "RETURN": ("return", "还贡"),
     "run from": ("{kind} from {rank}", "{rank} 起的{kind}"),
     "set of": ("{kind} of {rank}s", "{kind}（三张 {rank}）"),
-    # What is awaited
+    # Prompts
     "lead": ("Your lead: play any combination.", "轮到你领出：可出任意牌型。"),
     "beat": ("Your turn: beat {action} or pass.", "轮到你：压过 {action}，或不出。"),
     "cannot beat": ("Your turn: nothing beats {action}. Type p.", "轮到你：要不起 {action}，请输入 p。"),
@@ -96,7 +96,7 @@ PHRASES: Final[dict[str, tuple[str, str]]] = {
         "等待玩家入座。输入 bots 让机器人补位。",
     ),
     "on autoplay": ("The server plays for you. Type auto to take over.", "托管中。输入 auto 取消托管。"),
-    "paused": ("The match is paused.", "比赛已暂停。"),
+    "match_paused": ("The match is paused.", "比赛已暂停。"),
     "over": ("The match is over. Type quit to leave.", "比赛结束。输入 quit 离开。"),
     "connecting": ("Connecting to the server…", "正在连接服务器…"),
     "replaced": ("This seat is now played from somewhere else.", "此座位已在别处登录。"),
@@ -136,7 +136,7 @@ PHRASES: Final[dict[str, tuple[str, str]]] = {
     ),
     "timed out": ("{who} ran out of time.", "{who}超时。"),
     "went out": ("{who} went out {place}.", "{who}出完，{place}。"),
-    "inherits": ("The lead passes from {winner} to {leader}.", "{winner}已出完，由{leader}接风。"),
+    "lead passes": ("The lead passes from {winner} to {leader}.", "{winner}已出完，由{leader}接风。"),
     "result": ("Deal {number}: {order}. {gain} Levels: {levels}.", "第 {number} 局：{order}。{gain}级数：{levels}。"),
     "gain": ("{team} +{gain}.", "{team}升 {gain} 级。"),
     "draw": ("A draw.", "平局。"),
@@ -154,7 +154,7 @@ PHRASES: Final[dict[str, tuple[str, str]]] = {
     "came back": ("{who} came back.", "{who}已重新连接。"),
     "autoplay on": ("{who} went on autoplay.", "{who}开始托管。"),
     "autoplay off": ("{who} came off autoplay.", "{who}取消托管。"),
-    "resumed": ("The match goes on.", "比赛继续。"),
+    "match_resumed": ("The match goes on.", "比赛继续。"),
     # Refusals. For any other, the server's own sentence is shown.
     "MALFORMED": ("Type cards such as s3 h3 or 33, or ? for help.", "请输入牌，如 s3 h3 或 33；输入 ? 查看帮助。"),
     "OUT_OF_TURN": ("It is not your turn.", "还没轮到你。"),

@@ -1,6 +1,4 @@
-"""A scene as lines in and lines out, for pipes, simple terminals and screen readers."""
-
-from __future__ import annotations
+"""Shows a scene as printed lines and reads typed ones, for pipes, simple terminals and screen readers."""
 
 import asyncio
 import os
@@ -23,27 +21,27 @@ class PlainScreen:
         self._scene = scene
         self._console = Console(width=min(Console().width, 100), markup=False, highlight=False, emoji=False)
         self._changed = asyncio.Event()
-        self._story, self._told = scene.story, 0
+        self._feed, self._news_printed = scene.feed, 0
 
     async def show(self) -> None:
         scene = self._scene
         scene.on_change = self._changed.set
         following = asyncio.create_task(scene.follow())
         following.add_done_callback(lambda _: self._changed.set())
-        self._print(scene.keys())
+        self._print(scene.words.say(scene.key_help))
         try:
-            await self._converse(following)
+            await self._read_and_print(following)
         finally:
             following.cancel()
 
-    async def _converse(self, following: asyncio.Task[None]) -> None:
+    async def _read_and_print(self, following: asyncio.Task[None]) -> None:
         scene, reading, last_prompt, was_answered = self._scene, None, None, False
         while not scene.has_left:
             self._changed.clear()
-            self._tell_news()
+            self._print_news()
             if following.done() and (following.exception() or not scene.wants_input):
                 return following.result()
-            prompt = scene.prompt() if scene.wants_input or not scene.story.deal else None
+            prompt = scene.prompt() if scene.wants_input or not scene.feed.deal else None
             if was_answered and scene.draft and scene.answer:
                 self._print(scene.answer)
             elif (was_answered and (prompt or scene.answer)) or prompt not in (None, last_prompt):
@@ -63,14 +61,14 @@ class PlainScreen:
                 was_answered = True
         return None
 
-    def _tell_news(self) -> None:
-        story = self._scene.story
-        if story is not self._story:
+    def _print_news(self) -> None:
+        feed = self._scene.feed
+        if feed is not self._feed:
             # After a jump or a change of language, the news from the latest play on is enough.
-            plays = (index for index, news in enumerate(story.news) if news.is_on_table)
-            self._story, self._told = story, max(plays, default=0)
-        self._print(*(news.text for news in story.news[self._told :]))
-        self._told = len(story.news)
+            plays = (index for index, news in enumerate(feed.news) if news.is_play)
+            self._feed, self._news_printed = feed, max(plays, default=0)
+        self._print(*(news.text for news in feed.news[self._news_printed :]))
+        self._news_printed = len(feed.news)
 
     def _print(self, *parts: RenderableType | None) -> None:
         with self._console.capture() as captured:
@@ -83,7 +81,7 @@ class PlainScreen:
 
 
 def _read_line() -> asyncio.Future[str]:
-    """Empty at the end of input. A daemon thread reads it unbuffered, so that it never holds up the exit."""
+    """The next line of input, or "" at its end. An unbuffered read in a daemon thread cannot delay the exit."""
     loop = asyncio.get_running_loop()
     line: asyncio.Future[str] = loop.create_future()
 

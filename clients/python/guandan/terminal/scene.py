@@ -1,6 +1,4 @@
-"""What the full screen and the plain one both show."""
-
-from __future__ import annotations
+"""The interface between a screen, which draws and reads keys, and the live table or replay that it shows."""
 
 import unicodedata
 from abc import ABC, abstractmethod
@@ -11,7 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from guandan.engine import Card
-from guandan.terminal.story import Story
+from guandan.terminal.event_feed import EventFeed
 from guandan.terminal.words import Words
 
 _QUIT: Final = ("quit", "exit", "退出")
@@ -21,15 +19,17 @@ _LANGUAGE: Final = ("lang", "语言", "中文", "english")
 class Scene(ABC):
     shortcuts: ClassVar[Mapping[str, str]] = {}
     """Keys that stand for a typed line."""
+    key_help: ClassVar[str]
+    """The phrase that lists the scene's keys."""
 
     def __init__(self, words: Words) -> None:
         self.words = words
-        self.story = Story(words)
+        self.feed = EventFeed(words)
         self.on_change: Callable[[], None] = lambda: None
         self.draft = ""
         """What the input line should hold after a command: a hint, or cards that were refused."""
         self.answer: Text | None = None
-        """What the last line or draft came to."""
+        """The response to the last command, or what the cards being typed would make."""
         self.has_left = False
 
     async def enter(self, line: str) -> None:
@@ -39,13 +39,13 @@ class Scene(ABC):
             self.has_left = True
         elif command in _LANGUAGE:
             self.words.switch_language()
-            self.story = self.story.retold()
+            self.feed = self.feed.reworded()
         else:
-            await self.obey(command)
+            await self.run_command(command)
         self.on_change()
 
     @abstractmethod
-    async def obey(self, command: str) -> None: ...
+    async def run_command(self, command: str) -> None: ...
 
     @abstractmethod
     async def follow(self) -> None:
@@ -54,7 +54,7 @@ class Scene(ABC):
     @property
     @abstractmethod
     def wants_input(self) -> bool:
-        """Whether nothing goes on until a line is entered."""
+        """Whether the scene is waiting for a typed line."""
 
     @abstractmethod
     def table(self) -> RenderableType: ...
@@ -62,16 +62,12 @@ class Scene(ABC):
     @abstractmethod
     def prompt(self) -> Text: ...
 
-    @abstractmethod
-    def keys(self) -> Text: ...
-
     def hand(self) -> RenderableType | None:
         return None
 
     async def preview(self, draft: str) -> None:
-        """The input line changed."""
+        """Called whenever the input line changes."""
         self.draft = draft
 
-    def toggled(self, card: Card, was_chosen: bool) -> str:
-        """The input line after a click on a card."""
+    def draft_after_click(self, card: Card, was_chosen: bool) -> str:
         return self.draft

@@ -1,7 +1,5 @@
 """Reads a typed play: the engine's notation, and also bare ranks and a card report."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -20,8 +18,8 @@ class TypedPlay(NamedTuple):
     report: int | None
 
 
-def read_play(line: str, hand: Sequence[Card], level: Rank, spare: Collection[Card] = ()) -> TypedPlay:
-    """A bare rank takes a card that is not among `spare` if it can, and a wild last. Raises `IllegalAction`."""
+def read_play(line: str, hand: Sequence[Card], level: Rank, avoid: Collection[Card] = ()) -> TypedPlay:
+    """For a rank with no suit, cards in `avoid` and then wilds are the last choices. Raises `IllegalAction`."""
     text, report = unicodedata.normalize("NFKC", line).upper(), None
     if reported := _REPORT.search(text):
         text, report = text[: reported.start()], int(reported[1])
@@ -45,5 +43,5 @@ def read_play(line: str, hand: Sequence[Card], level: Rank, spare: Collection[Ca
         held = [card for card in without(tuple(hand), cards) if card.rank is rank]
         if not held:
             raise NotHeld(f"the hand has too few cards of rank {rank!s}")
-        cards.append(min(held, key=lambda card: (card is wild, card in spare and held.count(card) == 1)))
+        cards.append(min(held, key=lambda card: (card is wild, card in avoid and held.count(card) == 1)))
     return TypedPlay(parse_choice(declaration + colon + format_cards(cards)), report)

@@ -1,6 +1,4 @@
-"""Phrases, seats, cards and plays as one reader sees them. Nothing here is ever read as markup."""
-
-from __future__ import annotations
+"""The text of phrases, seats, cards and plays, for one person's language and seat. No text is parsed as Rich markup."""
 
 import os
 from collections.abc import Iterable
@@ -30,7 +28,7 @@ def rank_name(rank: int) -> str:
 
 
 def player_name(claimed: str) -> Text:
-    """Without control characters, which a terminal would obey."""
+    """A name cut to fit, and without control characters, which a terminal would obey."""
     name = Text("".join(character if character.isprintable() else "?" for character in claimed))
     name.truncate(_LONGEST_NAME, overflow="ellipsis")
     return name
@@ -40,7 +38,7 @@ def player_name(claimed: str) -> Text:
 class Words:
     language: str = "en"
     seat: int | None = None
-    """The reader's. Other seats are named from it, or by the compass if there is none."""
+    """The person's own seat. The others are named in relation to it, or by the compass if it is None."""
     level: Rank = Rank.TWO
 
     def switch_language(self) -> None:
@@ -76,13 +74,13 @@ class Words:
         return self.plain("places").split(",")[index]
 
     def spell(self, card: Card) -> str:
-        """As it can be typed back."""
+        """The card as plain text that can also be typed as input."""
         if card.suit is None:
             return self.plain("jokers").split(",")[card is Card.HR]
         return SUIT_SIGNS[card.suit] + rank_name(card.rank)
 
     def card(self, card: Card, *, width: int = 0, chosen: bool = False) -> Text:
-        """Signs carry the suit and the marks, so colour only repeats them."""
+        """The card in colour. Its suit and its wild or level mark can also be read without colour."""
         mark, paper = "", "#f4f1e8"
         if card.rank is self.level:
             mark, paper = ("*", "#ffd75f") if card is wild_card(self.level) else ("+", "#ffefb8")
@@ -95,7 +93,7 @@ class Words:
         return Text(" ").join(map(self.card, cards))
 
     def kind(self, action: Action) -> Text:
-        """With the rank wherever the cards alone could leave it in doubt."""
+        """The name of the combination, with its rank if a wild could leave that in doubt."""
         kind = self.plain(action.kind.name)
         if action.rank and wild_card(self.level) in action.cards:
             if action.kind in RUN_SHAPES or action.kind is Kind.STRAIGHT_FLUSH:

@@ -40,7 +40,7 @@ class LoggedDeal:
 
 
 @dataclass(frozen=True)
-class Log:
+class LoggedMatch:
     rules: Rules
     recorded_rules: Rules
     """`rules` overridden by the log's `all_switches`. The two are equal in a valid log."""
@@ -52,14 +52,14 @@ class Log:
     deals: tuple[LoggedDeal, ...]
 
 
-def read_log(value: object) -> Log:
+def read_log(value: object) -> LoggedMatch:
     root = Field(value)
     preset = root.key("rules")
     try:
         rules = _with_switches(Rules.named(preset.text()), root.key("switches"))
     except InvalidSetup as error:
         preset.refuse(str(error))
-    return Log(
+    return LoggedMatch(
         rules=rules,
         recorded_rules=_with_switches(rules, root.key("all_switches")),
         secret=root.key("secret").optional(_secret),

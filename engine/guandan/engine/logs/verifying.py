@@ -10,7 +10,7 @@ from guandan.engine.cards import DECK, HAND_SIZE, sort_cards
 from guandan.engine.deal import Phase
 from guandan.engine.errors import IllegalAction, InvalidSetup
 from guandan.engine.events import DealEnded, DealStarted, Event, Played, Transfer
-from guandan.engine.logs.reading import Log, LoggedAction, LoggedDeal, read_log
+from guandan.engine.logs.reading import LoggedAction, LoggedDeal, LoggedMatch, read_log
 from guandan.engine.match import Match
 from guandan.engine.position import Position
 from guandan.engine.rules import SWITCHES
@@ -30,23 +30,31 @@ def first_fault(log: object) -> Fault | None:
     """None for a valid log. Raises `Unreadable` for a value that does not have the form of one."""
     try:
         _Replay(read_log(log)).check_match()
-    except _FaultFound as found:
+    except FaultFound as found:
         return found.fault
     return None
 
 
-class _FaultFound(Exception):
+def replayed_events(log: LoggedMatch) -> list[Event]:
+    """The events of the logged match. Raises `FaultFound` if it breaks the rules."""
+    replay = _Replay(log)
+    replay.check_match()
+    return replay.events
+
+
+class FaultFound(Exception):
     def __init__(self, fault: Fault) -> None:
         self.fault = fault
 
 
 class _Replay:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: LoggedMatch) -> None:
         self.log = log
         self.deal_index = 0
         self.action_index: int | None = None
-        # The events of the latest action. After a deal's last, they hold its result and the next deal's start.
-        self.latest_events: list[Event] = []
+        self.events: list[Event] = []
+        self.next_start: DealStarted | None = None
+        """How the engine would start the next deal, with hands of its own."""
 
     def check_match(self) -> None:
         log = self.log
@@ -59,7 +67,7 @@ class _Replay:
         self._compare("winner", log.winner, match.winner if match else None)
 
     def _fail(self, reason: str, why: str) -> NoReturn:
-        raise _FaultFound(Fault(self.deal_index, self.action_index, reason, why))
+        raise FaultFound(Fault(self.deal_index, self.action_index, reason, why))
 
     def _compare(self, key: str, logged: object, expected: object) -> None:
         if logged != expected:
@@ -89,18 +97,23 @@ class _Replay:
             )
         except InvalidSetup as error:
             self._fail("POSITION", str(error))
-        return Match(self.log.rules, start=start)
+        match = Match(self.log.rules, start=start, deals=None if self.log.ended else len(self.log.deals))
+        self.events += match.opening
+        return match
 
     def _start_next_deal(self, match: Match, deal: LoggedDeal) -> Match:
         if match.is_over:
             self._fail("AFTER_THE_END", f"team {match.winner} has already passed A")
-        start = next(event for event in self.latest_events if isinstance(event, DealStarted))
+        start = self.next_start
+        assert start is not None
         self._compare("level", deal.level, start.level)
         self._compare("team_levels", deal.team_levels, start.team_levels)
         self._check_hands(deal)
         # The engine has dealt from a secret of its own, so deal again with the log's hands.
         start = replace(start, hands=tuple(sort_cards(hand, start.level) for hand in deal.hands))
-        match.record([start, *tribute.opening(start, start.previous_order[0], match.rules)])
+        opening = [start, *tribute.opening(start, start.previous_order[0], match.rules)]
+        match.record(opening)
+        self.events += opening
         return match
 
     def _check_hands(self, deal: LoggedDeal) -> None:
@@ -146,7 +159,7 @@ class _Replay:
             self._fail(key.upper(), f"{key} should come from {_format_seats(due)}, not from {_format_seats(givers)}")
         for giver, _, card in logged:
             try:
-                match.apply(giver, [card])
+                self.events += match.apply(giver, [card])
             except IllegalAction as refusal:
                 self._fail(key.upper(), f"seat {giver} gives {card!s}, but {refusal}")
         view = match.view(0)
@@ -161,10 +174,14 @@ class _Replay:
             if result is not None:
                 self._fail("AFTER_THE_END", "the deal is already over")
             try:
-                self.latest_events = match.apply(seat, choice, report=0 if missed_report else None)
+                events = match.apply(seat, choice, report=0 if missed_report else None)
             except IllegalAction as refusal:
                 self._fail(refusal.reason, str(refusal))
-            for event in self.latest_events:
+            for event in events:
+                if isinstance(event, DealStarted):
+                    self.next_start = event
+                    break
+                self.events.append(event)
                 if isinstance(event, DealEnded):
                     result = event
                 elif isinstance(event, Played) and missed_report and not event.missed_report:

@@ -10,10 +10,12 @@ import pickle
 import sys
 import traceback
 from contextlib import suppress
+from functools import reduce
 from typing import Final
 
 from guandan import bots, wire
 from guandan.engine import Action, Kind, Rules, legal_plays
+from guandan.engine.deal import deal_after
 from guandan.v1.bot_service_pb2 import PlayResponse
 
 # When cores are short, the server's event loop goes first.
@@ -23,8 +25,8 @@ _NICENESS: Final = 5
 def think(task: str, rules: Rules, encoded_turn: bytes) -> list[list[Action]]:
     """A worker is sent what a remote bot would be, so it cannot use a hidden card."""
     [turn] = PlayResponse.FromString(encoded_turn).turns
-    events = [event for event in map(wire.event_from_wire, turn.events) if event is not None]
-    view = wire.view_from_wire(turn.view, rules, events)
+    deal = reduce(deal_after, map(wire.event_from_wire, turn.events), None)
+    view = wire.view_from_wire(turn.view, rules, deal)
     if task == "hint":
         return [bots.hints(view)]
     if task == "arrange":

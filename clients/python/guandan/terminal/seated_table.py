@@ -1,6 +1,4 @@
-"""A person in a seat: their hand, their commands and their moves. The server judges every one."""
-
-from __future__ import annotations
+"""The scene of a person who plays a seat: their hand, commands and moves. The server judges every move."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -14,8 +12,8 @@ from guandan.client.errors import ClientError, refusal_from_wire
 from guandan.engine import PASS, Action, Card, Choice, IllegalAction, Kind
 from guandan.engine.cards import holds, without
 from guandan.terminal import drawing
-from guandan.terminal.live_table import LiveTable
-from guandan.terminal.seating import Place
+from guandan.terminal.joining import TableAccess
+from guandan.terminal.live_table import COUNTER_COMMANDS, LiveTable
 from guandan.terminal.typed_play import TypedPlay, read_play
 from guandan.v1 import view_pb2
 from guandan.wire import action_from_wire
@@ -23,20 +21,23 @@ from guandan.wire import action_from_wire
 _MOST_CARDS_IN_PROMPT: Final = 6
 
 
-class Sitting(LiveTable):
+class SeatedTable(LiveTable):
     shortcuts: ClassVar[Mapping[str, str]] = {"tab": "hint", "f1": "help", "escape": ""}
+    key_help = "keys"
 
-    def __init__(self, place: Place, language: str, *, reports: bool = True) -> None:
-        super().__init__(place, language)
+    def __init__(self, access: TableAccess, language: str, *, reports: bool = True) -> None:
+        super().__init__(access, language)
         self._reports = reports
         self._in_groups = self._shows_help = False
         self._answered_turn = 0
         self._chosen: tuple[Card, ...] = ()
         self._suggested: Action | None = None
         self._readings: Sequence[Action] = ()
-        """While the picker is open, with the turn and the typed report that it is for."""
+        """The ways to play the typed cards, while the person is asked to pick one."""
         self._picking_for: tuple[int, int | None] = (0, None)
+        """The turn and the typed card report that go with `_readings`."""
         self._arranged: tuple[int, tuple[Card, ...]] = (0, ())
+        """The deal number and the hand for which `_groups` and `_flushes` were fetched."""
         self._groups: list[Action] = []
         self._flushes: list[Action] = []
         self._previewed_turn = 0
@@ -48,13 +49,13 @@ class Sitting(LiveTable):
             "report 报牌": self._switch_reports,
             "bots 机器人": self._fill_seats,
             "? help 帮助": self._help,
-            "c count 记牌 记牌器": lambda: LiveTable.obey(self, "count"),
+            " ".join(COUNTER_COMMANDS): lambda: LiveTable.run_command(self, "count"),
         }
         self._commands = {name: command for names, command in commands.items() for name in names.split()}
 
     @property
     def is_on_autoplay(self) -> bool:
-        return bool(self.snapshot.match.seats) and self.snapshot.match.seats[self.place.seat or 0].autoplay
+        return bool(self.snapshot.match.seats) and self.snapshot.match.seats[self.access.seat or 0].autoplay
 
     @property
     def wants_input(self) -> bool:
@@ -65,7 +66,7 @@ class Sitting(LiveTable):
         self._answered_turn = self._previewed_turn = 0
         self._chosen, self._suggested, self._readings = (), None, ()
 
-    async def caught_up(self) -> None:
+    async def after_message(self) -> None:
         if self._in_groups:
             with suppress(ClientError):
                 await self._arrange()
@@ -74,14 +75,14 @@ class Sitting(LiveTable):
             self._previewed_turn, self._readings = self.snapshot.turn, ()
             await self.preview(self.draft)
 
-    async def obey(self, command: str) -> None:
+    async def run_command(self, command: str) -> None:
         readings, self._readings, self._chosen = self._readings, (), ()
         self._shows_help = False
         try:
             if readings and command in map(str, range(1, len(readings) + 1)):
                 await self._act(readings[int(command) - 1], *self._picking_for)
             elif readings and command.isdigit() and len(command) == 1:
-                # A slip of the finger here must not play a single.
+                # A mistyped number must not be played as a single card.
                 self._readings = readings
             elif command in self._commands:
                 await self._commands[command]()
@@ -94,8 +95,8 @@ class Sitting(LiveTable):
     async def _play(self, line: str) -> None:
         turn = self.snapshot.turn
         typed = await self._read(line)
-        # Asked first, so that a slip does not use up one of the turn's tries.
-        verdict = await self.place.client.check_action(self.place.match_id, typed.choice, seat=self.place.seat)
+        # The move is checked first, so that a mistake does not use up one of the turn's tries.
+        verdict = await self.access.client.check_action(self.access.match_id, typed.choice, seat=self.access.seat)
         refusal = refusal_from_wire(verdict.refusal)
         if verdict.HasField("action"):
             await self._act(action_from_wire(verdict.action), turn, typed.report)
@@ -109,34 +110,40 @@ class Sitting(LiveTable):
             raise ClientError("OUT_OF_TURN", "")
         if report is None and not self._reports:
             report = 0
-        await self.place.client.act(self.place.match_id, turn, action, seat=self.place.seat, report=report)
+        await self.access.client.act(self.access.match_id, turn, action, seat=self.access.seat, report=report)
         self._answered_turn, self._chosen, self._suggested, self.draft, self.answer = turn, (), None, "", None
 
     async def _read(self, line: str) -> TypedPlay:
         await self._arrange()
-        spare = {card for group in self._groups if group.kind is Kind.STRAIGHT_FLUSH for card in group.cards}
-        typed, meant = read_play(line, self.cards, self.words.level, spare), self._suggested
+        # The selection is kept until the server has answered, so that a click meanwhile adds to it.
+        if line == self.draft:
+            self._chosen = ()
+        avoid = {card for group in self._groups if group.kind is Kind.STRAIGHT_FLUSH for card in group.cards}
+        typed, suggested = read_play(line, self.cards, self.words.level, avoid), self._suggested
         if line == self.draft:
             self._chosen = typed.choice.cards
-        if meant and typed.choice == Choice(meant.cards):
-            return typed._replace(choice=Choice(meant.cards, meant.kind, meant.rank))
+        # The cards of a hint are played as the hint meant them, without asking what a wild stands for.
+        if suggested and typed.choice == Choice(suggested.cards):
+            return typed._replace(choice=Choice(suggested.cards, suggested.kind, suggested.rank))
         return typed
 
     async def preview(self, draft: str) -> None:
-        self.draft, self._chosen, answer = draft, (), None
-        if draft.strip() and not self._readings and draft.strip().lower() not in self._commands:
+        self.draft, answer = draft, None
+        if not draft.strip() or self._readings or draft.strip().lower() in self._commands:
+            self._chosen = ()
+        else:
             try:
-                answer = await self._verdict_on(draft)
+                answer = await self._describe_draft(draft)
             except (ClientError, IllegalAction) as error:
-                # Half a word is not a mistake yet.
+                # A line that cannot be read may only be unfinished.
                 answer = self.words.refusal(error.reason) if error.reason == "NOT_HELD" else None
         if draft == self.draft:
             self.answer = answer
             self.on_change()
 
-    async def _verdict_on(self, draft: str) -> Text:
+    async def _describe_draft(self, draft: str) -> Text:
         words, typed = self.words, await self._read(draft)
-        verdict = await self.place.client.check_action(self.place.match_id, typed.choice, seat=self.place.seat)
+        verdict = await self.access.client.check_action(self.access.match_id, typed.choice, seat=self.access.seat)
         if verdict.HasField("action"):
             return words.say("would play", "bright_green", action=words.action(action_from_wire(verdict.action)))
         refusal = refusal_from_wire(verdict.refusal)
@@ -146,7 +153,7 @@ class Sitting(LiveTable):
             return words.say("choice of", "bright_green", choices=kinds)
         return Text(" ").join(filter(None, [kinds, words.refusal(refusal.reason, refusal.message)]))
 
-    def toggled(self, card: Card, was_chosen: bool) -> str:
+    def draft_after_click(self, card: Card, was_chosen: bool) -> str:
         kept = was_chosen and card in self._chosen
         self._chosen = without(self._chosen, [card]) if kept else (*self._chosen, card)
         return " ".join(map(self.words.spell, self._chosen))
@@ -154,7 +161,7 @@ class Sitting(LiveTable):
     async def _arrange(self) -> None:
         wanted = (self.snapshot.view.deal_number, self.cards)
         if self.cards and wanted != self._arranged:
-            arranged = await self.place.client.arrange_hand(self.place.match_id, seat=self.place.seat)
+            arranged = await self.access.client.arrange_hand(self.access.match_id, seat=self.access.seat)
             self._groups = list(map(action_from_wire, arranged.groups))
             self._flushes = list(map(action_from_wire, arranged.straight_flushes))
             self._arranged = wanted
@@ -165,7 +172,7 @@ class Sitting(LiveTable):
         await self.preview(" ".join(map(self.words.spell, action.cards)) or self.words.plain("PASS"))
 
     async def _hint(self) -> None:
-        await self._suggest_next(await self.place.client.get_hint(self.place.match_id, seat=self.place.seat))
+        await self._suggest_next(await self.access.client.get_hint(self.access.match_id, seat=self.access.seat))
 
     async def _find_flush(self) -> None:
         await self._arrange()
@@ -180,7 +187,7 @@ class Sitting(LiveTable):
 
     async def _switch_autoplay(self) -> None:
         autoplay, turn = not self.is_on_autoplay, self.snapshot.turn
-        await self.place.client.set_autoplay(self.place.match_id, autoplay, seat=self.place.seat)
+        await self.access.client.set_autoplay(self.access.match_id, autoplay, seat=self.access.seat)
         self._answered_turn = turn if autoplay else 0
 
     async def _switch_reports(self) -> None:
@@ -188,10 +195,10 @@ class Sitting(LiveTable):
         self.answer = self.words.say("reports on" if self._reports else "reports off")
 
     async def _fill_seats(self) -> None:
-        host = self.place.client.with_token(self.place.host_token) if self.place.host_token else self.place.client
+        host = self.access.client.with_token(self.access.host_token) if self.access.host_token else self.access.client
         for seat, state in enumerate(self.snapshot.match.seats):
             if not state.HasField("player"):
-                await host.join_match(self.place.match_id, built_in_bot(), seat=seat)
+                await host.join_match(self.access.match_id, built_in_bot(), seat=seat)
 
     async def _help(self) -> None:
         self._shows_help, self.answer = True, self.words.say("close help")
@@ -233,6 +240,3 @@ class Sitting(LiveTable):
             to_beat = words.action(play) if len(play.cards) <= _MOST_CARDS_IN_PROMPT else words.kind(play)
             text = words.say("cannot beat" if is_stuck else "beat", "bold", action=to_beat)
         return text + words.say("report due") if rules.manual_report and not self._reports else text
-
-    def keys(self) -> Text:
-        return self.words.say("keys")

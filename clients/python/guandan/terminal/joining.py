@@ -1,6 +1,4 @@
-"""Getting to a table on a server, and back to it."""
-
-from __future__ import annotations
+"""Creates, joins, watches and lists tables on a server, and saves seat tokens so that a person can return."""
 
 import json
 import os
@@ -22,11 +20,11 @@ _TABLES_LISTED: Final = 50
 
 
 @dataclass(frozen=True)
-class Place:
-    """A seat at a table, or without one a place to watch from."""
+class TableAccess:
+    """The client and tokens with which a person plays a seat, or watches if `seat` is None."""
 
     client: Client
-    """With the token for it."""
+    """It carries the seat's token, or the spectator's."""
     match_id: str
     seat: int | None = None
     seat_token: str = ""
@@ -35,30 +33,31 @@ class Place:
     """The guest token, if the table is private."""
 
     def command(self, *options: str) -> str:
+        """The shell command that joins this table."""
         return shlex.join(["guandan", "play", "--server", self.client.server, "--join", self.match_id, *options])
 
 
-class SavedPlaces:
+class SavedSeats:
     """Seat tokens on disk, a file for each, so that none has to be shown or typed."""
 
     def __init__(self) -> None:
         self._folder = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "guandan/seats").expanduser()
 
-    def save(self, place: Place) -> bool:
-        tokens = {"seat_token": place.seat_token, "host_token": place.host_token, "invitation": place.invitation}
+    def save(self, access: TableAccess) -> bool:
+        tokens = {"seat_token": access.seat_token, "host_token": access.host_token, "invitation": access.invitation}
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (path := self._path(place.client, place.match_id, place.seat)).touch(mode=0o600)
+            (path := self._path(access.client, access.match_id, access.seat)).touch(mode=0o600)
             path.write_text(json.dumps(tokens))
         except OSError:
             return False
         return True
 
-    def find(self, client: Client, match_id: str, seat: int | None = None) -> Place | None:
+    def find(self, client: Client, match_id: str, seat: int | None = None) -> TableAccess | None:
         for own in SEATS if seat is None else (seat,):
             with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
                 tokens = json.loads(self._path(client, match_id, own).read_text())
-                return Place(client.with_token(tokens["seat_token"]), match_id, own, **tokens)
+                return TableAccess(client.with_token(tokens["seat_token"]), match_id, own, **tokens)
         return None
 
     def _path(self, client: Client, match_id: str, seat: int | None) -> Path:
@@ -68,29 +67,29 @@ class SavedPlaces:
 
 async def create_table(
     client: Client, name: str, settings: match_pb2.MatchSettings, *, bots: int, strategy: str, seed: int | None
-) -> Place:
+) -> TableAccess:
     """The creator takes seat 0. Bots take the opponents' seats before the partner's."""
     others = [built_in_bot(strategy) if seat in _SEATS_FOR_BOTS[:bots] else None for seat in SEATS[1:]]
     created = await client.create_match([person(name), *others], settings=settings, seed=seed)
     token, invitation = created.seat_tokens[0], created.guest_token if settings.is_private else ""
-    return Place(client.with_token(token), created.match.id, 0, token, created.host_token, invitation)
+    return TableAccess(client.with_token(token), created.match.id, 0, token, created.host_token, invitation)
 
 
-async def join_table(client: Client, match_id: str, name: str, seat: int | None, saved: SavedPlaces) -> Place:
-    """Returns to a seat that the token holds or that is saved, and otherwise takes an open one."""
-    if place := await _held_seat(client, match_id, seat) or saved.find(client, match_id, seat):
-        return place
+async def join_table(client: Client, match_id: str, name: str, seat: int | None, saved: SavedSeats) -> TableAccess:
+    """Return to a seat that the client's token holds or that was saved, or else take an open one."""
+    if access := await _seat_of_token(client, match_id, seat) or saved.find(client, match_id, seat):
+        return access
     joined = await client.join_match(match_id, person(name), seat=seat)
-    return Place(client.with_token(joined.seat_token), match_id, joined.seat, joined.seat_token)
+    return TableAccess(client.with_token(joined.seat_token), match_id, joined.seat, joined.seat_token)
 
 
-async def watch_table(client: Client, match_id: str) -> Place:
-    """The server takes a seat's token as that seat's player, so such a token is left out."""
+async def watch_table(client: Client, match_id: str) -> TableAccess:
+    """A seat's token is not used for watching, because the server would count the seat's player as present."""
     await client.get_match(match_id)
-    return Place(client.with_token("") if await _held_seat(client, match_id, None) else client, match_id)
+    return TableAccess(client.with_token("") if await _seat_of_token(client, match_id, None) else client, match_id)
 
 
-async def _held_seat(client: Client, match_id: str, seat: int | None) -> Place | None:
+async def _seat_of_token(client: Client, match_id: str, seat: int | None) -> TableAccess | None:
     if not connection_of(client).metadata:
         return None
     for own in SEATS if seat is None else (seat,):
@@ -100,7 +99,7 @@ async def _held_seat(client: Client, match_id: str, seat: int | None) -> Place |
             if error.reason not in ("NOT_YOUR_SEAT", "NOT_FOUND"):
                 raise
         else:
-            return Place(client, match_id, own)
+            return TableAccess(client, match_id, own)
     return None
 
 
