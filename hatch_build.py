@@ -22,7 +22,7 @@ INTERPRETED = {"__init__", "build", "errors", "events", "match", "notation", "po
 SERVER_MODULES = """
     server/table/encoding server/play_time server/lobby/loop server/services/bot_stream server/services/streams
     server/store/log_writer server/table/change server/table/clocks server/table/event_log server/table/moves
-    server/table/state server/table/summary server/table/table
+    server/table/state server/table/summary server/table/table server/table/lifecycle server/table/visibility
 """
 
 # Whatever is installed, an older Guandan included, must not change the build. So libraries' values are untyped.

@@ -91,11 +91,7 @@ class Match:
 
     def decide(self, seat: SupportsIndex, choice: Move, *, report: SupportsIndex | None = None) -> list[Event]:
         """The events that `apply` would record, so that they can be stored first."""
-        deal, view = self._deal, self.view(seat)
-        events = decide_in_deal(deal, view, choice, report, self._given_leader)
-        if type(events[-1]) is WentOut and ends_deal(order := (*deal.order, view.seat), self.rules):
-            events += self._after_deal(order)
-        return events
+        return decide_with_view(self, self.view(seat), choice, report)
 
     def record(self, events: Iterable[Event]) -> None:
         """Apply events without checking them. They may start from the first `DealStarted`, replacing `opening`."""
@@ -179,6 +175,14 @@ class Match:
         if position.leader is not None:
             return position.leader
         return position.previous_order[0] if position.previous_order else first_leader(self._secret)
+
+
+def decide_with_view(match: Match, view: View, choice: Move, report: SupportsIndex | None) -> list[Event]:
+    """`Match.decide` for the server, which has the seat's current view at hand and never changes it."""
+    events = decide_in_deal(match._deal, view, choice, report, match._given_leader)
+    if type(events[-1]) is WentOut and ends_deal(order := (*view.order, view.seat), match.rules):
+        events += match._after_deal(order)
+    return events
 
 
 @cache

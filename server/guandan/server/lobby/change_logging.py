@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from structlog.typing import FilteringBoundLogger
 
-from guandan.server.table.change import Change, Move
+from guandan.server.table.change import Change, MoveRecord
 from guandan.v1 import events_pb2, match_pb2
 
 
@@ -32,7 +32,7 @@ def log_change(logger: FilteringBoundLogger, change: Change) -> None:
                 logger.info(kind.replace("_", " "))
 
 
-def _log_move(logger: FilteringBoundLogger, move: Move) -> None:
+def _log_move(logger: FilteringBoundLogger, move: MoveRecord) -> None:
     source = (
         events_pb2.ActionSource.Name(events_pb2.ActionSource.ValueType(move.source))
         .removeprefix("ACTION_SOURCE_")

@@ -32,6 +32,7 @@ from guandan.server.thinkers.pool import Thinkers
 
 # Bounds how long one round keeps the event loop, and the number of statement sizes that the database prepares.
 _MOST_TABLES_A_ROUND: Final = 128
+_LONGEST_GATHERING_SECONDS: Final = 0.005
 # The stored summary is rewritten for every kind of event but these.
 _KINDS_WITHIN_A_DEAL: Final = frozenset(
     {"went_out", "card_chosen", "tribute_paid", "cards_returned", "play_started", "action_refused"}
@@ -202,6 +203,8 @@ class TableLoop:
         self._round = asyncio.Lock()
         """Held from stepping tables until their commit's outcome is applied."""
         self._effects = Effects()
+        self._move_sources: list[int] = []
+        """Of this round's moves, which are counted together because each call of a counter takes a lock."""
         self._wake_up: asyncio.Future[None] | None = None
         self._task = asyncio.create_task(self._run())
 
@@ -273,10 +276,20 @@ class TableLoop:
         while self._queue or self._creations or not self.is_stopping:
             self._enqueue_due_tables()
             if self._queue or self._creations:
+                await self._gather()
                 async with self._round:
                     await self._play_round()
             else:
                 await self._sleep()
+
+    async def _gather(self) -> None:
+        """Wait for as long as inputs keep arriving, since a commit costs as much CPU as several moves."""
+        waiting, deadline = 0, self.time.now() + _LONGEST_GATHERING_SECONDS
+        while waiting < len(self._queue) < _MOST_TABLES_A_ROUND and self.time.now() < deadline:
+            waiting = len(self._queue)
+            # A message takes two turns of the event loop to get from gRPC to its table.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
 
     async def _play_round(self) -> None:
         now, time_ms = self.time.now(), self.time.wall_ms()
@@ -314,12 +327,15 @@ class TableLoop:
                     self._fail_commit(handle)
             except Exception as error:
                 self.set_aside_after(handle, error)
+        for source in set(self._move_sources):
+            self._metrics.actions[source].inc(self._move_sources.count(source))
+        self._move_sources.clear()
 
     def _apply(self, handle: TableHandle, change: Change, changes_summary: bool, now: float) -> None:
         request, move = handle.table.request, change.move
         handle.table.committed(now, self._effects)
         if move is not None:
-            self._metrics.actions[move.source].inc()
+            self._move_sources.append(move.source)
             if isinstance(request, Answer):
                 self._metrics.action_latency.observe(now - request.received)
         if changes_summary or move is None or move.source != BY_PLAYER or self._logs_every_move:

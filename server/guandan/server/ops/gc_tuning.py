@@ -1,27 +1,29 @@
-"""Keeps the pauses of Python's garbage collector short in a process with thousands of streams."""
+"""Keeps Python's garbage collector cheap, and its pauses short, in a process with thousands of streams."""
 
 import asyncio
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Final
 
-# A move's objects die young and in no cycle, so collections find little. Only `_collect` starts a full one.
+# The last is so high that only `_collect` starts a full collection.
 _THRESHOLDS: Final = (20_000, 2, 2**30)
 _STEP_SECONDS: Final = 0.1
-_STEPS_BETWEEN_WEIGHINGS: Final = 20
+_STEPS_BETWEEN_SAMPLES: Final = 5
+_STEPS_BETWEEN_MEMORY_CHECKS: Final = 20
 _BLOCKS_TO_SPARE: Final = 100_000
-# About what a stream or a young table holds. A wave of connections is no sign of garbage.
+# About what a stream holds, so that the memory of many new connections is not taken for garbage.
 _BLOCKS_OF_A_TASK: Final = 150
 
 
 @contextmanager
 def collecting_steadily() -> Iterator[None]:
-    """Enter once the imports are done.
+    """Collect young objects on a timer. Enter once the imports are done.
 
-    Python waits for the number of objects to grow. Under an even load it hardly does, while each stream keeps
-    replacing its own, so the next collection of the young would visit nearly all of them.
+    Python collects when the number of objects has grown. Under an even load it hardly does, although each stream keeps
+    replacing its objects, so the next collection would visit nearly all of them in one long pause.
     """
     thresholds = gc.get_threshold()
     gc.freeze()
@@ -35,16 +37,20 @@ def collecting_steadily() -> Iterator[None]:
 
 
 async def _collect() -> None:
-    at_start, needed = sys.getallocatedblocks(), 0
-    while True:
-        for _ in range(_STEPS_BETWEEN_WEIGHINGS):
-            await asyncio.sleep(_STEP_SECONDS)
-            gc.collect(1)
+    at_start, needed, found_garbage = sys.getallocatedblocks(), 0, True
+    for step in count(1):
+        await asyncio.sleep(_STEP_SECONDS)
+        # Play makes no reference cycles, so while samples find none, most young objects are passed over unvisited.
+        if found_garbage or step % _STEPS_BETWEEN_SAMPLES == 0:
+            found_garbage = gc.collect(1) > 0
+        gc.freeze()
+        if step % _STEPS_BETWEEN_MEMORY_CHECKS:
+            continue
         held = max(0, sys.getallocatedblocks() - at_start)
         needed = min(needed, held)
-        # Ended streams and matches leave no cycles, so a full collection is only a safety net.
-        # It takes a second with 8,000 streams, and waits until memory is twice what can be explained.
+        # A full collection takes a second with 8,000 streams, so it waits until memory is twice what they explain.
         if _is_twice(held, needed) and _is_twice(held, _BLOCKS_OF_A_TASK * len(asyncio.all_tasks())):
+            gc.unfreeze()
             gc.collect()
             needed = max(0, sys.getallocatedblocks() - at_start)
 

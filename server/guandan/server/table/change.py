@@ -15,7 +15,7 @@ from guandan.wire import event_from_wire, event_to_wire
 NO_INDEX: Final = -1
 
 
-class Move:
+class MoveRecord:
     """Who answered a turn, and how."""
 
     def __init__(self, seat: int, turn: int, think_ms: int, source: int, legal_index: int = NO_INDEX) -> None:
@@ -41,7 +41,7 @@ class Change:
         """Those that the engine takes."""
         self.messages: list[events_pb2.Event] = []
         """All but plays, passes and ends of tricks, which are public and concern the engine alone."""
-        self.move: Move | None = None
+        self.move: MoveRecord | None = None
         self.join_id = ""
         """For a join: an id derived from its request id, by which a retry is recognised."""
         self.player_id = ""
@@ -60,7 +60,7 @@ class Change:
         if game_event is not None:
             self.game_events.append(game_event)
 
-    def add_game_events(self, events: Iterable[Event], move: Move | None = None) -> None:
+    def add_game_events(self, events: Iterable[Event], move: MoveRecord | None = None) -> None:
         """The first event must be the move's own action, and carries its `Decision`."""
         turn = think_ms = source = 0
         if move is not None:
@@ -102,7 +102,9 @@ def decode_change(stored: bytes) -> Change:
             raise ValueError(f"event {message.sequence} is of an unknown kind")
         if kind in ("played", "card_chosen"):
             index = entry.legal_index if entry.HasField("legal_index") else NO_INDEX
-            change.move = Move(getattr(message, kind).seat, decision.turn, decision.think_ms, decision.source, index)
+            change.move = MoveRecord(
+                getattr(message, kind).seat, decision.turn, decision.think_ms, decision.source, index
+            )
             change.move.sequence = message.sequence
         if kind not in ("played", "trick_ended"):
             change.messages.append(message)

@@ -77,7 +77,7 @@ class Clocks:
                 self._spent_before_pause[past.seat, past.number] = past.spent(now)
         turns: list[OpenTurn] = []
         if is_playing:
-            for seat in state.game.seats_to_act:
+            for seat in state.seats_to_act:
                 turn = self.turn_of(seat)
                 is_open = turn is not None and turn.number == state.seats[seat].turn
                 turns.append(turn if turn is not None and is_open else self._open(seat, now, connected[seat]))

@@ -7,7 +7,7 @@ from typing import Final, TypeAlias
 from guandan.engine import Action, Choice, Event, IllegalAction, Malformed, View, events
 from guandan.server.errors import Refused
 from guandan.server.table import lifecycle
-from guandan.server.table.change import NO_INDEX, Change, Move
+from guandan.server.table.change import NO_INDEX, Change, MoveRecord
 from guandan.server.table.setup import MOST_DEALS
 from guandan.server.table.state import BY_AUTOPLAY, BY_PLAYER, PLAYING, TableState
 from guandan.server.table.visibility import ADMIN_VIEWER
@@ -36,14 +36,14 @@ def answer(state: TableState, change: Change, seat: int, turn: int, reply: Reply
         return
     try:
         if isinstance(reply, int):
-            index, happened = reply, state.game.decide(seat, _listed_action(state.view(seat), reply))
+            index, happened = reply, state.decide(seat, _listed_action(state.view(seat), reply))
         else:
             action = reply or cards_pb2.Action()
-            index, happened = NO_INDEX, state.game.decide(seat, read_choice(action), report=action.report)
+            index, happened = NO_INDEX, state.decide(seat, read_choice(action), action.report)
     except IllegalAction as error:
         _refuse(state, change, seat, think_ms, Refused.illegal(error))
     else:
-        _add_move(change, happened, Move(seat, turn, think_ms, BY_PLAYER, index))
+        _add_move(change, happened, MoveRecord(seat, turn, think_ms, BY_PLAYER, index))
 
 
 def play_for(state: TableState, change: Change, seat: int, turn: int, action: Action | None) -> None:
@@ -54,20 +54,22 @@ def play_for(state: TableState, change: Change, seat: int, turn: int, action: Ac
     source = BY_PLAYER if held.holder is None else BY_AUTOPLAY
     if action is None:
         action, source = state.view(seat).weakest_action, events_pb2.ACTION_SOURCE_FAULT
-    _add_move(change, state.game.decide(seat, action), Move(seat, turn, 0, source))
+    _add_move(change, state.decide(seat, action), MoveRecord(seat, turn, 0, source))
 
 
 def force_move(state: TableState, change: Change, seat: int, think_ms: int, source: int) -> None:
     """Make the seat's weakest move, and apply the absence policy if that was one too many."""
     held = state.seats[seat]
-    _add_move(change, state.game.decide(seat, state.view(seat).weakest_action), Move(seat, held.turn, think_ms, source))
+    _add_move(
+        change, state.decide(seat, state.view(seat).weakest_action), MoveRecord(seat, held.turn, think_ms, source)
+    )
     if held.forced_moves + 1 >= state.settings.clock.max_timeouts and not change.ends_match:
         lifecycle.apply_absence_policy(state, change, [seat])
 
 
 def require_turn(state: TableState, seat: int) -> None:
     lifecycle.require_status(state, PLAYING)
-    if seat not in state.game.seats_to_act:
+    if seat not in state.seats_to_act:
         raise Refused("OUT_OF_TURN", f"it is not seat {seat}'s turn: wait to be asked")
 
 
@@ -108,7 +110,7 @@ def _refuse(state: TableState, change: Change, seat: int, think_ms: int, refusal
         force_move(state, change, seat, think_ms, events_pb2.ACTION_SOURCE_TOO_MANY_TRIES)
 
 
-def _add_move(change: Change, happened: list[Event], move: Move) -> None:
+def _add_move(change: Change, happened: list[Event], move: MoveRecord) -> None:
     for index in range(1, len(happened)):
         event = happened[index]
         # Players who agree to draw every deal could otherwise go on for ever.

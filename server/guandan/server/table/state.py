@@ -6,11 +6,13 @@ from array import array
 from dataclasses import dataclass, field
 from typing import Final
 
-from guandan.engine import Match, View
+from guandan.engine import Event, Match, View
+from guandan.engine.match import decide_with_view
+from guandan.engine.notation import Move
 from guandan.engine.seats import SEATS
 from guandan.internal.v1 import storage_pb2
 from guandan.server.access.callers import account_grant, player_grant
-from guandan.server.table.change import Change, Move
+from guandan.server.table.change import Change, MoveRecord
 from guandan.server.table.event_log import EventLog
 from guandan.server.table.summary import Summary
 from guandan.v1 import events_pb2, match_pb2
@@ -42,9 +44,9 @@ class SeatState:
     answer_sequences: array[int] = field(default_factory=lambda: array("i"))
     """For each past turn, the sequence number of its action."""
     answer_indexes: array[int] = field(default_factory=lambda: array("i"))
-    """For each past turn, its `Move.legal_index`."""
+    """For each past turn, its `MoveRecord.legal_index`."""
 
-    def record_move(self, move: Move) -> None:
+    def record_move(self, move: MoveRecord) -> None:
         self.answer_sequences.append(move.sequence)
         self.answer_indexes.append(move.legal_index)
         self.turn += 1
@@ -64,6 +66,7 @@ class TableState:
         self.summary = Summary(match_pb2.Match(id=match_id, tournament_id=header.tournament_id))
         self.seats = [SeatState() for _ in SEATS]
         self.seat_by_join_id: dict[str, int] = {}
+        self.seats_to_act: tuple[int, ...] = ()
         self.pauses = 0
         self.has_started = False
         self.is_over = False
@@ -85,6 +88,10 @@ class TableState:
             view = self._views[seat] = self.game.view(seat)
         return view
 
+    def decide(self, seat: int, choice: Move, report: int | None = None) -> list[Event]:
+        """What the choice would cause, or else an `IllegalAction`."""
+        return decide_with_view(self.game, self.view(seat), choice, report)
+
     def seats_of(self, holder: str) -> list[int]:
         return [seat for seat in SEATS if self.seats[seat].holder == holder]
 
@@ -98,7 +105,7 @@ class TableState:
             self._record_message(message, change)
         if change.game_events:
             self.game.record(change.game_events)
-            self._views = [None, None, None, None]
+            self.seats_to_act, self._views = self.game.seats_to_act, [None, None, None, None]
 
     def _record_message(self, event: events_pb2.Event, change: Change) -> None:
         match event.WhichOneof("body"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from guandan.engine.seats import SEATS
-from guandan.server.table.change import Change, Move
+from guandan.server.table.change import Change, MoveRecord
 from guandan.v1 import cards_pb2, events_pb2, match_pb2
 
 _ABORTING: Final = (match_pb2.END_REASON_ABORTED, match_pb2.END_REASON_EXPIRED)
@@ -107,7 +107,7 @@ class Summary:
         self._move_ms: int = self._match.settings.clock.move_ms
         self._times = [_SeatTimes(seat) for seat in self._match.seats]
 
-    def _count_move(self, move: Move) -> None:
+    def _count_move(self, move: MoveRecord) -> None:
         times, think_ms, self._has_unwritten_times = self._times[move.seat], move.think_ms, True
         times.bank_ms = max(0, times.bank_ms - max(0, think_ms - self._move_ms))
         if move.source == _BY_PLAYER:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing
 from typing import Any, Final
 
 from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
@@ -93,7 +92,7 @@ class _Method:
         # Otherwise nginx holds messages back until its buffer is full.
         context.response_headers["x-accel-buffering"] = "no"
         try:
-            async with aclosing(self._gate.stream(self._endpoint, request, *_credentials(context))) as responses:
+            async with self._gate.stream(self._endpoint, request, *_credentials(context)) as responses:
                 async for response in responses:
                     yield response
         except Refused as refusal:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Collection, Iterator, Mapping, MutableSequence
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, MutableSequence
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Any
 
 from google.protobuf.message import Message
@@ -44,15 +44,15 @@ class Gate:
         with self._refusing(endpoint):
             return await endpoint.handler(request, await self._admit(endpoint, request, authorization, address))
 
+    @asynccontextmanager
     async def stream(
         self, endpoint: Endpoint, request: Any, authorization: str | None, address: str
-    ) -> AsyncGenerator[Any, None]:
-        """Close the generator when the caller leaves, so that its seats are seen to drop."""
+    ) -> AsyncIterator[AsyncIterator[Any]]:
+        """The responses. Leave the block when the caller leaves, so that its seats are seen to drop."""
         with self._refusing(endpoint):
             caller = await self._admit(endpoint, request, authorization, address)
             async with aclosing(endpoint.handler(request, caller)) as responses:
-                async for response in responses:
-                    yield response
+                yield responses
 
     async def _admit(self, endpoint: Endpoint, request: Any, authorization: str | None, address: str) -> Caller:
         self._metrics.calls.labels(endpoint.method.name).inc()

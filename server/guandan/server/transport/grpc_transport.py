@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Any, Final
 from urllib.parse import unquote
 
@@ -106,22 +106,23 @@ class _Method:
         except Refused as refusal:
             await context.abort(refusal.code, str(refusal), _trailers(refusal))
 
-    async def _stream(self, received: AsyncIterator[bytes], context: _Context) -> None:
+    async def _stream(self, _: AsyncIterator[bytes], context: _Context) -> None:
         try:
             has_many = self._endpoint.method.client_streaming
-            request = self._decode_each(received) if has_many else await self._read_one(context)
-            async with aclosing(self._gate.stream(self._endpoint, request, *_origin(context))) as responses:
+            request = self._decode_each(context) if has_many else await self._read_one(context)
+            async with self._gate.stream(self._endpoint, request, *_origin(context)) as responses:
                 async for response in responses:
-                    await context.write(response)
+                    try:
+                        await context.write(response)
+                    except grpc.aio.InternalError:
+                        # The caller has left. Returning would have gRPC send a status too, and log that it cannot.
+                        raise asyncio.CancelledError from None
         except Refused as refusal:
             # Not `abort`: its exception, like the refusal's traceback, would tie the stream's buffers into a cycle.
             context.set_code(refusal.code)
             context.set_details(str(refusal))
             context.set_trailing_metadata(_trailers(refusal))
             refusal.with_traceback(None)
-        except grpc.aio.InternalError:
-            # The caller left during a write. Returning would have gRPC send a status too, and log that it cannot.
-            raise asyncio.CancelledError from None
 
     async def _read_one(self, context: _Context) -> Message:
         with suppress(TimeoutError):
@@ -138,8 +139,8 @@ class _Method:
                 "INVALID_REQUEST", f"this is no {self._endpoint.method.input_type.name}: check the stubs"
             ) from None
 
-    async def _decode_each(self, requests: AsyncIterator[bytes]) -> AsyncIterator[Message]:
-        async for request in requests:
+    async def _decode_each(self, context: _Context) -> AsyncIterator[Message]:
+        while isinstance(request := await context.read(), bytes):
             yield self._decode(request)
 
 
