@@ -9,7 +9,7 @@ from guandan.engine import Match, Rules
 from guandan.engine.events import TrickEnded
 from guandan.internal.v1 import storage_pb2
 from guandan.server.table import encoding
-from guandan.v1 import bot_service_pb2, events_pb2
+from guandan.v1 import bot_service_pb2, cards_pb2, events_pb2, view_pb2
 
 NUMBERS = [0, 1, 127, 128, 16_383, 16_384, 2**31 - 1]
 
@@ -53,3 +53,20 @@ def test_entries(number):
     for index in (None, number):
         entry = storage_pb2.LogEntry(events=[event, event], legal_index=index)
         assert encoding.encode_entry([written, written], index) == entry.SerializeToString()
+
+
+def test_every_field_of_the_messages_written_by_hand_is_known_to_the_encoder():
+    """A field that is added to one of these messages must be added to encoding.py, and then here."""
+    written = {
+        bot_service_pb2.Turn: "match_id seat number view events legal_actions time_left_ms",
+        bot_service_pb2.Update: "match_id seat events",
+        view_pb2.View: "seat hand deal_number level level_team team_levels phase seats_to_act card_counts to_beat"
+        " winning_seat barred order",
+        cards_pb2.Action: "kind rank cards report",
+        events_pb2.Decision: "turn think_ms source",
+        events_pb2.Played: "seat action cards_left next_seat announced missed_report",
+        events_pb2.TrickEnded: "winner leader",
+    }
+    for message, names in written.items():
+        fields = {field.number: field.name for field in message.DESCRIPTOR.fields}
+        assert fields == dict(enumerate(names.split(), 1))

@@ -8,16 +8,16 @@ from contextlib import aclosing
 import pytest
 
 from guandan.client import Client, ClientError, built_in_bot, person
-from guandan.engine import Card, Match, Position, Rules
+from guandan.engine import Card, Match, Position, Rules, seen_by
 from guandan.engine.cards import DECK, LEVELS
 from guandan.internal.v1 import storage_pb2
 from guandan.server.access.callers import player_grant
 from guandan.server.access.tokens import TokenDeriver
 from guandan.server.lobby.lobby import NewMatch
 from guandan.server.table import setup
-from guandan.server.table.visibility import PUBLIC_KINDS
+from guandan.server.table.visibility import PUBLIC_KINDS, Viewer, show_event
 from guandan.v1 import events_pb2, match_pb2
-from guandan.wire import rules_to_wire
+from guandan.wire import event_to_wire, rules_to_wire
 from tests.server.support import BareBot, http_get, refused, seat_table
 
 # These differ between any two matches. They are random or clock readings, and owe nothing to the cards.
@@ -127,6 +127,20 @@ async def test_the_comparison_would_notice_a_leak(client, admin):
     starts, _ = two_worlds(random.Random(1), Rules.house(), None)
     logs = [await (await seat_table(client, start=start)).events(admin) for start in starts]
     assert [plain_bytes(event) for event in logs[0]] != [plain_bytes(event) for event in logs[1]]
+
+
+def test_the_server_hides_the_same_cards_as_the_engine():
+    match = Match(Rules.competition(), seed=3, deals=4)
+    events = list(match.opening)
+    while not match.is_over:
+        events += match.apply(match.seat_to_act, match.view(match.seat_to_act).legal_actions[0])
+    private = [event for event in events if event_to_wire(event).WhichOneof("body") not in PUBLIC_KINDS]
+    assert {type(event).__name__ for event in private} == {"DealStarted", "CardChosen", "DealEnded"}
+    for event in private:
+        stored = event_to_wire(event).SerializeToString()
+        assert show_event(stored, Viewer(sees_all_cards=True)) == stored
+        for seat in (None, 0, 1, 2, 3):
+            assert show_event(stored, Viewer(seat)) == event_to_wire(seen_by(event, seat)).SerializeToString()
 
 
 def test_only_reviewed_fields_are_sent_as_stored():

@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 from typing import Final
 
-_TICK: Final = 0.05
+_TICK_SECONDS: Final = 0.05
 # A tick may be this late before the delay counts as a stall.
-_SLACK: Final = 0.05
+_ALLOWED_LAG_SECONDS: Final = 0.05
 
 
 def wall_ms() -> int:
@@ -28,7 +28,7 @@ class PlayTime:
         self._report_lag = report_lag
         self._monotonic = monotonic
         self._last_tick = monotonic()
-        self._stall_begins = self._last_tick + _TICK + _SLACK
+        self._stall_begins = self._last_tick + _TICK_SECONDS + _ALLOWED_LAG_SECONDS
         self._stalled = 0.0
 
     def now(self) -> float:
@@ -38,12 +38,12 @@ class PlayTime:
 
     def tick(self) -> None:
         now = self._monotonic()
-        lag = max(0.0, now - self._last_tick - _TICK)
-        self._stalled += max(0.0, lag - _SLACK)
-        self._last_tick, self._stall_begins = now, now + _TICK + _SLACK
+        lag = max(0.0, now - self._last_tick - _TICK_SECONDS)
+        self._stalled += max(0.0, lag - _ALLOWED_LAG_SECONDS)
+        self._last_tick, self._stall_begins = now, now + _TICK_SECONDS + _ALLOWED_LAG_SECONDS
         self._report_lag(lag)
 
     async def run(self) -> None:
         while True:
-            await asyncio.sleep(_TICK)
+            await asyncio.sleep(_TICK_SECONDS)
             self.tick()

@@ -18,8 +18,9 @@ from guandan.internal.v1 import storage_pb2
 from guandan.server.access.tokens import NewToken
 from guandan.server.errors import Refused, StoreFailed, unavailable
 from guandan.server.lobby.change_logging import log_change
+from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.loading import load_match
-from guandan.server.lobby.loop import TableHandle, TableLoop
+from guandan.server.lobby.loop import TableLoop
 from guandan.server.lobby.recovery import Recovery
 from guandan.server.lobby.roster import Roster
 from guandan.server.ops.logs import without_values

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Final
 
 from guandan.server.errors import Refused, StoreFailed
+from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.loading import load_match
-from guandan.server.lobby.loop import TableHandle, TableLoop
+from guandan.server.lobby.loop import TableLoop
 from guandan.server.store.database import Damaged
 from guandan.server.store.matches import MatchStore
 from guandan.server.table.change import decode_change

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Final, Protocol
 
 from guandan.server.errors import Refused
-from guandan.server.lobby.loop import TableHandle
+from guandan.server.lobby.handle import TableHandle
 from guandan.server.table import lifecycle
 
 _MOST_PENDING_FAULTS: Final = 100

@@ -37,7 +37,7 @@ class Relay:
                 response.seatings.extend(other.seatings)
                 other.ClearField("seatings")
             while not response.HasField("end"):
-                self._stream.spoke()
+                self._stream.note_sent()
                 yield response
                 response = others.pop() if others else await self._next()
             if response.end.reason == stream_pb2.STREAM_END_REASON_RECONNECT:

@@ -23,7 +23,7 @@ from guandan.v1 import bot_service_pb2 as pb
 
 _MOST_CAPACITY: Final = 100_000
 _HELLO_SECONDS: Final = 60
-_UNHEARD_SECONDS: Final = 0.5
+_FLOOD_PAUSE_SECONDS: Final = 0.5
 
 
 class BotService:
@@ -60,7 +60,7 @@ class BotService:
                         yield response + pb.PlayResponse(end=stream.end).SerializeToString()
                         return
                     if response or stream.heartbeat_due:
-                        stream.spoke()
+                        stream.note_sent()
                         yield response
             finally:
                 listening.cancel()
@@ -83,7 +83,7 @@ async def first_request(requests: AsyncIterator[pb.PlayRequest]) -> pb.PlayReque
 async def _listen(
     requests: AsyncIterator[pb.PlayRequest], first: pb.PlayRequest, bot: BotStream, stream: Stream
 ) -> None:
-    """A bot that closes its side can still be told things, as command-line tools expect."""
+    """Reads the bot's messages. If it closes its side, as command-line tools do, the stream stays open for ours."""
     try:
         if first.ready or first.answers:
             bot.receive(first)
@@ -93,8 +93,8 @@ async def _listen(
             bot.receive(request)
     except Refused as refusal:
         if refusal.reason == "RATE_LIMITED":
-            # A stream that is not read costs nothing, unlike the new one that a flooding bot would open at once.
-            await asyncio.sleep(_UNHEARD_SECONDS)
+            # A flooding bot reconnects as soon as its stream ends, so leaving the stream unread for a while slows it.
+            await asyncio.sleep(_FLOOD_PAUSE_SECONDS)
         stream.fail(refusal)
     except Exception as error:
         structlog.get_logger().error("bot stream failed", cause=without_values(error))

@@ -6,7 +6,7 @@ from typing import Final
 
 from guandan.server.access.callers import RateLimit, Role
 from guandan.server.errors import Refused, as_refusal
-from guandan.server.lobby.loop import TableHandle
+from guandan.server.lobby.handle import TableHandle
 from guandan.server.ops.metrics import Metrics
 from guandan.server.services.streams import Stream
 from guandan.server.table import moves

@@ -8,9 +8,9 @@ from typing import Literal, Protocol
 from guandan import wire
 from guandan.server.access.callers import Caller
 from guandan.server.errors import Refused
+from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.loading import is_revealed
 from guandan.server.lobby.lobby import Lobby, no_such_match
-from guandan.server.lobby.loop import TableHandle
 from guandan.server.table.setup import check_seat
 from guandan.server.table.state import TableState
 from guandan.server.table.visibility import Viewer, is_sealed, show_match
@@ -29,6 +29,7 @@ class MatchAccess:
     caller: Caller
     viewer: Viewer
     revealed: bool
+    """The match, and any other with the same deals, is over, so every hand may be shown."""
 
     @staticmethod
     async def to(lobby: Lobby, handle: TableHandle, caller: Caller, seat: int | None = None) -> MatchAccess:

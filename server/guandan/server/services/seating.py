@@ -10,8 +10,8 @@ from guandan.internal.v1 import storage_pb2
 from guandan.server.access.callers import Caller, Grant, Role, account_grant, player_grant
 from guandan.server.access.tokens import NewToken, TokenDeriver, Tokens
 from guandan.server.errors import Refused
+from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.lobby import Lobby, NewMatch
-from guandan.server.lobby.loop import TableHandle
 from guandan.server.services.match_access import MatchAccess
 from guandan.server.services.requests import hash_of, secret_for
 from guandan.server.store.tokens import Accounts

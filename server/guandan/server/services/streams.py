@@ -23,7 +23,7 @@ _Result = TypeVar("_Result")
 # Enough for a newer stream to overlap the ones that it replaces.
 _STREAMS_OF_ONE_PLAYER: Final = 4
 
-_SHARES_A_SECOND: Final = 50
+_GROUPS_PER_HEARTBEAT_SECOND: Final = 50
 
 
 class Stream:
@@ -34,7 +34,7 @@ class Stream:
         self.end: stream_pb2.StreamEnd | None = None
         """Once set, the next message is the last and carries this."""
         self.heartbeat_due = False
-        self._has_spoken = False
+        self._has_sent = False
         self._failure: Refused | None = None
         self._has_news = False
         self._sleeper: asyncio.Future[None] | None = None
@@ -66,20 +66,21 @@ class Stream:
             response.end.CopyFrom(self.end)
         if not (response.ListFields() or self.heartbeat_due):
             return False
-        self.spoke()
+        self.note_sent()
         return True
 
-    def spoke(self) -> None:
-        self._has_spoken, self.heartbeat_due = True, False
+    def note_sent(self) -> None:
+        self._has_sent, self.heartbeat_due = True, False
 
-    def beat(self) -> None:
-        if not self._has_spoken:
+    def check_for_silence(self) -> None:
+        """Make a heartbeat due if nothing has been sent since the last check."""
+        if not self._has_sent:
             self.heartbeat_due = True
             self.notice()
-        self._has_spoken = False
+        self._has_sent = False
 
     async def waiting_for(self, work: Awaitable[_Result]) -> _Result:
-        """For what comes before the first message, which a revocation or a drain must cut short too."""
+        """Await work that comes before the first message, unless the stream is revoked or drained first."""
         task = asyncio.ensure_future(work)
         task.add_done_callback(lambda _: self.notice())
         try:
@@ -105,15 +106,19 @@ class Streams:
         self._settings = settings
         self._gauges = {kind: metrics.open_streams.labels(kind) for kind in get_args(StreamKind)}
         self._open: set[Stream] = set()
-        shares = math.ceil(settings.heartbeat_seconds * _SHARES_A_SECOND)
-        self._shares: list[set[Stream]] = [set() for _ in range(shares)]
-        self._next_share = cycle(self._shares)
+        groups = math.ceil(settings.heartbeat_seconds * _GROUPS_PER_HEARTBEAT_SECOND)
+        self._groups: list[set[Stream]] = [set() for _ in range(groups)]
+        self._next_group = cycle(self._groups)
         self._by_caller: Counter[str] = Counter()
         self._draining = False
 
     @contextmanager
     def open(self, caller: Caller, kind: StreamKind, scope: str = "") -> Iterator[Stream]:
-        """`scope` is what the stream follows. Tokens are easily had, so one is a caller only in its own seat."""
+        """`scope` is the match or tournament that the stream follows.
+
+        A seat or slot token's streams on its own scope count against that token. All others count against the account
+        or the address, or a caller could pass its limit by collecting tokens.
+        """
         settings = self._settings
         key, most = caller.creator_key, settings.max_streams_per_caller
         if caller.role in (Role.SEAT, Role.SLOT) and scope == caller.grant.scope:
@@ -125,15 +130,15 @@ class Streams:
         if not caller.is_admin and self._by_caller[key] >= most:
             raise Refused("LIMIT_REACHED", f"you have {self._by_caller[key]} open streams: close one")
         stream = Stream(caller)
-        share = next(self._next_share)
-        share.add(stream)
+        group = next(self._next_group)
+        group.add(stream)
         self._open.add(stream)
         self._by_caller[key] += 1
         try:
             with self._gauges[kind].track_inprogress():
                 yield stream
         finally:
-            share.remove(stream)
+            group.remove(stream)
             self._open.remove(stream)
             self._by_caller[key] -= 1
             if not self._by_caller[key]:
@@ -154,19 +159,19 @@ class Streams:
             stream.finish(stream_pb2.STREAM_END_REASON_RECONNECT)
 
     async def beat(self) -> None:
-        """One timer serves all streams. A silence is noticed at the second look after it begins.
+        """Checks each stream twice in `heartbeat_seconds`, so none stays silent for longer than that.
 
-        Each step looks at one share of them, since thousands of heartbeats at once would hold up play.
+        Each step checks one group of the streams, since thousands of heartbeats at once would hold up play.
         """
-        loop, step = asyncio.get_running_loop(), self._settings.heartbeat_seconds / 2 / len(self._shares)
+        loop, step = asyncio.get_running_loop(), self._settings.heartbeat_seconds / 2 / len(self._groups)
         due = loop.time()
-        for share in cycle(self._shares):
+        for group in cycle(self._groups):
             due = max(due + step, loop.time() - self._settings.heartbeat_seconds / 2)
             await asyncio.sleep(due - loop.time())
-            _beat_each(share)
+            _check_each(group)
 
 
-def _beat_each(streams: set[Stream]) -> None:
-    """A function of its own, so that no variable keeps the last stream alive once it has ended."""
+def _check_each(streams: set[Stream]) -> None:
+    """In the caller, the loop's variable would keep the last stream in memory after it had ended."""
     for stream in streams:
-        stream.beat()
+        stream.check_for_silence()

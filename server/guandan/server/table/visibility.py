@@ -42,7 +42,7 @@ ADMIN_VIEWER: Final = Viewer(is_admin=True)
 def show_event(stored: bytes, viewer: Viewer) -> bytes:
     """An encoded event of a kind that is not public, as the viewer may see it.
 
-    For the cards it does what the engine's `seen_by` does, at a fifth of the cost, and a test compares the two.
+    It hides the same cards as the engine's `seen_by`, as a test checks, without the cost of converting the event.
     """
     if viewer.is_admin:
         return stored

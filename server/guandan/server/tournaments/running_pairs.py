@@ -11,8 +11,8 @@ from typing import Final
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.access.callers import Grant, Role
 from guandan.server.errors import Refused, StoreFailed
+from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.lobby import Lobby, NewMatch
-from guandan.server.lobby.loop import TableHandle
 from guandan.server.table import lifecycle
 from guandan.server.table.change import Change
 from guandan.server.table.state import TableState

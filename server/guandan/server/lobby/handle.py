@@ -1,0 +1,166 @@
+"""How the rest of the server reaches a table: it can submit an input, attach a reader, or read the state."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+import structlog
+
+from guandan.engine.seats import SEATS
+from guandan.server.errors import Refused, as_refusal, unavailable
+from guandan.server.store.tokens import TokenRow
+from guandan.server.table import moves
+from guandan.server.table.change import Change
+from guandan.server.table.state import TableState
+from guandan.server.table.table import NEVER, Answer, Decide, Request, Table
+
+if TYPE_CHECKING:
+    from guandan.server.lobby.loop import TableLoop
+
+
+class Reader(Protocol):
+    def notice(self) -> None:
+        """The match has changed, been reloaded or failed. The reader looks for itself, and must not block or raise."""
+
+    def replace(self) -> None:
+        """A newer connection has taken the reader's seat."""
+
+
+class TableHandle:
+    def __init__(self, table: Table, loop: TableLoop) -> None:
+        self.id = table.state.id
+        self.table = table
+        """Only to read. It is replaced if the database turns out to have lost part of the log."""
+        self.failure: Refused | None = None
+        """Set once this server can no longer play the match."""
+        self.left_play = asyncio.Event()
+        """Set when the match ends or fails."""
+        self.logger = structlog.get_logger().bind(match=self.id)
+        self.is_queued = False
+        """Whether the loop will step it in a coming round."""
+        self.timer_at = NEVER
+        """Its earliest entry among the loop's timers."""
+        self._loop = loop
+        self._seat_readers: list[Reader | None] = [None for _ in SEATS]
+        self._spectators: set[Reader] = set()
+
+    @property
+    def state(self) -> TableState:
+        return self.table.state
+
+    def now(self) -> float:
+        return self._loop.time.now()
+
+    def submit(self, request: Request) -> None:
+        if self.failure is not None or self._loop.is_stopping:
+            request.error = self.failure or unavailable()
+            request.tell_sender()
+        else:
+            self.table.submit(request)
+            self._loop.enqueue(self)
+
+    def send(self, decide: Decide) -> None:
+        """`ask`, for a caller that does not wait."""
+        self.submit(Command(self.now(), decide, ()))
+
+    async def ask(self, decide: Decide, tokens: Sequence[TokenRow] = ()) -> None:
+        """Return once the change is stored, with `tokens` if it has any events. Cancelling does not undo it."""
+        command = Command(self.now(), decide, tokens)
+        self.submit(command)
+        await _outcome_of(command, command.is_done)
+
+    async def answer(self, seat: int, turn: int, reply: moves.Reply) -> None:
+        """As `ask`, for a player's answer."""
+        answer = _AwaitedAnswer(self.now(), seat, turn, reply)
+        self.submit(answer)
+        await _outcome_of(answer, answer.is_done)
+
+    def attach(self, seat: int | None, reader: Reader) -> None:
+        """A reader with a seat is that seat's one connection."""
+        if seat is None:
+            self._spectators.add(reader)
+            return
+        older, self._seat_readers[seat] = self._seat_readers[seat], reader
+        if older is not None and older is not reader:
+            older.replace()
+        self.table.note_connected(seat)
+        self._loop.schedule(self)
+
+    def detach(self, seat: int | None, reader: Reader) -> None:
+        if seat is None:
+            self._spectators.discard(reader)
+        elif self._seat_readers[seat] is reader:
+            self._seat_readers[seat] = None
+            self.table.note_disconnected(seat)
+            self._loop.schedule(self)
+
+    def note_ready(self, seat: int) -> None:
+        self.table.note_ready(seat)
+        self._loop.schedule(self)
+
+    def note_shown(self, seat: int, now: float) -> None:
+        self.table.note_shown(seat, now)
+        self._loop.schedule(self)
+
+    def note_cut_off(self, seats: Sequence[int]) -> None:
+        self.table.note_cut_off(seats, self.now())
+        self._loop.schedule(self)
+        self.notify_readers()
+
+    def move_readers_to(self, table: Table) -> None:
+        """A seat keeps its connection only if the same player still sits there."""
+        older, self.table = self.table, table
+        for seat in SEATS:
+            reader = self._seat_readers[seat]
+            if reader is not None and table.state.seats[seat].holder != older.state.seats[seat].holder:
+                self._seat_readers[seat] = None
+                reader.notice()
+            elif reader is not None:
+                table.note_connected(seat)
+                if seat in older.ready_seats:
+                    table.note_ready(seat)
+
+    def notify_readers(self) -> None:
+        for reader in self._seat_readers:
+            if reader is not None:
+                reader.notice()
+        if self._spectators:
+            for reader in list(self._spectators):
+                reader.notice()
+
+
+class Command(Request):
+    """Any request but an answer, such as a join or a pause."""
+
+    def __init__(self, received: float, decide: Decide, tokens: Sequence[TokenRow]) -> None:
+        super().__init__(received)
+        self.tokens = tokens
+        self.is_done = asyncio.Event()
+        self._decide = decide
+
+    def decide(self, state: TableState, change: Change) -> None:
+        self._decide(state, change)
+
+    def tell_sender(self) -> None:
+        self.is_done.set()
+
+
+class _AwaitedAnswer(Answer):
+    def __init__(self, received: float, seat: int, turn: int, reply: moves.Reply) -> None:
+        super().__init__(received, seat, turn, reply)
+        self.is_done = asyncio.Event()
+
+    def tell_sender(self) -> None:
+        self.is_done.set()
+
+
+async def _outcome_of(request: Request, is_done: asyncio.Event) -> None:
+    await is_done.wait()
+    try:
+        if request.error is not None:
+            raise as_refusal(request.error, "table")
+    finally:
+        # The error's traceback holds the request, so keeping both would make a reference cycle.
+        request.error = None
