@@ -1,7 +1,5 @@
 """The baseline: a grpc.aio server that only returns each message. Run as a program, it prints its address."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 

@@ -1,4 +1,4 @@
-"""Random bots that keep a number of tables busy. They skip the SDK, to leave the machine to the server."""
+"""Random bots that keep a number of tables busy. They skip the SDK, so that they take less of the CPU."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ async def measure_echo(target: Target, seconds: float) -> Figures:
     """Each stream has a connection of its own and one message in flight, as a table with a stream per seat has."""
     meter = Meter()
 
-    async def bounce() -> None:
+    async def echo_for_ever() -> None:
         async with _channel(target.address) as channel:
             call: _Call = channel.stream_stream(echo.METHOD)()
             while True:
@@ -54,9 +54,9 @@ async def measure_echo(target: Target, seconds: float) -> Figures:
                 meter.actions += 1
                 meter.latencies.append(time.monotonic() - sent)
 
-    async with _Crew() as crew:
+    async with _BackgroundTasks() as tasks:
         for _ in range(_ECHO_STREAMS):
-            crew.start(bounce())
+            tasks.start(echo_for_ever())
         return await meter.read(target, seconds)
 
 
@@ -68,7 +68,7 @@ class Tables:
         self._target = target
         self._load = load
         self._admin = admin
-        self._crew = _Crew()
+        self._tasks = _BackgroundTasks()
         self._random = random.Random(0)
         self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._unseated = 4 * load.tables
@@ -81,17 +81,17 @@ class Tables:
 
     async def measure(self, *, multiplexed: bool) -> Figures:
         """Multiplexed, each team is one bot with one stream for all tables. Otherwise each seat has a stream."""
-        async with self._crew:
+        async with self._tasks:
             for _ in range(2 if multiplexed else 0):
                 name = f"bench-{token_hex(4)}"
                 self._accounts[name] = (await self._admin.create_account(name)).secret
-                self._crew.start(self._play_for_team(self._accounts[name]))
+                self._tasks.start(self._play_for_team(self._accounts[name]))
             for _ in range(self._load.tables):
-                self._crew.start(self._keep_table_busy())
+                self._tasks.start(self._keep_table_busy())
             await self._all_seated.wait()
             return await self.meter.read(self._target, self._load.seconds)
 
-    async def clear_up(self) -> None:
+    async def clean_up(self) -> None:
         """Delete the matches and revoke the tokens, on a server that outlives the run."""
 
         async def delete(match_id: str) -> None:
@@ -134,14 +134,14 @@ class Tables:
         async for message in call:
             self.meter.wire_bytes += len(message)
             response = pb.PlayResponse.FromString(message)
-            self._take_note(response)
+            self._measure_response(response)
             if self._load.think_ms:
                 for turn in response.turns:
-                    self._crew.start(self._answer_later(call, writing, turn))
+                    self._tasks.start(self._answer_later(call, writing, turn))
             elif response.turns:
                 await call.write(self._answers(*response.turns))
 
-    def _take_note(self, response: pb.PlayResponse) -> None:
+    def _measure_response(self, response: pb.PlayResponse) -> None:
         now = time.monotonic()
         for refused in response.refusals:
             raise BenchFailed(f"the server refused a listed action: {refused.refusal.message}")
@@ -182,7 +182,7 @@ def _channel(address: str | None) -> grpc.aio.Channel:
     return open_channel(address or default_server(), default_tls())
 
 
-class _Crew:
+class _BackgroundTasks:
     """Tasks that run until the block is left. The first to fail ends the block, with its own error."""
 
     def __init__(self) -> None:
@@ -194,7 +194,7 @@ class _Crew:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def __aenter__(self) -> _Crew:
+    async def __aenter__(self) -> _BackgroundTasks:
         await self._group.__aenter__()
         return self
 

@@ -1,4 +1,4 @@
-"""Counts what a load does, and reads off one stretch of it."""
+"""Counts what a load does, and works out the figures for one period of it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Meter:
     """Seconds from sending an answer to receiving the match's next turn."""
 
     async def read(self, target: Target, seconds: float) -> Figures:
-        # A full collection among thousands of streams would count as the server's delay.
+        # A full garbage collection in this process would be counted as the server's delay.
         gc.freeze()
         try:
             return await self._read(target, seconds)
@@ -30,7 +30,7 @@ class Meter:
             gc.unfreeze()
 
     async def _read(self, target: Target, seconds: float) -> Figures:
-        # Caches fill and tables fall out of step meanwhile.
+        # A warm-up, in which caches fill and the tables stop moving in step with one another.
         await asyncio.sleep(min(seconds / 5, 5))
         first = await _usage(target)
         began, actions, deals, wire_bytes = time.monotonic(), self.actions, self.deals, self.wire_bytes

@@ -1,7 +1,5 @@
 """The servers that take the load, and how to read what it costs them."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import os

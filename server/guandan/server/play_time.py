@@ -1,7 +1,5 @@
 """The time that players are charged by. It stands still while the server itself is stalled."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The operator's log lines for a committed change. They name no card and no token."""
 
-from __future__ import annotations
-
 from structlog.typing import FilteringBoundLogger
 
 from guandan.server.table.change import Change, MoveRecord

@@ -1,7 +1,5 @@
 """Rebuilds a match from its stored log, judging nothing, and writes it out as a match log."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 from typing import Final, NamedTuple

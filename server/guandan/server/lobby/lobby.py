@@ -1,7 +1,5 @@
 """Creates, finds, loads and lets go of tables."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Brings tables back into agreement with the database, after a failed commit or after it has lost writes."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from typing import Final

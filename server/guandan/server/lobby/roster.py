@@ -1,7 +1,5 @@
 """Which token holder plays which live seats, and which of them have a bot connected."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial

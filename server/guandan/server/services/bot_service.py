@@ -1,7 +1,5 @@
 """`BotService`."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress

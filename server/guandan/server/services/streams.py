@@ -1,7 +1,5 @@
 """The open streams: their limits, their heartbeats, and the ways to end them."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from collections import Counter

@@ -1,7 +1,5 @@
 """`WatchMatch`: a cursor over one match's log."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator
 from dataclasses import replace
 from typing import Final

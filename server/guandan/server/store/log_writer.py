@@ -1,7 +1,5 @@
 """Appends many matches' entries in one transaction, so that they share one wait for the disk."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """The embedded database: one SQLite file in WAL mode, with one thread that writes and one that reads."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import sqlite3

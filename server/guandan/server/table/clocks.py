@@ -1,7 +1,5 @@
 """The open turns of one match, and their clocks. Times are `PlayTime` seconds."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import Final

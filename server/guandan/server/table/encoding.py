@@ -5,8 +5,6 @@ the rest of the move. The field numbers are the contract's, and tests/performanc
 descriptors. Every field here has a number up to 15, and no value is negative.
 """
 
-from __future__ import annotations
-
 from typing import Final
 
 from librt.strings import BytesWriter

@@ -1,7 +1,5 @@
 """A match's committed events. Readers keep a sequence number into it, never a queue of their own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from guandan.server.table.change import Change

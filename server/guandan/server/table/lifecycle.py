@@ -3,8 +3,6 @@
 Each function adds events to a `Change`, adds none for a repeat, or raises `Refused`. None changes the match.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Final
 

@@ -1,7 +1,5 @@
 """What an answer, a timeout or a built-in bot's choice adds to the log. Nothing here changes the match."""
 
-from __future__ import annotations
-
 from typing import Final, TypeAlias
 
 from guandan.engine import Action, Choice, Event, IllegalAction, Malformed, View, events

@@ -1,7 +1,5 @@
 """Checks what the creator of a match asked for, and fills in the defaults."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from guandan import wire

@@ -7,8 +7,6 @@
 Time and storage are arguments, so the same code runs in the server and in the simulation.
 """
 
-from __future__ import annotations
-
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """What each viewer may see. Everything that leaves the server about a match is built here, from allowed fields."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Final
 

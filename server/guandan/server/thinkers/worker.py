@@ -3,8 +3,6 @@
 It is run by its path, because importing `guandan.server` would take a second.
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import sys
