@@ -1,15 +1,9 @@
-"""The READMEs' example runs, the docs' links lead somewhere, and the project installs."""
+"""The READMEs' example runs, and the docs' links lead somewhere."""
 
 import json
-import os
 import re
 import shlex
-import subprocess
-import sys
 
-import pytest
-
-from tests import needs
 from tests.needs import ROOT
 from tests.processes import run_guandan
 
@@ -43,16 +37,3 @@ def test_every_link_between_pages_resolves():
 def anchors_in(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-@pytest.mark.slow
-@pytest.mark.timeout(600)
-def test_an_install_from_git_works_outside_the_checkout(tmp_path):
-    needs.program("git")
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    programs, environment = tmp_path / "venv/bin", os.environ | {"GUANDAN_COMPILE": "never"}
-    subprocess.run([programs / "pip", "install", "--quiet", f"git+{ROOT.as_uri()}"], env=environment, check=True)
-    for arguments in ("match heuristic random --boards 2 --log log", "verify log"):
-        subprocess.run([programs / "guandan", *arguments.split()], cwd=tmp_path, check=True)
-    assert len((tmp_path / "log").read_text().splitlines()) == 4
-    assert list((tmp_path / "venv").glob("lib/*/site-packages/guandan/server/static/index.html"))

@@ -1,0 +1,58 @@
+"""Wheels and virtual environments outside the checkout."""
+
+import os
+import subprocess
+import sys
+import venv
+
+from tests.needs import ROOT
+
+SDK = ROOT / "clients/python"
+
+IMPORT_EVERY_MODULE = """
+import importlib, pkgutil, guandan
+for module in pkgutil.walk_packages(guandan.__path__, "guandan."):
+    if not module.name.endswith(("__main__", "__mypyc")):
+        importlib.import_module(module.name)
+        print(module.name.split(".")[1])
+"""
+
+
+def pip(*arguments, **variables):
+    """GUANDAN_COMPILE is unset unless it is given. Errors are in `stdout` too."""
+    command = [sys.executable, "-m", "pip", *map(str, arguments)]
+    environment = os.environ | {"GUANDAN_COMPILE": ""} | variables
+    return subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def build_wheel(project, folder, **variables):
+    built = pip("wheel", "--no-deps", "--wheel-dir", folder, project, **variables)
+    assert built.returncode == 0, built.stdout
+    [wheel] = folder.glob("*.whl")
+    return wheel
+
+
+class Venv:
+    """Starts empty, without even pip."""
+
+    def __init__(self, folder):
+        venv.create(folder, symlinks=True)
+        self.folder = folder
+        self.python = folder / "bin/python"
+        [self.site_packages] = folder.glob("lib/*/site-packages")
+
+    def pip(self, *arguments, **variables):
+        done = pip("--python", self.python, *arguments, **variables)
+        assert done.returncode == 0, done.stdout
+
+    def install(self, *arguments, **variables):
+        self.pip("install", "--no-compile", *arguments, **variables)
+
+    def output_of(self, code):
+        done = subprocess.run([self.python, "-c", code], cwd=self.folder, capture_output=True, text=True, timeout=60)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def import_every_module(self):
+        """Returns the names of the packages in `guandan`."""
+        return set(self.output_of(IMPORT_EVERY_MODULE).split())
