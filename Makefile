@@ -5,26 +5,36 @@ TYPESCRIPT := clients/typescript
 GO := clients/go
 CONTRACT := $(wildcard proto/guandan/v1/*.proto)
 PROMISED := tests/compatibility/contract.binpb
-COMPILED_TESTS := engine bots test_wire.py performance server tournaments/test_service.py replicas
+COMPILED := .venv/compiled
+SEEDS ?= 10000
+# Many tests mostly wait, so even two cores keep four workers busy.
+WORKERS ?= 4
+PARALLEL := -n $(WORKERS) --dist worksteal
 
-.PHONY: demo test test-slow test-compiled lint stubs promises web lint-web starters lint-starters
+.PHONY: demo test test-slow test-compiled compiled simulate lint stubs promises web lint-web starters lint-starters
 
 demo: .venv/.run
 	$(BIN)/guandan demo
 
 test: .venv/.test
-	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+	$(BIN)/pytest $(PARALLEL) -m "not slow"
 
 test-slow: .venv/.test
-	$(BIN)/pytest -n auto --maxprocesses 4 -m slow
+	$(BIN)/pytest $(PARALLEL) -m slow
 
-# The wheel, in a venv of its own: a compiled module in .venv would hide every edit of its source.
-test-compiled: | $(BIN)/python
-	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" \
-	&& "$(CURDIR)/$(BIN)/python" -m venv venv \
-	&& GUANDAN_COMPILE=require venv/bin/python -m pip install --quiet "$(CURDIR)[test]" \
-	&& venv/bin/guandan --version | grep compiled \
-	&& venv/bin/pytest -n auto --maxprocesses 4 -m "not slow" $(COMPILED_TESTS:%="$(CURDIR)/tests/%")
+test-compiled: compiled
+	$(COMPILED)/bin/python -m pytest $(PARALLEL) -p tests.packaging.compiled_selection --durations 15
+
+# The wheel gets a venv of its own, since a compiled module in .venv would hide every edit of its source.
+# libraries.pth lends it the other packages of .venv.
+compiled: .venv/.test
+	$(BIN)/python -m venv --clear --without-pip $(COMPILED)
+	GUANDAN_COMPILE=require $(BIN)/python -m pip --python $(COMPILED)/bin/python install --quiet --no-deps .
+	$(BIN)/python -c 'import sys; print(*(path for path in sys.path if path.endswith("site-packages")), sep="\n")' \
+		> "$$(echo $(COMPILED)/lib/*/site-packages)/libraries.pth"
+
+simulate: .venv/.test
+	$(BIN)/python -m tests.simulation --seeds $(SEEDS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check
@@ -84,3 +94,7 @@ $(BIN)/python:
 .venv/.test .venv/.lint .venv/.browser: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	@touch $@
+
+.venv/.all: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint,browser]'
+	@touch $@ .venv/.run .venv/.test .venv/.lint .venv/.browser

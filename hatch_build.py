@@ -87,8 +87,10 @@ class CompileHook(BuildHookInterface):
 
 def compile_modules(scratch: Path, with_server: bool) -> dict[str, str]:
     """Build in a copy, so that the checkout stays clean. Returns each library with its place in the wheel."""
+    # Python may be writing its caches meanwhile, and a file that vanishes fails the copy.
+    caches = shutil.ignore_patterns("__pycache__")
     for part in ("engine", "proto", "server"):
-        shutil.copytree(ROOT / part / "guandan", scratch / "guandan", dirs_exist_ok=True)
+        shutil.copytree(ROOT / part / "guandan", scratch / "guandan", ignore=caches, dirs_exist_ok=True)
     (scratch / "mypy.ini").write_text(MYPY_SETTINGS)
     (scratch / "probe.c").write_text("#include <Python.h>\nPyMODINIT_FUNC PyInit_probe(void) { return NULL; }\n")
     sources = sorted((ROOT / "engine").glob("guandan/*/*.py"))

@@ -15,7 +15,7 @@ concurrency:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 30
     container:
       # .ci/run needs Debian's packages: Ubuntu's Chromium is a snap.
       image: python:3.11-bookworm

@@ -89,16 +89,19 @@ async def test_the_sdk_alone_plays_the_readmes_bot(tmp_path, server, admin, requ
 
 
 def test_both_distributions_share_an_environment(tmp_path):
-    """The SDK here is compiled and of another version, so that any file of its that `guandan` used would show."""
-    needs.program("gcc")
+    """The SDK here is compiled and of another version, so a mix of the two copies would show."""
+    # Optimising would take most of the test's time.
+    compiler = tmp_path / "cc"
+    compiler.write_text(f'#!/bin/sh\nexec {needs.program("gcc")} "$@" -O0\n')
+    compiler.chmod(0o755)
     copy = tmp_path / "source"
     for part in ("engine", "proto", "server", "clients/python"):
-        shutil.copytree(ROOT / part, copy / part)
+        shutil.copytree(ROOT / part, copy / part, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("LICENSE", "hatch_build.py"):
         shutil.copy(ROOT / name, copy)
     project = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
     (copy / "pyproject.toml").write_text(re.sub(r"(?m)^version = .*", 'version = "99.0"', project), encoding="utf-8")
-    sdk = build_wheel(copy / "clients/python", tmp_path / "sdk", GUANDAN_COMPILE="require")
+    sdk = build_wheel(copy / "clients/python", tmp_path / "sdk", GUANDAN_COMPILE="require", CC=str(compiler))
     assert sdk.name.startswith("guandan_sdk-99.0-")
     whole = build_wheel(ROOT, tmp_path / "whole", GUANDAN_COMPILE="never")
 
