@@ -93,6 +93,7 @@ class Clocks:
         for seat in seats:
             self._may_return_until[seat] = now + self._grace
             self.turns = [turn for turn in self.turns if turn.seat != seat]
+            self._spent_before_pause.pop((seat, self._state.seats[seat].turn), None)
 
     def _open(self, seat: int, now: float, connected: bool) -> OpenTurn:
         state = self._state
