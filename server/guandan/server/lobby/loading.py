@@ -44,6 +44,9 @@ async def load_match(store: MatchStore, match_id: str) -> LoadedMatch | None:
         if count % _EVENTS_BETWEEN_YIELDS == 0:
             await asyncio.sleep(0)
     if not state.log.length:
+        if await store.find(match_id) is None:
+            # It was deleted, or the database lost it, between the two reads.
+            return None
         raise Damaged("the log has no first entry")
     if has_gap and row.summary.HasField("outcome"):
         # Its hands have been revealed and its result counted, so it must not come back into play.
