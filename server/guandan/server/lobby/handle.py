@@ -96,6 +96,9 @@ class TableHandle:
             self.table.note_disconnected(seat)
             self._loop.schedule(self)
 
+    def is_attached(self, seat: int, reader: Reader) -> bool:
+        return self._seat_readers[seat] is reader
+
     def note_ready(self, seat: int) -> None:
         self.table.note_ready(seat)
         self._loop.schedule(self)

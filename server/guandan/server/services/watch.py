@@ -44,6 +44,9 @@ async def watch(
             if handle.state is not state:
                 must_start_over |= handle.state.log.time_ms(cursor) != state.log.time_ms(cursor)
                 state = handle.state
+                if occupied is not None and not handle.is_attached(occupied, stream):
+                    # The database lost the player's join, which detached this stream, and the player has joined again.
+                    stream.finish(stream_pb2.STREAM_END_REASON_RECONNECT)
             if must_start_over:
                 cursor = state.before_deal
             events = list(state.log.shown(access.viewer, cursor, _EVENTS_PER_MESSAGE))
