@@ -1,0 +1,90 @@
+"""The most time that a seat may be charged for a turn, by "What is never charged" in docs/guarantees.md."""
+
+import math
+from collections import defaultdict
+
+from guandan.v1 import events_pb2
+from tests.simulation.checks import Check, require
+
+CHARGED_OF_A_STALL = 0.1
+_ROUNDING_MS = 1
+_KINDS_THAT_OPEN_TURNS = {"played", "play_started", "tribute_due", "tribute_paid"}
+
+
+class Charges:
+    """Of one match. The rest of the simulation adds what really happened, with times from the event loop."""
+
+    def __init__(self, grace, stalls, rewinds):
+        self.cut_offs = []
+        """When the server restarted, or stopped the match to compare it with the database."""
+        self.disk_waits = []
+        """The start and end of each commit."""
+        self.contacts = defaultdict(list)
+        """By seat, when it was sent a turn or a snapshot, or made a call. Any of these may start its clock."""
+        self.connections = defaultdict(list)
+        """By seat, each stream and the time from which it held the seat."""
+        self.answers = defaultdict(list)
+        """By seat and turn, for each answer that must end it: when the turn was sent, and when the answer arrived."""
+        self._grace = grace
+        self._stalls = stalls
+        self._rewinds = rewinds
+
+    def check(self, move, log, commit_started):
+        """`move` is a stored event, and `log` the events up to it."""
+        decision, seat = move.event.decision, move.mover
+        is_timeout = decision.source == events_pb2.ACTION_SOURCE_TIMEOUT
+        if not (decision.think_ms or is_timeout):
+            return
+        took_ms = 1000 * self._chargeable_seconds(move, commit_started) + _ROUNDING_MS
+        require(decision.think_ms <= took_ms, Check.CHARGES, f"the player took {took_ms:.0f} ms at most", move.event)
+        if is_timeout:
+            clock = log[0].event.match_created.settings.clock
+            earlier = [each.event.decision.think_ms for each in log[: move.event.sequence - 1] if each.mover == seat]
+            allowed_ms = clock.move_ms + max(0, clock.bank_ms - sum(max(0, ms - clock.move_ms) for ms in earlier))
+            is_due = (clock.move_ms or clock.bank_ms) and took_ms >= allowed_ms
+            require(is_due, Check.CHARGES, f"a timeout after {took_ms:.0f} of {allowed_ms} ms", move.event)
+
+    def _chargeable_seconds(self, move, commit_started):
+        cut_off = max((at for at in self.cut_offs if at < commit_started), default=-math.inf)
+        opened, pauses = _opening_and_pauses(move)
+        opened = max(opened, cut_off)
+
+        # The server rightly refuses an answer to a turn that it has since had to close and send again.
+        last_closed = max([opened, *self._rewinds, *(resumed for _, resumed in pauses)])
+        answers = self.answers[move.mover, move.event.decision.turn]
+        end = min([commit_started, *(arrived for sent, arrived in answers if sent > last_closed)])
+
+        # A seat cannot have used up its grace before that much time has passed.
+        stops_waiting = max(min(self._connected_until(move.mover, opened), self._grace), cut_off + self._grace, opened)
+        start = min([stops_waiting, *(at for at in self.contacts[move.mover] if at >= opened)])
+        disk_waits = [wait for wait in self.disk_waits if wait[1] < end]
+        return _length_outside(start, end, [*self._stalls, *pauses, *disk_waits])
+
+    def _connected_until(self, seat, opened):
+        until = opened
+        for stream, since in self.connections[seat]:
+            if since < opened:
+                # A database that goes back can take the seat from a stream that stays open.
+                until = max(until, min([stream.lost_seats_at, *(at for at in self._rewinds if at > since)]))
+        return until
+
+
+def _opening_and_pauses(move):
+    """When the move's turn was stored as open, and the start and end of each pause since."""
+    pauses, resumed, stored = [], math.inf, move.previous
+    while stored.kind not in _KINDS_THAT_OPEN_TURNS:
+        if stored.kind == "match_resumed":
+            resumed = stored.stored_at
+        elif stored.kind == "match_paused":
+            pauses.append((stored.stored_at, resumed))
+        stored = stored.previous
+    return stored.stored_at, pauses
+
+
+def _length_outside(start, end, intervals):
+    """How much of the time from `start` to `end` lies in none of the intervals."""
+    length = 0.0
+    for begins, ends in sorted(interval for interval in intervals if interval[1] > start):
+        length += max(0.0, min(begins, end) - start)
+        start = max(start, ends)
+    return length + max(0.0, end - start)
