@@ -1,6 +1,7 @@
 """Runs the simulation for a range of seeds, and says how often each fault occurred."""
 
 import argparse
+import gc
 import hashlib
 import sys
 import time
@@ -20,6 +21,8 @@ def main():
         parser.error("--seeds must be 1 or more")
 
     faults, seen, traces, failed = Counter(), Counter(), hashlib.sha256(), []
+    # Otherwise each full garbage collection walks all the imported modules.
+    gc.freeze()
     started = time.process_time()
     for seed in range(arguments.first, arguments.first + arguments.seeds):
         try:

@@ -143,7 +143,10 @@ class Bot(Reader):
 
     def _take_seating(self, connection, seating):
         match, readings = self._world.matches[seating.match_id], self._readings[connection]
-        readings.setdefault((match.id, seating.seat), Reading(match.history, seating.seat)).start_over()
+        reading = readings.setdefault((match.id, seating.seat), Reading(match.history, seating.seat))
+        is_new = reading.last is None or reading.has_seen_end or reading.last.seatings[seating.seat].is_lost
+        require(is_new or seating.start_over, Check.ORDER, "a seat was announced again without start_over", seating)
+        reading.start_over()
         match.charges.connections[seating.seat].append((connection, self._world.loop.now))
         if self._hello.confirms_ready:
             request = bot_service_pb2.PlayRequest(ready=[bot_service_pb2.Ready(match_id=match.id, seat=seating.seat)])

@@ -88,7 +88,7 @@ class FaultyDatabase:
         commit = _Commit(world, statements)
         seconds = random.uniform(0.05, 0.6) if faults.happens(Fault.SLOW_COMMIT, random, 0.02) else 0.004
         before, after = random.uniform(0, seconds), random.uniform(0, seconds / 2)
-        if faults.happens(Fault.FAILED_COMMIT, random, 0.02):
+        if faults.happens(Fault.FAILED_COMMIT, random, 0.03):
             await asyncio.sleep(before)
             raise StoreFailed("the commit failed")
         if faults.draw(Fault.FAILED_COMMIT_THAT_LANDED_LATE, random, 0.02):

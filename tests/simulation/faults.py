@@ -38,7 +38,7 @@ class Faults:
     """Each run leaves out about half of the kinds, because some faults hide others: a crash repairs a stuck table."""
 
     def __init__(self, loop, random):
-        self.end = random.uniform(0.3, 1.5)
+        self.end = random.uniform(0.2, 1.0)
         """No fault begins after this time."""
         self.counts = Counter()
         self._loop = loop

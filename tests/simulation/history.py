@@ -25,13 +25,14 @@ class StoredEvent:
         self.is_lost = False
         self.hands = list(previous.hands) if previous else [(), (), (), ()]
         self.turns_taken = list(previous.turns_taken) if previous else [0, 0, 0, 0]
-        self.players = dict(previous.players) if previous else {}
+        self.seatings = previous.seatings if previous else {}
+        """By seat, the event by which it was taken."""
         self.is_paused = self.kind == "match_paused" or bool(previous and previous.is_paused)
         self.mover = None
         self._apply(getattr(event, self.kind))
 
     def seen_by(self, seat):
-        """The event as docs/protocol.md says that a seat, or a spectator if None, gets it."""
+        """The event as events.proto says that a seat, or a spectator if None, gets it."""
         if self.kind not in _WITH_SECRETS:
             return self.event
         seen = events_pb2.Event()
@@ -66,8 +67,8 @@ class StoredEvent:
                     self._remove(transfer.giver, [transfer.card])
                     self.hands[transfer.receiver] += (transfer.card,)
             case "seat_taken":
-                require(body.seat not in self.players, Check.MOVES, "a seat was taken twice", self.event)
-                self.players[body.seat] = body.player
+                require(body.seat not in self.seatings, Check.MOVES, "a seat was taken twice", self.event)
+                self.seatings = self.seatings | {body.seat: self}
             case "match_resumed":
                 self.is_paused = False
 
@@ -144,7 +145,7 @@ class History:
         require(fault is None, Check.LOG, "the log does not verify", fault)
 
     def _check_was_sent(self, stored, entry):
-        if stored.players[stored.mover].kind != match_pb2.PLAYER_KIND_BUILT_IN_BOT:
+        if stored.seatings[stored.mover].event.seat_taken.player.kind != match_pb2.PLAYER_KIND_BUILT_IN_BOT:
             cards = tuple(sorted(getattr(stored.event, stored.kind).action.cards))
             choice = entry.legal_index if entry.HasField("legal_index") else cards
             was_sent = (stored.mover, stored.event.decision.turn, choice) in self.sent

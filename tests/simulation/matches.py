@@ -21,6 +21,8 @@ _BOT = match_pb2.Player(kind=match_pb2.PLAYER_KIND_REMOTE_BOT)
 _ACCOUNT_BOT = match_pb2.Player(kind=match_pb2.PLAYER_KIND_REMOTE_BOT, account=ACCOUNT)
 _BUILT_IN_BOT = match_pb2.Player(kind=match_pb2.PLAYER_KIND_BUILT_IN_BOT)
 _TWO_DECKS = [*range(cards_pb2.CARD_S2, cards_pb2.CARD_HR + 1)] * 2
+# Few ranks make pairs likely, and big jokers make anti-tribute so.
+_HIGH_CARDS = [card for card in _TWO_DECKS if card >= cards_pb2.CARD_SK]
 
 
 class SimulatedMatch:
@@ -30,9 +32,11 @@ class SimulatedMatch:
         self.is_created = False
         self._world = world
         self._random = random = world.new_random()
-        self._players = random.choices([_PERSON, _BOT, _ACCOUNT_BOT, _BUILT_IN_BOT], k=4)
+        self._players = random.choices([_PERSON, _BOT, _ACCOUNT_BOT, _BUILT_IN_BOT], [2, 4, 3, 2], k=4)
         self._joins_later = [seat for seat in range(4) if world.faults.draw(Fault.JOIN, random, 0.15)]
         self._tokens = {}
+        # Only the first deal can have short hands, and a full one takes as long as ten, so few are played out.
+        self._most_events = 400 if random.random() < 0.05 else 60
         self._request = pb.CreateMatchRequest(
             request_id=f"simulated match {number}",
             settings=_random_settings(random),
@@ -49,7 +53,7 @@ class SimulatedMatch:
         log = self.history.log
         if not log or self.history.is_live:
             return not log
-        return (seat is not None and seat not in log[-1].players) or (reading is not None and reading.last is log[-1])
+        return (seat is not None and seat not in log[-1].seatings) or (reading is not None and reading.last is log[-1])
 
     async def _host(self):
         world, random = self._world, self._random
@@ -59,13 +63,13 @@ class SimulatedMatch:
             for seat in range(4):
                 if seat not in self._joins_later:
                     self._start_player(seat, created.seat_tokens[seat])
-            for _ in range(random.choice([0, 0, 1, 2])):
+            for _ in range(random.choice([0, 0, 0, 0, 0, 1, 1, 2])):
                 Watcher(world, self)
         self.is_created = True
         while True:
             while not self.history.is_live:
                 await world.next_rewind()
-            await self._undo_what_stops_play()
+            await self._move_towards_end()
             await asyncio.sleep(random.uniform(0, 0.2))
             await self._interrupt()
 
@@ -74,13 +78,15 @@ class SimulatedMatch:
             self._tokens[seat] = token
             (Person if self._players[seat] is _PERSON else Bot)(self._world, token, self, seat)
 
-    async def _undo_what_stops_play(self):
+    async def _move_towards_end(self):
         """Goes by the stored log, because a join or a resumption may have been lost, and a pause may land late."""
         last = self.history.log[-1]
+        if self._request.settings.deals != 1 and last.event.sequence > self._most_events:
+            await self._call_until_answered("abort_match", pb.AbortMatchRequest(match_id=self.id))
         if last.is_paused:
             await self._call_until_answered("resume_match", pb.ResumeMatchRequest(match_id=self.id))
         for seat in self._joins_later:
-            if seat not in last.players:
+            if seat not in last.seatings:
                 request = pb.JoinMatchRequest(
                     match_id=self.id, seat=seat, player=self._players[seat], request_id=f"simulated join of {seat}"
                 )
@@ -90,7 +96,7 @@ class SimulatedMatch:
 
     async def _interrupt(self):
         faults, random = self._world.faults, self._random
-        if faults.draw(Fault.PAUSE, random, 0.1):
+        if faults.draw(Fault.PAUSE, random, 0.2):
             await self._attempt(Fault.PAUSE, "pause_match", pb.PauseMatchRequest(match_id=self.id))
             await asyncio.sleep(random.uniform(0, 0.4))
             await self._call_until_answered("resume_match", pb.ResumeMatchRequest(match_id=self.id))
@@ -100,7 +106,7 @@ class SimulatedMatch:
                 request = pb.SetAutoplayRequest(match_id=self.id, seat=seat, autoplay=autoplay)
                 await self._attempt(Fault.AUTOPLAY_SWITCH, "set_autoplay", request, seat)
                 await asyncio.sleep(random.uniform(0, 0.1))
-        if faults.draw(Fault.ABORT, random, 0.01):
+        if faults.draw(Fault.ABORT, random, 0.02):
             await self._attempt(Fault.ABORT, "abort_match", pb.AbortMatchRequest(match_id=self.id))
 
     async def _attempt(self, fault, method, request, seat=None):
@@ -128,17 +134,16 @@ def _random_settings(random):
     )
     return match_pb2.MatchSettings(
         rules=rules_pb2.Rules(preset=random.choice(["house", "competition"]), **switches),
-        # Only the first deal can have short hands, so a second takes as long as ten matches.
-        deals=2 if random.random() < 0.03 else 1,
+        deals=random.choice([0, 2, 2]) if random.random() < 0.1 else 1,
         clock=clock,
         pace_ms=random.choice([0, 0, 15]),
     )
 
 
 def _random_start(random):
-    cards = random.sample(_TWO_DECKS, 16)
+    cards = random.sample(random.choice([_TWO_DECKS, _HIGH_CARDS]), 12)
     return rules_pb2.Position(
-        hands=[cards_pb2.Cards(cards=cards[4 * seat :][: random.randint(1, 4)]) for seat in range(4)],
+        hands=[cards_pb2.Cards(cards=cards[3 * seat :][: random.randint(1, 3)]) for seat in range(4)],
         level=random.randint(cards_pb2.RANK_TWO, cards_pb2.RANK_ACE),
         level_team=random.choice([None, 0, 1]),
         previous_order=random.choice([[], [0, 2, 1], [3, 1, 0], [1, 0, 2]]),

@@ -116,7 +116,7 @@ class World:
 
     async def play_matches(self):
         self.start_server()
-        matches = [SimulatedMatch(self, number) for number in range(self._random.randint(2, 3))]
+        matches = [SimulatedMatch(self, number) for number in range(self._random.choice([2, 2, 2, 3]))]
         self.matches.update((match.id, match) for match in matches)
         Bot(self, ACCOUNT_CALLER)
         rewinding = self.loop.spawn(self._rewind_now_and_then(self.new_random()))
@@ -141,7 +141,7 @@ class World:
     async def _disturb_server(self, random):
         faults = self.faults
         while not faults.have_stopped:
-            await asyncio.sleep(random.uniform(0, 0.2))
+            await asyncio.sleep(random.uniform(0, 0.15))
             if not self.server.has_exited and faults.happens(Fault.CRASH, random, 0.06):
                 self.crash()
             if self.server.is_serving and faults.happens(Fault.CLEAN_RESTART, random, 0.04):
