@@ -28,9 +28,11 @@ def pytest_configure():
         raise pytest.UsageError("the engine here is not compiled: run `make test-compiled`")
 
 
-def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if item.get_closest_marker("slow") or reaches_compiled_code(item.nodeid)]
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not is_selected(item)])
+    items[:] = filter(is_selected, items)
 
 
-def reaches_compiled_code(test):
-    return test.startswith(REACH_COMPILED_CODE) and not test.startswith(EXCEPTIONS)
+def is_selected(item):
+    reaches_compiled_code = item.nodeid.startswith(REACH_COMPILED_CODE) and not item.nodeid.startswith(EXCEPTIONS)
+    return reaches_compiled_code or item.get_closest_marker("slow") is not None
