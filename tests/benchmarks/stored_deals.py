@@ -11,8 +11,8 @@ from contextlib import closing
 
 from guandan.client import Client
 from guandan.internal.v1.storage_pb2 import TournamentRecord
+from guandan.server.tournaments.pairs import match_ids
 from guandan.server.tournaments.schedule import Schedule
-from guandan.server.tournaments.tables import match_ids
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
 from tests.processes import ServerProcess

@@ -10,7 +10,7 @@ from guandan.engine.cards import LEVELS
 from guandan.engine.events import DealEnded
 from guandan.server.ratings.bradley_terry import rate
 from guandan.server.ratings.samples import WHOLE, Samples, expected_share
-from guandan.server.ratings.sprt import sprt_status
+from guandan.server.tournaments.results import sprt_status
 from guandan.v1 import tournament_pb2 as pb
 
 GAINS, GAIN_ODDS = np.array([1, 2, 3]), np.array([0.3, 0.3, 0.4])

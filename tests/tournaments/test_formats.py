@@ -5,10 +5,9 @@ from collections import Counter
 
 import pytest
 
-from guandan.server.tournaments.ledger import Ledger
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
+from guandan.server.tournaments.results import TournamentResults, standings_of
 from guandan.server.tournaments.scoring import score_pair
-from guandan.server.tournaments.standings import standings_of
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
 
@@ -25,17 +24,17 @@ def table(gain=None, *, forfeited=(), moves=1):
 
 def play(size, lead, shuffle=None, **settings):
     """A whole event, in which `lead(fixture)` is the first entry's gain at both tables."""
-    ledger = Ledger(pb.TournamentSettings(**settings), size)
-    while stage := next_stage(ledger):
-        drawn = ledger.schedule.pairs
-        ledger.add_stage(stage)
-        fixtures = list(ledger.schedule.fixtures(after=drawn))
+    results = TournamentResults(pb.TournamentSettings(**settings), size)
+    while stage := next_stage(results):
+        drawn = results.schedule.pairs
+        results.add_stage(stage)
+        fixtures = list(results.schedule.fixtures(after=drawn))
         if shuffle:
             shuffle(fixtures)
         for fixture in fixtures:
             gain = lead(fixture)
-            ledger.record(fixture, score_pair([table(gain), table(-gain)], boards=True))
-    return ledger
+            results.record(fixture, score_pair([table(gain), table(-gain)], boards=True))
+    return results
 
 
 def better_seed(fixture):
@@ -46,8 +45,8 @@ def luck(fixture):
     return random.Random(fixture.number).choice([-3, -2, -1, 1, 2, 3])
 
 
-async def ranked(ledger):
-    return (await standings_of(ledger, [str(entry) for entry in range(ledger.size)])).rows
+async def ranked(results):
+    return (await standings_of(results, [str(entry) for entry in range(results.size)])).rows
 
 
 def test_a_board_is_scored_by_both_tables_gains():
@@ -97,50 +96,50 @@ def test_a_round_robin_takes_its_encounters_in_turn():
         *[(1, (0, 1), 2), (2, (0, 2), 2), (3, (1, 2), 2)],
         *[(4, (0, 1), 1), (5, (0, 2), 1), (6, (1, 2), 1)],
     ]
-    assert [f.number for f in schedule.fixtures(after=2, having=[2])] == [3, 5, 6]
+    assert [f.number for f in schedule.fixtures(after=2, with_entries=[2])] == [3, 5, 6]
 
 
 async def test_a_forfeit_never_wins_a_tie():
-    ledger = Ledger(pb.TournamentSettings(format=pb.FORMAT_ROUND_ROBIN, matches=2), 3)
-    ledger.add_stage(next_stage(ledger))
+    results = TournamentResults(pb.TournamentSettings(format=pb.FORMAT_ROUND_ROBIN, matches=2), 3)
+    results.add_stage(next_stage(results))
     won, lost = table(3), table(-3)
     for played_out, winner in ((won, 0), (lost, 1)):
         played_out.deals.extend(list(played_out.deals) * 4)
         played_out.outcome.MergeFrom(match_pb2.Outcome(reason=match_pb2.END_REASON_PASSED_ACE, winner=winner))
     # The first entry beats the second, and the third forfeits to it. Those two then win a match each.
     pairs = [[won, lost], [table(forfeited=[1]), table(forfeited=[0])], [won, won]]
-    for fixture, tables in zip(ledger.schedule.fixtures(), pairs, strict=True):
-        ledger.record(fixture, score_pair(tables, boards=False))
-    assert [(row.entry, row.rank) for row in await ranked(ledger)] == [(0, 1), (1, 2), (2, 3)]
+    for fixture, tables in zip(results.schedule.fixtures(), pairs, strict=True):
+        results.record(fixture, score_pair(tables, boards=False))
+    assert [(row.entry, row.rank) for row in await ranked(results)] == [(0, 1), (1, 2), (2, 3)]
 
 
-async def test_a_gauntlet_is_ranked_by_rating():
+async def test_a_gauntlet_is_ranked_by_computing_standings():
     # The first entry's mean share beats everyone's, yet it loses to the second.
-    ledger = play(4, lambda f: -1 if f.entries[1] == 1 else 3, format=pb.FORMAT_GAUNTLET, boards=20)
-    assert [entries for _, entries in ledger.encounters] == [(0, 1), (0, 2), (0, 3)]
-    assert [(row.entry, row.rank) for row in await ranked(ledger)] == [(1, 1), (0, 2), (2, 3), (3, 3)]
+    results = play(4, lambda f: -1 if f.entries[1] == 1 else 3, format=pb.FORMAT_GAUNTLET, boards=20)
+    assert [entries for _, entries in results.encounters] == [(0, 1), (0, 2), (0, 3)]
+    assert [(row.entry, row.rank) for row in await ranked(results)] == [(1, 1), (0, 2), (2, 3), (3, 3)]
 
 
 @pytest.mark.parametrize("size", range(2, 14))
 def test_a_swiss_has_no_repeats_and_spreads_its_byes(size):
     rounds = max(size // 2, 1)
-    ledger = play(size, luck, format=pb.FORMAT_SWISS, boards=1, rounds=rounds)
-    assert len({frozenset(entries) for _, entries in ledger.encounters}) == rounds * (size // 2) == ledger.pairs_done
-    assert (sum(ledger.byes), max(ledger.byes)) == ((rounds, 1) if size % 2 else (0, 0))
-    assert all(sorted([*stage.entries, *stage.byes]) == list(range(size)) for stage in ledger.schedule.stages)
+    results = play(size, luck, format=pb.FORMAT_SWISS, boards=1, rounds=rounds)
+    assert len({frozenset(entries) for _, entries in results.encounters}) == rounds * (size // 2) == results.pairs_done
+    assert (sum(results.byes), max(results.byes)) == ((rounds, 1) if size % 2 else (0, 0))
+    assert all(sorted([*stage.entries, *stage.byes]) == list(range(size)) for stage in results.schedule.stages)
 
 
 async def test_a_swiss_pairs_like_with_like():
-    ledger = play(8, better_seed, format=pb.FORMAT_SWISS, boards=1, rounds=3)
-    assert [row.points for row in await ranked(ledger)] == [3, 2, 2, 2, 1, 1, 1, 0]
+    results = play(8, better_seed, format=pb.FORMAT_SWISS, boards=1, rounds=3)
+    assert [row.points for row in await ranked(results)] == [3, 2, 2, 2, 1, 1, 1, 0]
 
 
 @pytest.mark.parametrize("size", range(2, 10))
 async def test_a_knockout_keeps_the_best_seeds_apart_until_the_final(size):
-    ledger = play(size, better_seed, format=pb.FORMAT_KNOCKOUT, boards=2, tie_breaks=3)
-    assert list(ledger.encounters)[-1][1] == (0, 1)
-    assert ledger.pairs_done == pairs_planned(ledger) == 2 * (size - 1)
-    assert [row.entry for row in await ranked(ledger)][:2] == [0, 1]
+    results = play(size, better_seed, format=pb.FORMAT_KNOCKOUT, boards=2, tie_breaks=3)
+    assert list(results.encounters)[-1][1] == (0, 1)
+    assert results.pairs_done == pairs_planned(results) == 2 * (size - 1)
+    assert [row.entry for row in await ranked(results)][:2] == [0, 1]
 
 
 @pytest.mark.parametrize(("lead_at_the_fourth_pair", "winner", "pairs"), [(-1, 1, 4), (0, 0, 5)])
@@ -148,9 +147,9 @@ async def test_a_level_knockout_goes_to_tie_breaks_and_then_to_the_seed(lead_at_
     def lead(fixture):
         return lead_at_the_fourth_pair if fixture.number == 4 else 0
 
-    ledger = play(2, lead, format=pb.FORMAT_KNOCKOUT, boards=2, tie_breaks=3)
-    assert Counter(fixture.tie_break for fixture in ledger.schedule.fixtures()) == {False: 2, True: pairs - 2}
-    assert [(row.entry, row.rank) for row in await ranked(ledger)] == [(winner, 1), (1 - winner, 2)]
+    results = play(2, lead, format=pb.FORMAT_KNOCKOUT, boards=2, tie_breaks=3)
+    assert Counter(fixture.tie_break for fixture in results.schedule.fixtures()) == {False: 2, True: pairs - 2}
+    assert [(row.entry, row.rank) for row in await ranked(results)] == [(winner, 1), (1 - winner, 2)]
 
 
 @pytest.mark.parametrize(

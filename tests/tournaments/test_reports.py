@@ -9,7 +9,7 @@ from guandan.runner.tournaments.grids import standings_grid
 from guandan.runner.tournaments.report import html_report
 from guandan.runner.tournaments.results import Results
 from guandan.runner.tournaments.terminal import LiveProgress, print_results
-from guandan.server.tournaments.standings import standings_of
+from guandan.server.tournaments.results import standings_of
 from guandan.v1 import tournament_pb2 as pb
 from guandan.v1.match_pb2 import Tally
 from tests.tournaments.test_formats import better_seed, play

@@ -4,7 +4,7 @@ import pytest
 
 from guandan.server.ratings.bradley_terry import rate
 from guandan.server.ratings.samples import WHOLE, Samples
-from guandan.server.ratings.sprt import sprt_status
+from guandan.server.tournaments.results import sprt_status
 from guandan.v1 import tournament_pb2 as pb
 from tests.tournaments.simulation import coverage, sequential_tests
 

@@ -99,6 +99,39 @@ async def test_half_a_pair_is_paused_and_cancelled_and_gets_no_second_table(clie
     assert pairs == [(pb.PAIR_STATE_VOID, 1), (pb.PAIR_STATE_VOID, 0)]
 
 
+@pytest.mark.parametrize("settings", [{"max_matches_per_caller": 1}])
+async def test_the_only_table_of_a_pair_is_sealed_until_the_tournament_ends(client, admin, background):
+    event = await Event.start(client, "a", HOUSE_BOT, boards=1, clock=LONG_CLOCK)
+    background(hanging_bot(client, event))
+    await has_tables(event, MATCH_STATE_PLAYING)
+    await event.host.pause_tournament(event.id)
+    [table] = [match async for match in client.list_matches()]
+    await admin.abort_match(table.id)
+    with refused("SEALED"):
+        await client.get_match_log(table.id)
+    await event.host.cancel_tournament(event.id)
+    [listed] = [match async for match in client.list_matches()]
+    assert not listed.sealed and listed.secret
+    assert listed.secret in str(await client.get_match_log(table.id))
+
+
+async def test_a_large_tournament_creates_and_aborts_a_few_tables_at_a_time(server, client, monkeypatch):
+    """Other tables wait for as long as one commit's tables take to prepare."""
+    write, batches = server.database.write, []
+
+    async def count_tables(*statements):
+        batches.append(sum(" matches SET state" in each.sql or "INTO matches" in each.sql for each in statements))
+        await write(*statements)
+
+    monkeypatch.setattr(server.database, "write", count_tables)
+    bots = [pb.Entry(name=name, strategy="heuristic") for name in "ab"]
+    event = await Event.start(client, *bots, matches=200, concurrency=1000)
+    await has_tables(event, *[MATCH_STATE_PLAYING] * 200)
+    await event.host.cancel_tournament(event.id)
+    assert await event.states() == [MATCH_STATE_ABORTED] * 200
+    assert 0 < max(batches) <= 64
+
+
 @pytest.mark.parametrize("settings", [{"max_matches_per_caller": 3}])
 async def test_the_sequential_test_stops_at_a_limit_and_leaves_no_live_match(client):
     event = await Event.start(client, *BUILT_INS, boards=1000, sprt=pb.Sprt(elo1=60))

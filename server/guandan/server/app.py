@@ -28,7 +28,6 @@ from guandan.server.rewinds import Rewinds
 from guandan.server.services.account_service import AccountService
 from guandan.server.services.bot_service import BotService
 from guandan.server.services.match_service import MatchService
-from guandan.server.services.seating import Seating
 from guandan.server.services.streams import Streams
 from guandan.server.services.tournament_service import TournamentService
 from guandan.server.store.backfill import finish_migration
@@ -40,7 +39,6 @@ from guandan.server.store.tokens import Accounts, TokenStore
 from guandan.server.store.tournaments import TournamentStore
 from guandan.server.table.state import holder_of
 from guandan.server.thinkers.pool import Thinkers
-from guandan.server.tournaments.director import DirectorServices
 from guandan.server.tournaments.registry import Registry
 from guandan.server.transport.connect_transport import connect_routes
 from guandan.server.transport.gate import Gate
@@ -100,11 +98,11 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
         settings, TableLoop(LogWriter(database, metrics), thinkers, time, metrics), MatchStore(database), metrics
     )
     stack.push_async_callback(lobby.close)
-    registry = Registry(DirectorServices(lobby, TournamentStore(database), time.now), tokens)
+    registry = Registry(lobby, TournamentStore(database), tokens, time.now)
     rewinds = Rewinds(lobby, registry, tokens, streams, metrics)
     lobby.on_lost_entries = rewinds.notice
     services: list[Service] = [
-        MatchService(lobby, Seating(lobby, tokens, accounts), thinkers, tokens, streams, rate_limit),
+        MatchService(lobby, accounts, thinkers, tokens, streams, rate_limit),
         BotService(lobby, streams, rate_limit, metrics),
         AccountService(accounts, tokens, lobby, streams),
         TournamentService(registry, tokens, streams),

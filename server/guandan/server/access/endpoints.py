@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Final, Protocol, TypeVar
+from typing import Any, Final, Protocol, TypeVar
 
 from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -57,7 +57,8 @@ def encoded(response: Message | bytes) -> bytes:
 
 
 class Service(Protocol):
-    descriptor: ClassVar[ServiceDescriptor]
+    @property
+    def descriptor(self) -> ServiceDescriptor: ...
 
 
 @dataclass(frozen=True)

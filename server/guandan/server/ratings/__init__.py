@@ -1,1 +1,1 @@
-"""Ratings and the sequential test, from pairs of results. Nothing here knows how they were played."""
+"""Ratings and the sequential test, from the results of pairs of tables. Nothing here knows who arranged them."""

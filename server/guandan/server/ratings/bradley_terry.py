@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from statistics import NormalDist
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from guandan.server.ratings.samples import ELO_PER_LOGIT, WHOLE, Samples
-from guandan.v1 import tournament_pb2 as pb
 
 Vector: TypeAlias = NDArray[Any]
 
@@ -22,8 +21,14 @@ _PRIOR_PRECISION: Final = (ELO_PER_LOGIT / 2000) ** 2
 _MAX_STEPS: Final = 100
 
 
-def rate(encounters: Mapping[tuple[int, int], Samples]) -> dict[int, pb.Rating]:
-    """The rating of each entry that has a sample."""
+class Rating(NamedTuple):
+    elo: float
+    low: float
+    high: float
+
+
+def rate(encounters: Mapping[tuple[int, int], Samples]) -> dict[int, Rating]:
+    """The rating of each player that has a sample. The keys of `encounters` are any two numbers that name players."""
     played = {entries: samples for entries, samples in sorted(encounters.items()) if samples.count}
     if not played:
         return {}
@@ -39,7 +44,7 @@ def rate(encounters: Mapping[tuple[int, int], Samples]) -> dict[int, pb.Rating]:
     elo = contrasts @ strengths
     low, high = (elo + model.reach(strengths, paths, drop, side * np.sqrt(observed)) for side in (-_Z, _Z))
     rows = np.round(np.stack([elo, low, high], axis=1) * ELO_PER_LOGIT, 1) + 0.0  # adding 0 turns -0 into 0
-    return {entry: pb.Rating(elo=e, low=lo, high=hi) for entry, (e, lo, hi) in zip(model.entries, rows, strict=True)}
+    return {entry: Rating(*row) for entry, row in zip(model.entries, rows.tolist(), strict=True)}
 
 
 class _Model:
@@ -70,9 +75,9 @@ class _Model:
         return strengths
 
     def anchor(self) -> Vector:
-        """The weights of the average that is 0.
+        """Each entry's weight in the average rating, which is fixed at 0.
 
-        An entry with nothing but whitewashes has no real rating, and would lend its uncertainty to all the rest.
+        An entry that won or lost everything in all its encounters is left out, since it would widen every interval.
         """
         contested = (self._total > 0) & (self._total < self._count)
         weights = np.zeros(self.size) if contested.any() else np.ones(self.size)

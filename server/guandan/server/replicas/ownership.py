@@ -12,14 +12,10 @@ from guandan.server.lobby.lobby import Lobby
 from guandan.server.replicas.membership import Membership
 from guandan.server.store.database import Conflict
 from guandan.server.store.leases import Leases, Peer
+from guandan.server.store.matches import scope_of
 from guandan.server.tournaments.registry import Registry
 
 _RELEASED_AT_A_TIME: Final = 5000
-
-
-def scope_of(match_or_tournament_id: str) -> str:
-    """A tournament's matches have ids that begin with its own, and stay with it so that slots need one owner."""
-    return match_or_tournament_id.partition("-")[0]
 
 
 class Ownership:

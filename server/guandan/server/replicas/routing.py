@@ -18,12 +18,13 @@ from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Refused, unavailable
 from guandan.server.ops.metrics import Metrics
 from guandan.server.replicas.membership import Membership
-from guandan.server.replicas.ownership import Ownership, scope_of
+from guandan.server.replicas.ownership import Ownership
 from guandan.server.replicas.peers import Peers, Upstream, envelope
 from guandan.server.replicas.relay import Relay
 from guandan.server.services.bot_service import first_request
 from guandan.server.services.streams import Stream, Streams
 from guandan.server.store.leases import Peer
+from guandan.server.store.matches import scope_of
 from guandan.v1 import bot_service_pb2, stream_pb2
 
 _CREATING: Final = ("CreateMatch", "CreateTournament")

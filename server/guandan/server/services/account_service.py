@@ -1,11 +1,8 @@
-"""`AccountService`."""
+"""`AccountService`: creating accounts, and issuing, listing and revoking tokens."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import ClassVar
-
-from google.protobuf.descriptor import ServiceDescriptor
+from dataclasses import dataclass, replace
 
 from guandan.server.access.callers import Caller, Grant, Role, account_grant, player_grant
 from guandan.server.access.endpoints import ADMIN, ANY_TOKEN, rpc
@@ -13,21 +10,21 @@ from guandan.server.access.names import check_name, name_key
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Refused
 from guandan.server.lobby.lobby import Lobby
-from guandan.server.services.requests import page_size
+from guandan.server.services.requests import next_page_token, page_size
 from guandan.server.services.streams import Streams
 from guandan.server.store.database import Conflict
 from guandan.server.store.tokens import Accounts
 from guandan.v1 import account_service_pb2 as pb
 
 
+@dataclass
 class AccountService:
-    descriptor: ClassVar[ServiceDescriptor] = pb.DESCRIPTOR.services_by_name["AccountService"]
+    descriptor = pb.DESCRIPTOR.services_by_name["AccountService"]
 
-    def __init__(self, accounts: Accounts, tokens: Tokens, lobby: Lobby, streams: Streams) -> None:
-        self._accounts = accounts
-        self._tokens = tokens
-        self._lobby = lobby
-        self._streams = streams
+    _accounts: Accounts
+    _tokens: Tokens
+    _lobby: Lobby
+    _streams: Streams
 
     @rpc(ADMIN)
     async def create_account(self, request: pb.CreateAccountRequest, caller: Caller) -> pb.CreateAccountResponse:
@@ -49,8 +46,7 @@ class AccountService:
     async def list_accounts(self, request: pb.ListAccountsRequest, caller: Caller) -> pb.ListAccountsResponse:
         size = page_size(request.page_size)
         found = await self._accounts.page(request.page_token, size + 1)
-        next_page = found[size - 1].name if len(found) > size else ""
-        return pb.ListAccountsResponse(accounts=found[:size], next_page_token=next_page)
+        return pb.ListAccountsResponse(accounts=found[:size], next_page_token=next_page_token(found, size, "name"))
 
     @rpc(ADMIN)
     async def create_token(self, request: pb.CreateTokenRequest, caller: Caller) -> pb.CreateTokenResponse:
@@ -69,8 +65,7 @@ class AccountService:
             _describe(token_id, replace(grant, subject=str(seats[grant.holder])) if grant.holder in seats else grant)
             for token_id, grant in await self._tokens.page(request.scope, request.page_token, size + 1)
         ]
-        next_page = found[size - 1].id if len(found) > size else ""
-        return pb.ListTokensResponse(tokens=found[:size], next_page_token=next_page)
+        return pb.ListTokensResponse(tokens=found[:size], next_page_token=next_page_token(found, size, "id"))
 
     @rpc(ANY_TOKEN)
     async def revoke_token(self, request: pb.RevokeTokenRequest, caller: Caller) -> pb.RevokeTokenResponse:

@@ -1,29 +1,33 @@
-"""`MatchService`."""
+"""`MatchService`: creating, joining, reading, playing and controlling matches."""
 
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
-from dataclasses import replace
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Final
-
-from google.protobuf.descriptor import ServiceDescriptor
+from typing import Final
 
 from guandan import wire
-from guandan.server.access.callers import Caller, RateLimit, Role
+from guandan.engine import IllegalAction, readings
+from guandan.engine.actions import report_for
+from guandan.engine.cards import holds
+from guandan.engine.seats import SEATS
+from guandan.internal.v1 import storage_pb2
+from guandan.server.access.callers import Caller, Grant, RateLimit, Role, account_grant, player_grant
 from guandan.server.access.endpoints import ADMIN, ANYONE, CREATORS, HOSTS, PLAYERS, rpc
-from guandan.server.access.tokens import Tokens
+from guandan.server.access.tokens import NewToken, TokenDeriver, Tokens
 from guandan.server.errors import Refused
+from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.loading import match_log_of
-from guandan.server.lobby.lobby import Lobby
-from guandan.server.services import advice
+from guandan.server.lobby.lobby import Lobby, NewMatch
 from guandan.server.services.match_access import MatchAccess, sealed, seat_in
-from guandan.server.services.requests import page_number, page_size
-from guandan.server.services.seating import Seating
+from guandan.server.services.requests import hash_of, page_number, page_size, secret_for
 from guandan.server.services.streams import Streams
 from guandan.server.services.watch import watch
-from guandan.server.table import lifecycle
+from guandan.server.store.tokens import Accounts
+from guandan.server.table import lifecycle, moves, setup
+from guandan.server.table.state import first_player_id
 from guandan.server.table.table import Decide
 from guandan.server.table.visibility import Viewer, show_match
 from guandan.server.thinkers.pool import Thinkers
@@ -33,32 +37,74 @@ from guandan.v1 import match_service_pb2 as pb
 _EVENTS_PER_PAGE: Final = 1000
 
 
+@dataclass
 class MatchService:
-    descriptor: ClassVar[ServiceDescriptor] = pb.DESCRIPTOR.services_by_name["MatchService"]
+    descriptor = pb.DESCRIPTOR.services_by_name["MatchService"]
 
-    def __init__(
-        self,
-        lobby: Lobby,
-        seating: Seating,
-        thinkers: Thinkers,
-        tokens: Tokens,
-        streams: Streams,
-        rate_limit: RateLimit,
-    ) -> None:
-        self._rate_limit = rate_limit
-        self._lobby = lobby
-        self._seating = seating
-        self._thinkers = thinkers
-        self._tokens = tokens
-        self._streams = streams
+    _lobby: Lobby
+    _accounts: Accounts
+    _thinkers: Thinkers
+    _tokens: Tokens
+    _streams: Streams
+    _rate_limit: RateLimit
 
     @rpc(CREATORS)
     async def create_match(self, request: pb.CreateMatchRequest, caller: Caller) -> pb.CreateMatchResponse:
-        return await self._seating.create(request, caller)
+        derived = self._tokens.deriver(caller, "CreateMatch", request.request_id)
+        match_id = derived.id()
+        if len(request.players) > len(SEATS):
+            raise Refused("INVALID_REQUEST", f"a table has four seats, not {len(request.players)}")
+        players = {
+            seat: await self._player(asked, caller) for seat, asked in enumerate(request.players) if asked.ListFields()
+        }
+        host, guest = derived.token(Grant(Role.HOST, match_id)), derived.token(Grant(Role.GUEST, match_id))
+        seat_tokens = [_player_token(derived, match_id, first_player_id(seat), players.get(seat)) for seat in SEATS]
+        header = storage_pb2.MatchHeader(
+            secret=secret_for(request),
+            start=setup.complete_position(request.start),
+            creator=caller.creator_key,
+            request_hash=hash_of(request),
+        )
+        new = NewMatch(
+            id=match_id,
+            header=header,
+            settings=setup.complete_settings(request.settings),
+            players=players,
+            prearranged=request.HasField("seed") or bool(request.start.hands),
+            tokens=[host, guest, *filter(None, seat_tokens)],
+        )
+        handle = await self._lobby.create(new, unlimited=caller.is_admin)
+        await _wait_for_start(handle)
+        state = handle.state
+        if state.header.request_hash != header.request_hash:
+            raise Refused("ALREADY_EXISTS", "this request_id was used for a different match: use a new one")
+        return pb.CreateMatchResponse(
+            match=show_match(state.summary.match, state.header, Viewer(), revealed=state.is_over),
+            host_token=host.secret,
+            guest_token=guest.secret,
+            seat_tokens=[token.secret if token else "" for token in seat_tokens],
+        )
 
     @rpc(ANYONE)
     async def join_match(self, request: pb.JoinMatchRequest, caller: Caller) -> pb.JoinMatchResponse:
-        return await self._seating.join(request, caller)
+        access = await MatchAccess.to(self._lobby, await self._lobby.find(request.match_id), caller)
+        state = access.state
+        wanted = setup.check_seat(request.seat) if request.HasField("seat") else None
+        player = await self._player(request.player, caller)
+        if player.kind == match_pb2.PLAYER_KIND_BUILT_IN_BOT:
+            access.require_host()
+        derived = self._tokens.deriver(caller, f"JoinMatch {state.id}", request.request_id)
+        token = _player_token(derived, state.id, derived.id(), player)
+        join = partial(lifecycle.join, wanted=wanted, player=player, join_id=derived.id())
+        await access.handle.ask(join, [token.row] if token else [])
+        state = access.state
+        seat = state.seat_by_join_id[derived.id()]
+        if state.seats[seat].player != player or wanted not in (None, seat):
+            raise Refused("ALREADY_EXISTS", "this request_id was used for a different join: use a new one")
+        await _wait_for_start(access.handle)
+        # A join that was stored in format 1 gave its player another id, so the token is derived from the stored one.
+        token = _player_token(derived, state.id, state.seats[seat].player_id, player)
+        return pb.JoinMatchResponse(seat=seat, seat_token=token.secret if token else "")
 
     @rpc(ANYONE)
     async def get_match(self, request: pb.GetMatchRequest, caller: Caller) -> pb.GetMatchResponse:
@@ -113,17 +159,42 @@ class MatchService:
     @rpc(PLAYERS)
     async def check_action(self, request: pb.CheckActionRequest, caller: Caller) -> pb.CheckActionResponse:
         access = await self._access(request.match_id, caller, seat_in(request))
-        return advice.check_action(access, request.action)
+        seat = _seat_with_cards(access)
+        view, verdict = access.state.view(seat), pb.CheckActionResponse()
+        try:
+            choice = moves.read_choice(request.action)
+            if holds(view.hand, choice.cards):
+                verdict.readings.extend(map(wire.action_to_wire, readings(choice.cards, view.level, view.rules)))
+            moves.require_turn(access.state, seat)
+            verdict.action.CopyFrom(wire.action_to_wire(view.judge(choice)))
+        except IllegalAction as error:
+            verdict.refusal.CopyFrom(Refused.illegal(error).to_wire())
+        except Refused as refusal:
+            verdict.refusal.CopyFrom(refusal.to_wire())
+        if view.rules.manual_report:
+            for reading in verdict.readings:
+                reading.report = report_for(len(view.hand) - len(reading.cards))
+        return verdict
 
     @rpc(PLAYERS)
     async def arrange_hand(self, request: pb.ArrangeHandRequest, caller: Caller) -> pb.ArrangeHandResponse:
         access = await self._access(request.match_id, caller, seat_in(request))
-        return await advice.arrange_hand(access, self._thinkers)
+        groups, flushes = await self._thinkers.ask(
+            caller.creator_key, access.state, _seat_with_cards(access), "arrange"
+        )
+        return pb.ArrangeHandResponse(
+            groups=map(wire.action_to_wire, groups), straight_flushes=map(wire.action_to_wire, flushes)
+        )
 
     @rpc(PLAYERS)
     async def get_hint(self, request: pb.GetHintRequest, caller: Caller) -> pb.GetHintResponse:
         access = await self._access(request.match_id, caller, seat_in(request))
-        return await advice.get_hint(access, self._thinkers)
+        seat = access.require_seat()
+        if not access.state.settings.hints:
+            raise Refused("SWITCHED_OFF", "this match does not allow hints: choose for yourself")
+        moves.require_turn(access.state, seat)
+        [hints] = await self._thinkers.ask(caller.creator_key, access.state, seat, "hint")
+        return pb.GetHintResponse(actions=map(wire.action_to_wire, hints))
 
     @rpc(PLAYERS)
     async def set_autoplay(self, request: pb.SetAutoplayRequest, caller: Caller) -> pb.SetAutoplayResponse:
@@ -185,6 +256,14 @@ class MatchService:
         self._rate_limit.note_events_read(caller, state.log.length)
         return pb.GetMatchLogResponse(match_log=await match_log_of(state, access.revealed))
 
+    async def _player(self, asked: match_pb2.Player, caller: Caller) -> match_pb2.Player:
+        player = setup.complete_player(asked)
+        if player.account and caller.grant != account_grant(player.account):
+            if not caller.is_admin:
+                raise Refused("FORBIDDEN", "only an account itself, or the admin, may seat it: leave `account` out")
+            await self._accounts.require(player.account)
+        return player
+
     async def _access(self, match_id: str, caller: Caller, seat: int | None = None) -> MatchAccess:
         was_in_memory = self._lobby.is_in_memory(match_id)
         handle = await self._lobby.find(match_id)
@@ -196,3 +275,24 @@ class MatchService:
         access = await self._access(match_id, caller)
         access.require_host()
         await access.handle.ask(decide)
+
+
+async def _wait_for_start(handle: TableHandle) -> None:
+    """A full table starts before it serves its next request, so an empty request waits for that start."""
+    with suppress(Refused):
+        await handle.ask(lambda state, change: None)
+
+
+def _player_token(
+    derived: TokenDeriver, match_id: str, player_id: str, player: match_pb2.Player | None
+) -> NewToken | None:
+    if player is None or player.account or player.kind == match_pb2.PLAYER_KIND_BUILT_IN_BOT:
+        return None
+    return derived.token(player_grant(match_id, player_id))
+
+
+def _seat_with_cards(access: MatchAccess) -> int:
+    seat = access.require_seat()
+    if not access.state.has_started:
+        raise Refused("WRONG_STATE", "no cards have been dealt: wait for the match to start")
+    return seat

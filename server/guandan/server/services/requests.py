@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 
 from guandan.engine.shuffle import SECRET_BYTES, secret_from_seed
 from guandan.server.errors import Refused
@@ -24,6 +25,11 @@ def page_size(asked: int, default: int = 50, most: int = 200) -> int:
     if asked < 0:
         raise Refused("INVALID_REQUEST", "page_size cannot be negative: use 0 for the default")
     return min(asked or default, most)
+
+
+def next_page_token(found: Sequence[object], size: int, key: str) -> str:
+    """The field `key` of the page's last item, if `found` has more items than the page takes."""
+    return str(getattr(found[size - 1], key)) if len(found) > size else ""
 
 
 def page_number(token: str) -> int | None:

@@ -1,12 +1,11 @@
-"""`TournamentService`."""
+"""`TournamentService`: creating, entering, controlling and following tournaments."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncGenerator
-from typing import ClassVar, Final
-
-from google.protobuf.descriptor import ServiceDescriptor
+from dataclasses import dataclass
+from typing import Final
 
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.access.callers import Caller, Grant, Role
@@ -14,13 +13,12 @@ from guandan.server.access.endpoints import ADMIN, ANYONE, CREATORS, HOSTS, rpc
 from guandan.server.access.tokens import NewToken, TokenDeriver, Tokens
 from guandan.server.errors import Refused, unavailable
 from guandan.server.play_time import wall_ms
-from guandan.server.services.requests import hash_of, page_number, page_size, secret_for
+from guandan.server.services.requests import hash_of, next_page_token, page_number, page_size, secret_for
 from guandan.server.services.streams import Streams
 from guandan.server.tournaments import setup
 from guandan.server.tournaments.director import Director, Edit, state_name
-from guandan.server.tournaments.pairs import list_pairs
+from guandan.server.tournaments.pairs import list_pairs, slot_grants
 from guandan.server.tournaments.registry import Registry
-from guandan.server.tournaments.tables import slot_grants
 from guandan.v1 import stream_pb2, tournament_pb2
 from guandan.v1 import tournament_service_pb2 as pb
 from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_CANCELLED as CANCELLED
@@ -30,24 +28,24 @@ from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_RUNNING as RUNNING
 
 _SECONDS_BETWEEN_UPDATES: Final = 0.5
 _LONGEST_CANCEL_SECONDS: Final = 10
+# Well under the 4 MB that a gRPC client accepts by default. One tournament takes at most 70 kB.
+_PAGE_BYTES: Final = 1_000_000
 
 
+@dataclass
 class TournamentService:
-    descriptor: ClassVar[ServiceDescriptor] = pb.DESCRIPTOR.services_by_name["TournamentService"]
+    descriptor = pb.DESCRIPTOR.services_by_name["TournamentService"]
 
-    def __init__(self, registry: Registry, tokens: Tokens, streams: Streams) -> None:
-        self._registry = registry
-        self._tokens = tokens
-        self._streams = streams
+    _registry: Registry
+    _tokens: Tokens
+    _streams: Streams
 
     @rpc(CREATORS)
     async def create_tournament(
         self, request: pb.CreateTournamentRequest, caller: Caller
     ) -> pb.CreateTournamentResponse:
-        derived, is_seeded = (
-            self._tokens.deriver(caller, "CreateTournament", request.request_id),
-            request.HasField("seed"),
-        )
+        derived = self._tokens.deriver(caller, "CreateTournament", request.request_id)
+        is_seeded = request.HasField("seed")
         tournament = tournament_pb2.Tournament(
             id=derived.id(), state=OPEN, settings=setup.complete_settings(request.settings), prearranged=is_seeded
         )
@@ -111,16 +109,16 @@ class TournamentService:
 
     @rpc(HOSTS)
     async def pause_tournament(self, request: pb.PauseTournamentRequest, caller: Caller) -> pb.PauseTournamentResponse:
-        _, director = await self._edit(request.tournament_id, caller, _moving(PAUSED, RUNNING))
+        _, director = await self._edit(request.tournament_id, caller, _changing_state(PAUSED, RUNNING))
         if director:
-            await director.hold_tables()
+            await director.pause_tables()
         return pb.PauseTournamentResponse()
 
     @rpc(HOSTS)
     async def resume_tournament(
         self, request: pb.ResumeTournamentRequest, caller: Caller
     ) -> pb.ResumeTournamentResponse:
-        await self._edit(request.tournament_id, caller, _moving(RUNNING, PAUSED))
+        await self._edit(request.tournament_id, caller, _changing_state(RUNNING, PAUSED))
         return pb.ResumeTournamentResponse()
 
     @rpc(HOSTS)
@@ -129,7 +127,9 @@ class TournamentService:
     ) -> pb.CancelTournamentResponse:
         try:
             async with asyncio.timeout(_LONGEST_CANCEL_SECONDS):
-                _, director = await self._edit(request.tournament_id, caller, _moving(CANCELLED, OPEN, RUNNING, PAUSED))
+                _, director = await self._edit(
+                    request.tournament_id, caller, _changing_state(CANCELLED, OPEN, RUNNING, PAUSED)
+                )
                 if director:
                     await director.wait_for_end()
         except TimeoutError:
@@ -153,7 +153,8 @@ class TournamentService:
 
     @rpc(ANYONE)
     async def list_tournaments(self, request: pb.ListTournamentsRequest, caller: Caller) -> pb.ListTournamentsResponse:
-        records, before = await self._registry.store.page(page_number(request.page_token), page_size(request.page_size))
+        before, size = page_number(request.page_token), page_size(request.page_size)
+        records, before = await self._registry.store.page(before, size, _PAGE_BYTES)
         return pb.ListTournamentsResponse(tournaments=map(self._show, records), next_page_token=str(before or ""))
 
     @rpc(ANYONE)
@@ -171,8 +172,7 @@ class TournamentService:
         if not having <= set(range(len(record.tournament.entries))):
             raise Refused("INVALID_REQUEST", "entries holds a number that is no entry: count them from 0")
         pairs = await list_pairs(self._registry.store, record, having, page_number(request.page_token) or 0, size + 1)
-        next_page = str(pairs[size - 1].number) if len(pairs) > size else ""
-        return pb.ListPairsResponse(pairs=pairs[:size], next_page_token=next_page)
+        return pb.ListPairsResponse(pairs=pairs[:size], next_page_token=next_page_token(pairs, size, "number"))
 
     @rpc(ANYONE)
     async def watch_tournament(
@@ -222,7 +222,9 @@ class TournamentService:
         return director.record, director
 
 
-def _moving(to: tournament_pb2.TournamentState.ValueType, *sources: int) -> Edit:
+def _changing_state(to: tournament_pb2.TournamentState.ValueType, *sources: int) -> Edit:
+    """Changes the state from any of `sources`. One that is `to` already is accepted, so that a retry succeeds."""
+
     def move(record: TournamentRecord) -> None:
         _require_state(record, to, *sources)
         record.tournament.state = to

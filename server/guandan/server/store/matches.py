@@ -22,6 +22,11 @@ class MatchRow(NamedTuple):
     """With nothing hidden."""
 
 
+def scope_of(match_or_tournament_id: str) -> str:
+    """The id of the tournament that a match belongs to, with which the match's id begins, or else the id itself."""
+    return match_or_tournament_id.partition("-")[0]
+
+
 def insert_match(header: storage_pb2.MatchHeader, summary: match_pb2.Match) -> list[Statement]:
     insert = Statement(
         "INSERT INTO matches (id, creator, is_private, tournament_id, state, header, summary)"
@@ -54,7 +59,7 @@ def insert_players(match_id: str, holders: Mapping[int, str | None]) -> list[Sta
 
 
 def _record_ending(summary: match_pb2.Match) -> list[Statement]:
-    """The counter's row stays locked until the commit, so no match becomes visible before one with a lower number."""
+    """Numbers the ending. The counter's row stays locked until the commit, so endings become visible in order."""
     if not summary.HasField("end_time"):
         return []
     return [
@@ -115,10 +120,17 @@ class MatchStore:
         return [match_id for (match_id,) in await self._database.query(sql, tournament_id)]
 
     async def ended_among(self, match_ids: Collection[str]) -> set[str]:
+        """Those that have ended, and those that will never be created because their tournament has ended."""
         if not match_ids:
             return set()
-        sql = f"SELECT id FROM matches WHERE ended_ms IS NOT NULL AND id IN ({placeholders(len(match_ids))})"
-        return {match_id for (match_id,) in await self._database.query(sql, *match_ids)}
+        sql = f"SELECT id, ended_ms FROM matches WHERE id IN ({placeholders(len(match_ids))})"
+        stored = dict(await self._database.query(sql, *match_ids))
+        ended = {match_id for match_id, ended_ms in stored.items() if ended_ms is not None}
+        if missing := [match_id for match_id in match_ids if match_id not in stored]:
+            sql = f"SELECT id FROM tournaments WHERE ended_ms IS NOT NULL AND id IN ({placeholders(len(missing))})"
+            rows = await self._database.query(sql, *map(scope_of, missing))
+            ended.update(match_id for match_id in missing if (scope_of(match_id),) in rows)
+        return ended
 
     async def ended_before(self, cutoff_ms: int, limit: int) -> list[str]:
         """In the order of their ending. Leaves out tournaments' matches, which go only with their tournament."""

@@ -40,12 +40,21 @@ class TournamentStore:
         rows = await self._database.query("SELECT record FROM tournaments WHERE ended_ms IS NULL ORDER BY number")
         return [record for (blob,) in rows if (record := _decode(blob))]
 
-    async def page(self, before: int | None, limit: int) -> tuple[list[TournamentRecord], int | None]:
-        """Newest first, and the `before` of the next page if there is one."""
+    async def page(self, before: int | None, limit: int, byte_limit: int) -> tuple[list[TournamentRecord], int | None]:
+        """Newest first, and the `before` of the next page if there is one.
+
+        The page ends early with the tournament that takes it past `byte_limit`.
+        """
         sql = "SELECT number, record FROM tournaments WHERE number < ? ORDER BY number DESC LIMIT ?"
         rows = await self._database.query(sql, 2**63 - 1 if before is None else before, limit + 1)
-        records = [record for _, blob in rows[:limit] if (record := _decode(blob))]
-        return records, rows[limit - 1][0] if len(rows) > limit else None
+        records, size = [], 0
+        for count, (number, blob) in enumerate(rows, 1):
+            if record := _decode(blob):
+                records.append(record)
+                size += record.tournament.ByteSize()
+            if count < len(rows) and (count == limit or size > byte_limit):
+                return records, number
+        return records, None
 
     async def ended_before(self, cutoff_ms: int) -> list[str]:
         return [id for (id,) in await self._database.query("SELECT id FROM tournaments WHERE ended_ms < ?", cutoff_ms)]

@@ -1,1 +1,1 @@
-"""Competitions: the schedule, the director that has it played, and the standings that follow from the matches."""
+"""Tournaments: their schedule, the director that gets its pairs played, and the results."""

@@ -1,4 +1,4 @@
-"""Which entries are here, how many more tables each can take, and which have stopped playing."""
+"""Which entries are connected, how many more pairs each can play, and which have stopped playing."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Callable
 
 from guandan.server.lobby.roster import Roster
-from guandan.server.tournaments.tables import slot_grants
+from guandan.server.tournaments.pairs import slot_grants
 from guandan.v1 import tournament_pb2 as pb
 
 
 class Attendance:
     def __init__(self, tournament: pb.Tournament, roster: Roster, now: Callable[[], float]) -> None:
-        self.load: Counter[int] = Counter()
-        """By entry, the pairs in play. Each takes one table's worth of each of its slots."""
+        self.pairs_in_play: Counter[int] = Counter()
+        """By entry. A pair takes one seat of the capacity of each of the entry's four slots."""
         self._roster, self._now = roster, now
         self._settings = tournament.settings
         self._slots = [
@@ -25,7 +25,7 @@ class Attendance:
         self._last_stall: dict[int, float] = {}
 
     def room(self) -> list[float]:
-        """By entry, how many more pairs it can play now. None can until all four slots are connected."""
+        """By entry, how many more pairs it can play now. That is 0 until all four of its slots are connected."""
         bots, most_crashes, room = self._roster.bots, self._settings.clock.max_timeouts, []
         for entry, slots in enumerate(self._slots):
             capacity = min((bots[slot].capacity if slot in bots else 0 for slot in slots), default=math.inf)
@@ -36,22 +36,25 @@ class Attendance:
                 self._away_since[entry] = -math.inf
             else:
                 self._away_since.setdefault(entry, self._now())
-            room.append(capacity - self.load[entry])
+            room.append(capacity - self.pairs_in_play[entry])
         return room
 
     def away(self) -> set[int]:
         return set(self._away_since)
 
     def absentees(self) -> set[int]:
-        """Those that, as of `room`, have been away for the whole ready time. It is not waited again for each pair."""
+        """The entries that `room` has found unconnected for the whole ready time, which all their pairs share."""
         latest = self._now() - self._settings.clock.ready_ms / 1000
         return {entry for entry, since in self._away_since.items() if since <= latest}
 
-    def excuse_all(self) -> None:
+    def restart_ready_time(self) -> None:
         self._away_since.clear()
 
     def note_pair(self, entry: int, began: float, stalled: bool) -> bool:
-        """Whether the entry has now stalled too many pairs in a row. Those that one hang takes together count once."""
+        """Whether the entry has now forfeited too many pairs in a row by not answering.
+
+        A pair that began before the last such forfeit does not count, so that one hang is not counted many times.
+        """
         if not stalled:
             self._stalls[entry] = 0
         elif began >= self._last_stall.get(entry, -math.inf):

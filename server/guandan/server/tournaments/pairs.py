@@ -1,22 +1,95 @@
-"""Pairs as their stored matches show them: for listing, and for rebuilding a ledger after a restart."""
+"""A pair's two tables: how they are set up, and what their stored matches say about the pair.
+
+Slot i always sits in seat i, and every pair has a secret of its own. So no slot sees two hands of a board, or a
+board twice.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from itertools import islice
+from itertools import islice, permutations
 from typing import Final, NamedTuple
 
+from guandan import wire
+from guandan.engine import Position
+from guandan.engine.cards import LEVELS
+from guandan.engine.seats import SEATS, partner_of, team_of
+from guandan.engine.shuffle import derive
+from guandan.internal.v1 import storage_pb2
 from guandan.internal.v1.storage_pb2 import TournamentRecord
+from guandan.server.access.callers import Grant, Role
+from guandan.server.lobby.lobby import NewMatch
 from guandan.server.ratings.samples import WHOLE
 from guandan.server.store.tournaments import TournamentStore
-from guandan.server.tournaments.ledger import Ledger
+from guandan.server.tournaments.results import TournamentResults
 from guandan.server.tournaments.schedule import Fixture, Schedule
 from guandan.server.tournaments.scoring import score_pair
-from guandan.server.tournaments.tables import match_ids
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
 
+_ORDERS: Final = tuple(permutations(SEATS, 3))
+_PARTNERS_FIRST: Final = tuple(order for order in _ORDERS if order[1] == partner_of(order[0]))
 _PAIRS_AT_A_TIME: Final = 200
+
+
+def slot_grants(tournament: pb.Tournament, entry: int) -> list[Grant]:
+    if tournament.entries[entry].strategy:
+        return []
+    return [Grant(Role.SLOT, tournament.id, f"{entry}.{slot}") for slot in SEATS]
+
+
+def match_ids(tournament_id: str, fixture: Fixture) -> list[str]:
+    return [f"{tournament_id}-{fixture.number}-{table + 1}" for table in range(fixture.tables)]
+
+
+def entry_at(fixture: Fixture, table: int, seat: int) -> int:
+    return fixture.entries[team_of(seat) ^ table]
+
+
+def new_matches(record: TournamentRecord, fixture: Fixture, absent: Collection[int]) -> list[NewMatch]:
+    """A pair's tables. The `absent` entries forfeit them as they are created."""
+    tournament, settings = record.tournament, record.tournament.settings
+    secret, ids = derive(record.secret, f"pair {fixture.number}"), match_ids(tournament.id, fixture)
+    start = wire.position_to_wire(_board(secret, settings) if settings.boards else Position())
+    table_settings = match_pb2.MatchSettings(
+        title=settings.title,
+        rules=settings.rules,
+        deals=1 if settings.boards else 0,
+        clock=settings.clock,
+        hints=False,
+        autoplay=False,
+        card_counter=True,
+    )
+    slots = {entry: slot_grants(tournament, entry) for entry in fixture.entries}
+    matches = []
+    for table, match_id in enumerate(ids):
+        entries = {seat: entry_at(fixture, table, seat) for seat in SEATS}
+        header = storage_pb2.MatchHeader(
+            secret=secret,
+            start=start,
+            creator=record.creator,
+            tournament_id=tournament.id,
+            slots=[slots[entry][seat].holder if slots[entry] else "" for seat, entry in entries.items()],
+            twins=[twin for twin in ids if twin != match_id],
+        )
+        players = {seat: _player(tournament.entries[entry]) for seat, entry in entries.items()}
+        forfeited = [seat for seat, entry in entries.items() if entry in absent]
+        matches.append(NewMatch(match_id, header, table_settings, players, tournament.prearranged, forfeited=forfeited))
+    return matches
+
+
+def _board(secret: bytes, settings: pb.TournamentSettings) -> Position:
+    """The level belongs to neither team, so winning a board at A does not count as passing A."""
+    level = LEVELS[int.from_bytes(derive(secret, "level")) % len(LEVELS)]
+    if not settings.tribute:
+        return Position(level=level)
+    orders = _ORDERS if settings.rules.single_tribute else _PARTNERS_FIRST
+    return Position(level=level, previous_order=orders[int.from_bytes(derive(secret, "order")) % len(orders)])
+
+
+def _player(entry: pb.Entry) -> match_pb2.Player:
+    kind = match_pb2.PLAYER_KIND_BUILT_IN_BOT if entry.strategy else match_pb2.PLAYER_KIND_REMOTE_BOT
+    return match_pb2.Player(kind=kind, name=entry.name, strategy=entry.strategy)
 
 
 class _StoredPair(NamedTuple):
@@ -30,23 +103,25 @@ class _StoredPair(NamedTuple):
 
 
 async def list_pairs(
-    store: TournamentStore, record: TournamentRecord, having: Collection[int], after: int, limit: int
+    store: TournamentStore, record: TournamentRecord, with_entries: Collection[int], after: int, limit: int
 ) -> list[pb.Pair]:
     tournament = record.tournament
-    fixtures = list(islice(Schedule(tournament.settings, record.stages).fixtures(after, having), limit))
+    fixtures = list(islice(Schedule(tournament.settings, record.stages).fixtures(after, with_entries), limit))
     if record.standings.HasField("sprt"):
         fixtures = [fixture for fixture in fixtures if fixture.number <= tournament.pairs_done]
     return [_show(tournament, pair) for pair in await _read(store, tournament.id, fixtures)]
 
 
-async def fill_ledger(store: TournamentStore, tournament_id: str, ledger: Ledger) -> tuple[set[int], list[Fixture]]:
-    """Record the pairs that are over. Returns the numbers of all that have begun, and those still in play."""
+async def load_results(
+    store: TournamentStore, tournament_id: str, results: TournamentResults
+) -> tuple[set[int], list[Fixture]]:
+    """Record the pairs that are over. Returns the numbers of all begun pairs, and the fixtures still in play."""
     begun, in_play = set(), []
-    fixtures, unread = ledger.schedule.fixtures(), await store.count_matches(tournament_id)
+    fixtures, unread = results.schedule.fixtures(), await store.count_matches(tournament_id)
     while unread > 0 and (batch := list(islice(fixtures, _PAIRS_AT_A_TIME))):
         for pair in await _read(store, tournament_id, batch):
             if pair.is_over:
-                ledger.record(pair.fixture, score_pair(pair.tables, boards=bool(ledger.settings.boards)))
+                results.record(pair.fixture, score_pair(pair.tables, boards=bool(results.settings.boards)))
             elif pair.tables:
                 in_play.append(pair.fixture)
             if pair.tables:
@@ -62,7 +137,7 @@ async def _read(store: TournamentStore, tournament_id: str, fixtures: Iterable[F
 
 
 def _show(tournament: pb.Tournament, stored: _StoredPair) -> pb.Pair:
-    """Nothing of the play is read until both tables are over."""
+    """Shows no result until both tables are over, since one table's result says something about the other's cards."""
     fixture, boards = stored.fixture, bool(tournament.settings.boards)
     pair = pb.Pair(number=fixture.number, round=fixture.round, entries=fixture.entries, tie_break=fixture.tie_break)
     if tournament.HasField("end_time") and len(stored.tables) < fixture.tables:

@@ -13,30 +13,31 @@ from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.access.callers import Role
 from guandan.server.access.tokens import NewToken, Tokens
 from guandan.server.errors import Refused, unavailable
-from guandan.server.tournaments.director import Director, DirectorServices
+from guandan.server.lobby.lobby import Lobby
+from guandan.server.store.tournaments import TournamentStore
+from guandan.server.tournaments.director import Director
 
 _MOST_LIVE: Final = 1000
 _MOST_LIVE_PER_CREATOR: Final = 50
-# Deleting shares the writer with play, so it goes a little at a time.
+# Moves wait while the database deletes, so each deletion is kept small.
 _MATCHES_DELETED_AT_A_TIME: Final = 50
 
 
 class Registry:
-    def __init__(self, services: DirectorServices, tokens: Tokens) -> None:
-        self.store = services.store
+    def __init__(self, lobby: Lobby, store: TournamentStore, tokens: Tokens, now: Callable[[], float]) -> None:
+        self.store = store
         self.live: dict[str, Director] = {}
         self.may_run: Callable[[str], bool] = lambda _: True
-        """As `Lobby.may_run`."""
-        self._services = services
-        self._tokens = tokens
+        """Whether a live tournament with this id is this server's to run. A replica narrows it."""
+        self._lobby, self._tokens, self._now = lobby, tokens, now
         self._creating = asyncio.Lock()
-        services.lobby.roster.listeners.append(self._notice_bot)
+        self._lobby.roster.listeners.append(self._note_bot_change)
 
     async def open(self) -> None:
-        """After the lobby has opened."""
+        """Start a director for each stored live tournament. Call it after `Lobby.open`."""
         for record in await self.store.live():
             if record.tournament.id not in self.live:
-                self._direct(record)
+                self._start_director(record)
 
     async def stop_directors(self) -> None:
         tasks = [director.task for director in self.live.values()]
@@ -51,7 +52,7 @@ class Registry:
                 record = await self.store.find(tournament_id)
                 del self.live[tournament_id]
                 if record and not record.tournament.HasField("end_time"):
-                    self._direct(record)
+                    self._start_director(record)
 
     async def create(self, record: TournamentRecord, tokens: Iterable[NewToken]) -> TournamentRecord:
         """The tournament with this id, created unless it exists already. Cancelling the caller does not cancel it."""
@@ -70,13 +71,13 @@ class Registry:
         if record.tournament.HasField("end_time"):
             return record, None
         # It comes from another replica, or its creation was reported as failed but reached the disk.
-        director = self.live.get(tournament_id) or self._direct(record)
+        director = self.live.get(tournament_id) or self._start_director(record)
         return director.record, director
 
     async def delete(self, tournament_id: str) -> None:
         """For one that is over. The record goes last, so that a deletion cut short can be repeated."""
         while match_ids := await self.store.some_match_ids(tournament_id, _MATCHES_DELETED_AT_A_TIME):
-            await self._services.lobby.delete(match_ids)
+            await self._lobby.delete(match_ids)
         await self.store.delete(tournament_id)
         self._tokens.forget()
 
@@ -92,24 +93,24 @@ class Registry:
                 raise Refused("LIMIT_REACHED", "there are too many live tournaments: finish or cancel one")
             await self.store.save(record, [token.row for token in tokens])
             structlog.get_logger().info("tournament created", tournament=record.tournament.id)
-            return (self.live.get(record.tournament.id) or self._direct(record)).record
+            return (self.live.get(record.tournament.id) or self._start_director(record)).record
 
-    def _direct(self, record: TournamentRecord) -> Director:
+    def _start_director(self, record: TournamentRecord) -> Director:
         if not self.may_run(record.tournament.id):
             raise unavailable()
-        director = self.live[record.tournament.id] = Director(record, self._services)
-        director.task.add_done_callback(lambda _: self._let_go(director))
+        director = self.live[record.tournament.id] = Director(record, self._lobby, self.store, self._now)
+        director.task.add_done_callback(lambda _: self._remove_if_ended(director))
         return director
 
-    def _let_go(self, director: Director) -> None:
+    def _remove_if_ended(self, director: Director) -> None:
         if director.record.tournament.HasField("end_time"):
             del self.live[director.record.tournament.id]
 
-    def _notice_bot(self, holder: str) -> None:
+    def _note_bot_change(self, holder: str) -> None:
         role, scope, _ = holder.split("/", 2)
         if role != Role.SLOT.name.lower():
             return
         if director := self.live.get(scope):
-            director.notice_slot(holder)
-        elif bot := self._services.lobby.roster.bots.get(holder):
+            director.note_slot_change(holder)
+        elif bot := self._lobby.roster.bots.get(holder):
             bot.dismiss()

@@ -1,4 +1,4 @@
-"""The pairs of one tournament that are in play: opens their tables, holds them through a pause, and sees them out."""
+"""The pairs of one tournament that are in play: creates their tables, pauses them, and waits for their results."""
 
 from __future__ import annotations
 
@@ -17,12 +17,14 @@ from guandan.server.table import lifecycle
 from guandan.server.table.change import Change
 from guandan.server.table.state import TableState
 from guandan.server.table.table import Decide
+from guandan.server.tournaments.pairs import entry_at, new_matches
 from guandan.server.tournaments.schedule import Fixture
 from guandan.server.tournaments.scoring import PairScore, score_pair
-from guandan.server.tournaments.tables import entry_at, new_matches
 from guandan.v1 import events_pb2, match_pb2
 
 RETRY_SECONDS: Final = 0.5
+# Changing a thousand tables in one step of the loop would make every other table wait.
+_TABLES_ASKED_AT_A_TIME: Final = 32
 _SERVER_LIMIT: Final = "Waiting for a match to end: the server is at its limit on live matches (--max-matches)."
 _CREATOR_LIMIT: Final = (
     "Waiting for a match to end: the tournament's creator is at the limit on live matches (--max-matches-per-caller)."
@@ -37,23 +39,25 @@ class PairInPlay:
     """The entries that forfeit it unplayed. With any, it is a walkover."""
     tables: dict[int, TableHandle] = field(default_factory=dict)
     """Those that exist so far, by their place in the pair."""
-    is_opening: bool = True
-    """Its tables are being created or looked up at this moment."""
-    is_incomplete: bool = False
-    """The last try left it without one of its tables, although the database answered."""
-    store_failed: bool = False
-    """The database did not answer the last try."""
     dropped: set[int] = field(default_factory=set)
     """The entries that lost a connection during it, as a process that dies does."""
 
 
 class RunningPairs:
     def __init__(self, lobby: Lobby, creator: str, may_create: Callable[[], bool], wake: Callable[[], None]) -> None:
-        """Tables are created only while `may_create`. `wake` is called when a pair has ended."""
+        """Tables are created only while `may_create`. `wake` is called when a pair ends or `opening` empties."""
         self.pairs: dict[PairInPlay, asyncio.Task[PairScore | None]] = {}
+        self.opening: set[PairInPlay] = set()
+        """The pairs whose tables are being created or looked up at this moment."""
+        self._incomplete: set[PairInPlay] = set()
+        """The last try left each without a table, because of a limit or a pause."""
+        self._failed_to_store: set[PairInPlay] = set()
+        self._ended: list[PairInPlay] = []
         self._lobby, self._creator, self._may_create, self._wake = lobby, creator, may_create, wake
         self._is_unlimited = creator == Grant(Role.ADMIN).holder
         self._held: set[TableHandle] = set()
+        """The tables that `release` will resume."""
+        self._pausing_or_resuming = asyncio.Lock()
         self._was_paused = self._is_aborted = False
 
     @property
@@ -62,16 +66,17 @@ class RunningPairs:
 
     def room(self) -> int:
         """How many more tables the limits on live matches allow, once the pairs in play have all of theirs."""
-        return self._tightest_limit()[0] - sum(pair.fixture.tables - len(pair.tables) for pair in self.pairs)
+        unfinished = self.opening | self._incomplete | self._failed_to_store
+        return self._tightest_limit()[0] - sum(pair.fixture.tables - len(pair.tables) for pair in unfinished)
 
     def waits_for_room(self) -> bool:
-        return any(pair.is_incomplete for pair in self.pairs) and self.room() < 0
+        return bool(self._incomplete) and self.room() < 0
 
     def describe_limit(self) -> str:
         return self._tightest_limit()[1]
 
     def waits_for_store(self) -> bool:
-        return any(pair.store_failed for pair in self.pairs) or any(
+        return bool(self._failed_to_store) or any(
             not handle.table.agrees_with_database and not handle.failure for handle in self.tables
         )
 
@@ -79,10 +84,12 @@ class RunningPairs:
         """Tables that exist already, as after a restart, are taken as they are."""
         matches = new_matches(record, pair.fixture, pair.absent)
         self.pairs[pair] = asyncio.create_task(self._play(pair, matches, bool(record.tournament.settings.boards)))
-        self.pairs[pair].add_done_callback(lambda _: self._wake())
+        self.pairs[pair].add_done_callback(lambda _: self._note_ended(pair))
+        self.opening.add(pair)
 
     def take_ended(self) -> list[tuple[PairInPlay, PairScore | None]]:
-        return [(pair, self.pairs.pop(pair).result()) for pair, task in list(self.pairs.items()) if task.done()]
+        ended, self._ended = self._ended, []
+        return [(pair, self.pairs.pop(pair).result()) for pair in ended]
 
     async def hold(self, tables: Iterable[TableHandle]) -> None:
         """Stop the clocks of those that are playing, until `release`."""
@@ -92,20 +99,23 @@ class RunningPairs:
 
     async def pause(self) -> None:
         """Hold every table, including those that have not started, whose ready time would otherwise run out."""
-        self._was_paused = True
-        self._held.update(self.tables)
-        unpaused = (match_pb2.MATCH_STATE_WAITING, match_pb2.MATCH_STATE_PLAYING)
-        await _ask_all([handle for handle in self._held if handle.state.status in unpaused], _deal_and_pause)
+        async with self._pausing_or_resuming:
+            self._was_paused = True
+            self._held.update(self.tables)
+            unpaused = (match_pb2.MATCH_STATE_WAITING, match_pb2.MATCH_STATE_PLAYING)
+            await _ask_all([handle for handle in self._held if handle.state.status in unpaused], _deal_and_pause)
 
     async def release(self, *, ready_or_not: bool) -> None:
-        due = [handle for handle in self._held if ready_or_not or handle.state.is_over or not _unready_seats(handle)]
-        for handle in due:
-            # A table that the pause caught before its first move is forfeited as if it had never started.
-            is_unplayed = self._was_paused and not any(seat.answer_sequences for seat in handle.state.seats)
-            if is_unplayed and (absent := _unready_seats(handle)):
-                await _ask_all([handle], partial(lifecycle.forfeit, seats=absent))
-        await _ask_all(due, lifecycle.resume)
-        self._held.difference_update(due)
+        """Resume the held tables whose bots are ready, or all of them."""
+        async with self._pausing_or_resuming:
+            due = [each for each in self._held if ready_or_not or each.state.is_over or not _unready_seats(each)]
+            for handle in due:
+                # A table that was paused before its first move is forfeited as if it had never started.
+                is_unplayed = self._was_paused and not any(seat.answer_sequences for seat in handle.state.seats)
+                if is_unplayed and (absent := _unready_seats(handle)):
+                    await _ask_all([handle], partial(lifecycle.forfeit, seats=absent))
+            await _ask_all(due, lifecycle.resume)
+            self._held.difference_update(due)
 
     async def abort(self) -> None:
         """To be called until no pair is left, since a table that is being created is aborted by a later call."""
@@ -116,6 +126,12 @@ class RunningPairs:
         for pair in self.pairs:
             for index, handle in pair.tables.items():
                 pair.dropped.update(entry_at(pair.fixture, index, seat) for seat in handle.state.seats_of(holder))
+
+    def _note_ended(self, pair: PairInPlay) -> None:
+        self._incomplete.discard(pair)
+        self._failed_to_store.discard(pair)
+        self._ended.append(pair)
+        self._wake()
 
     def _tightest_limit(self) -> tuple[int, str]:
         on_server, for_creator = self._lobby.room(self._creator)
@@ -137,22 +153,27 @@ class RunningPairs:
                         *(handle.ask(lifecycle.abort) for handle in pair.tables.values()), return_exceptions=True
                     )
                     return None
-                pair.store_failed = True
+                self._failed_to_store.add(pair)
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _open_tables(self, pair: PairInPlay, matches: list[NewMatch]) -> None:
         """Adds to the pair those of its tables that exist or can be created now."""
         missing = [index for index in range(len(matches)) if index not in pair.tables]
-        pair.is_opening = True
+        self.opening.add(pair)
         outcomes = await asyncio.gather(*(self._table(matches[index]) for index in missing), return_exceptions=True)
-        pair.is_opening = False
+        self.opening.remove(pair)
+        if not self.opening:
+            self._wake()
         pair.tables |= {
             index: got for index, got in zip(missing, outcomes, strict=True) if isinstance(got, TableHandle)
         }
         for outcome in outcomes:
             if isinstance(outcome, BaseException):
                 raise outcome
-        pair.store_failed, pair.is_incomplete = False, None in outcomes
+        self._failed_to_store.discard(pair)
+        self._incomplete.discard(pair)
+        if None in outcomes:
+            self._incomplete.add(pair)
 
     async def _table(self, new: NewMatch) -> TableHandle | None:
         """One that may not be created is looked up, since an earlier server or a failed write may have stored it."""
@@ -187,10 +208,10 @@ def _unready_seats(handle: TableHandle) -> list[int]:
     ]
 
 
-async def _ask_all(tables: Iterable[TableHandle], decide: Decide) -> None:
-    """A table that has moved on meanwhile, or has been set aside, is left as it is."""
-    for outcome in await asyncio.gather(*(handle.ask(decide) for handle in tables), return_exceptions=True):
-        if outcome is not None and not (
-            isinstance(outcome, Refused) and outcome.reason in ("WRONG_STATE", "UNREADABLE")
-        ):
-            raise outcome
+async def _ask_all(tables: list[TableHandle], decide: Decide) -> None:
+    """A table that is no longer in the right state, or has failed, is left as it is."""
+    for start in range(0, len(tables), _TABLES_ASKED_AT_A_TIME):
+        asked = [handle.ask(decide) for handle in tables[start : start + _TABLES_ASKED_AT_A_TIME]]
+        for error in filter(None, await asyncio.gather(*asked, return_exceptions=True)):
+            if not (isinstance(error, Refused) and error.reason in ("WRONG_STATE", "UNREADABLE")):
+                raise error

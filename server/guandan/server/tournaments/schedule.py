@@ -1,4 +1,4 @@
-"""The schedule: stages of encounters, whose pairs are numbered in one fixed order."""
+"""The schedule. A stage is a set of encounters drawn together, and an encounter is a number of pairs of tables."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ class Fixture(NamedTuple):
 class Schedule:
     """Within a stage every encounter has its first pair, then every encounter its second, and so on.
 
-    An event that is stopped early has then treated everyone alike. Nothing here grows with the number of pairs.
+    A tournament that is stopped early has then treated everyone alike. Fixtures are computed on demand, not kept.
     """
 
     def __init__(self, settings: pb.TournamentSettings, stages: Iterable[Stage] = ()) -> None:
         self.stages: list[Stage] = []
         self.pairs = 0
-        """How many have been drawn."""
+        """How many pairs the stages so far have."""
         self._tables = 2 * settings.boards or settings.matches
         self._starts: list[int] = []
         for stage in stages:
@@ -53,11 +53,13 @@ class Schedule:
         encounters = encounters_of(stage)
         return [self._fixtures(stage, start, encounters, [place], 0) for place in range(len(encounters))]
 
-    def fixtures(self, after: int = 0, having: Collection[int] = ()) -> Iterator[Fixture]:
-        """In order, the fixtures after a number in which all of `having` play."""
+    def fixtures(self, after: int = 0, with_entries: Collection[int] = ()) -> Iterator[Fixture]:
+        """In order, the fixtures with a number above `after` in which all of `with_entries` play."""
         for stage, start in zip(self.stages, self._starts, strict=True):
             encounters = encounters_of(stage)
-            places = [place for place, entries in enumerate(encounters) if all(entry in entries for entry in having)]
+            places = [
+                place for place, entries in enumerate(encounters) if all(entry in entries for entry in with_entries)
+            ]
             if places:
                 yield from self._fixtures(stage, start, encounters, places, after)
 

@@ -1,0 +1,208 @@
+"""A tournament's results so far, and the standings that follow from them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from guandan.internal.v1.storage_pb2 import Stage
+from guandan.server.ratings.samples import WHOLE, Samples, log_likelihood_ratio, sprt_bounds
+from guandan.server.tournaments.schedule import Fixture, Schedule, encounters_of
+from guandan.server.tournaments.scoring import PairScore, add_counts
+from guandan.v1 import tournament_pb2 as pb
+
+
+@dataclass(slots=True)
+class EncounterResult:
+    """What two entries have scored against each other in one round."""
+
+    entries: tuple[int, int]
+    spare_tie_breaks: int | None
+    """How many more tie-break pairs it may get. None where an encounter may end in a draw."""
+    unplayed: int = 0
+    pairs: int = 0
+    shares: list[int] = field(default_factory=lambda: [0, 0])
+    samples: Samples = field(default_factory=Samples)
+
+    @property
+    def is_finished(self) -> bool:
+        return not self.unplayed and not (self.spare_tie_breaks and self.shares[0] == self.shares[1])
+
+    @property
+    def winner(self) -> int | None:
+        if not self.is_finished:
+            return None
+        if self.shares[0] == self.shares[1]:
+            return None if self.spare_tie_breaks is None else min(self.entries)
+        return self.entries[self.shares[0] < self.shares[1]]
+
+
+class TournamentResults:
+    """Sums over the pairs that are over, recorded in any order. After a restart they are rebuilt from the matches."""
+
+    def __init__(self, settings: pb.TournamentSettings, size: int) -> None:
+        self.settings, self.size = settings, size
+        self.schedule = Schedule(settings)
+        self.encounters: dict[tuple[int, tuple[int, int]], EncounterResult] = {}
+        """By round and entries."""
+        self.counts = [pb.Standing() for _ in range(size)]
+        self.byes = [0] * size
+        self.pairs_done = 0
+        self.sprt = sprt_status(settings.sprt, Samples()) if settings.HasField("sprt") else None
+        self._out_of_order: dict[int, tuple[Fixture, PairScore | None]] = {}
+
+    @property
+    def is_decided(self) -> bool:
+        """The sequential test has stopped, after `pairs_done` pairs. Later ones do not count."""
+        return self.sprt is not None and self.sprt.verdict != pb.VERDICT_UNDECIDED
+
+    def add_stage(self, stage: Stage) -> None:
+        self.schedule.add(stage)
+        tie_breaks = self.settings.tie_breaks if self.settings.format == pb.FORMAT_KNOCKOUT else None
+        for entries in encounters_of(stage):
+            encounter = self.encounters.setdefault((stage.round, entries), EncounterResult(entries, tie_breaks))
+            encounter.unplayed += self.schedule.length_of(stage)
+            if stage.tie_break and encounter.spare_tie_breaks:
+                encounter.spare_tie_breaks -= 1
+        for entry in stage.byes:
+            self.byes[entry] += 1
+
+    def record(self, fixture: Fixture, score: PairScore | None) -> None:
+        """Count a pair that is over. A score of None makes it void."""
+        if self.sprt is None:
+            self._add(fixture, score)
+            return
+        # The test takes pairs in schedule order. Quick ones, such as forfeits, would otherwise count first.
+        self._out_of_order[fixture.number] = (fixture, score)
+        while not self.is_decided and self.pairs_done + 1 in self._out_of_order:
+            self.sprt = sprt_status(self.settings.sprt, self._add(*self._out_of_order.pop(self.pairs_done + 1)).samples)
+
+    def half_points(self) -> list[int]:
+        points = [2 * byes for byes in self.byes]
+        for encounter in self.encounters.values():
+            if (winner := encounter.winner) is not None:
+                points[winner] += 2
+            elif encounter.is_finished and any(encounter.shares):
+                for entry in encounter.entries:
+                    points[entry] += 1
+        return points
+
+    def pairs_and_shares(self) -> list[tuple[int, int]]:
+        pairs, shares = [0] * self.size, [0] * self.size
+        for encounter in self.encounters.values():
+            for entry, share in zip(encounter.entries, encounter.shares, strict=True):
+                pairs[entry] += encounter.pairs
+                shares[entry] += share
+        return list(zip(pairs, shares, strict=True))
+
+    def swiss_keys(self) -> list[tuple[float, ...]]:
+        """For each entry, greatest first: its points, its opponents' points (Buchholz), and its mean share."""
+        points, buchholz = self.half_points(), [0] * self.size
+        for _, (first, second) in self.encounters:
+            buchholz[first] += points[second]
+            buchholz[second] += points[first]
+        means = [shares / max(pairs, 1) for pairs, shares in self.pairs_and_shares()]
+        return list(zip(points, buchholz, means, strict=True))
+
+    def _add(self, fixture: Fixture, score: PairScore | None) -> EncounterResult:
+        encounter = self.encounters[fixture.round, fixture.entries]
+        encounter.unplayed -= 1
+        self.pairs_done += 1
+        if score is None:
+            return encounter
+        for entry, counts in zip(fixture.entries, score.counts, strict=True):
+            add_counts(self.counts[entry], counts)
+        if score.shares is not None:
+            encounter.pairs += 1
+            encounter.shares[0] += score.shares[0]
+            encounter.shares[1] += score.shares[1]
+            # A pair that both forfeited says nothing about which is stronger.
+            if any(score.shares):
+                encounter.samples = encounter.samples.plus(score.shares[0])
+        return encounter
+
+
+def sprt_status(test: pb.Sprt, samples: Samples) -> pb.SprtStatus:
+    llr, (lower, upper) = log_likelihood_ratio(samples, test.elo0, test.elo1), sprt_bounds(test.alpha, test.beta)
+    verdict = pb.VERDICT_STRONGER if llr >= upper else pb.VERDICT_NOT_STRONGER if llr <= lower else pb.VERDICT_UNDECIDED
+    return pb.SprtStatus(llr=llr, lower_bound=lower, upper_bound=upper, verdict=verdict)
+
+
+async def standings_of(
+    results: TournamentResults, names: Sequence[str], withdrawn: Collection[int] = ()
+) -> pb.Standings:
+    """The standings as of the call. More pairs may be recorded while the ratings are fitted in a thread."""
+    rows, keys = _rows(results, names, withdrawn), _sort_keys(results)
+    standings = pb.Standings(encounters=_encounters(results), sprt=results.sprt)
+    samples = {
+        entries: encounter.samples for (_, entries), encounter in results.encounters.items() if encounter.samples.count
+    }
+    ratings = await asyncio.to_thread(_rate, samples) if samples else {}
+    for entry, rating in ratings.items():
+        rows[entry].rating.CopyFrom(rating)
+    if results.settings.format == pb.FORMAT_GAUNTLET:
+        # The first entry's share is against the whole field, and the others' only against it.
+        keys = [(row.rating.elo if row.HasField("rating") else -float("inf"), *keys[row.entry]) for row in rows]
+    for row in rows:
+        row.rank = 1 + sum(key > keys[row.entry] for key in keys)
+    standings.rows.extend(sorted(rows, key=lambda row: row.rank))
+    return standings
+
+
+def _rate(samples: Mapping[tuple[int, int], Samples]) -> dict[int, pb.Rating]:
+    # Imported here, in the thread, because loading numpy would stall the event loop.
+    from guandan.server.ratings.bradley_terry import rate
+
+    return {entry: pb.Rating(**rating._asdict()) for entry, rating in rate(samples).items()}
+
+
+def _sort_keys(results: TournamentResults) -> list[tuple[float, ...]]:
+    """By entry. The greatest key ranks first."""
+    if results.settings.format == pb.FORMAT_SWISS:
+        return results.swiss_keys()
+    means = [shares / max(pairs, 1) for pairs, shares in results.pairs_and_shares()]
+    points = results.half_points()
+    if results.settings.format == pb.FORMAT_KNOCKOUT:
+        # Each round survived, by a win or a bye, is a point.
+        return list(zip(points, means, strict=True))
+    # A match that is forfeited early costs fewer levels than one that is played out and lost.
+    return [
+        (means[entry], points[entry], -own.forfeits, own.matches_won, own.net_levels)
+        for entry, own in enumerate(results.counts)
+    ]
+
+
+def _rows(results: TournamentResults, names: Sequence[str], withdrawn: Collection[int]) -> list[pb.Standing]:
+    rows, points = [], results.half_points()
+    for entry, (pairs, shares) in enumerate(results.pairs_and_shares()):
+        row = pb.Standing(
+            entry=entry,
+            name=names[entry],
+            pairs=pairs,
+            score=shares / (WHOLE * max(pairs, 1)),
+            points=points[entry] / 2,
+            withdrawn=entry in withdrawn,
+        )
+        row.MergeFrom(results.counts[entry])
+        # Every absence also counts as a timeout.
+        row.tally.timeouts += row.absences
+        rows.append(row)
+    return rows
+
+
+def _encounters(results: TournamentResults) -> list[pb.Encounter]:
+    encounters = [
+        pb.Encounter(
+            round=number,
+            entries=entries,
+            pairs=encounter.pairs,
+            scores=[share / (WHOLE * max(encounter.pairs, 1)) for share in encounter.shares],
+            finished=encounter.is_finished,
+            winner=encounter.winner,
+        )
+        for (number, entries), encounter in results.encounters.items()
+    ]
+    for stage in results.schedule.stages:
+        encounters += [pb.Encounter(round=stage.round, entries=[bye], finished=True, winner=bye) for bye in stage.byes]
+    return sorted(encounters, key=lambda encounter: encounter.round)
