@@ -34,19 +34,22 @@ settings:
   host: 0.0.0.0
   open_tables: false
   drain_seconds: 10
+  # Processes for built-in bots and hints. The server's own default goes by the node's cores, not the pod's.
+  workers: 2
 
 tls:
   # A Secret with tls.crt and tls.key, which puts both ports on TLS. Bots and mutual TLS also need its ca.crt.
   secretName: ""
   mutual: false
 
-# One replica uses one core at most. A CPU limit would only make every table wait.
+# A replica uses one core at most, and each busy worker another. A CPU limit would make every table wait.
+# Both memory figures include 32Mi for each of settings.workers.
 resources:
   requests:
     cpu: 500m
-    memory: 256Mi
+    memory: 320Mi
   limits:
-    memory: 1Gi
+    memory: 1088Mi
 
 podAnnotations: {}
 nodeSelector: {}

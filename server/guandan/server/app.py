@@ -1,16 +1,12 @@
 """Puts the server together, and takes it apart in the order that loses nothing."""
 
-from __future__ import annotations
-
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import structlog
-from starlette.applications import Starlette
 
 from guandan.server.access.callers import RateLimit
 from guandan.server.access.endpoints import Endpoint, Service, endpoints_of
@@ -43,7 +39,7 @@ from guandan.server.tournaments.registry import Registry
 from guandan.server.transport.connect_transport import connect_routes
 from guandan.server.transport.gate import Gate
 from guandan.server.transport.grpc_transport import GrpcTransport
-from guandan.server.transport.http_app import SiteGuard, probe_routes, web_client_routes
+from guandan.server.transport.http_app import http_app
 from guandan.server.transport.http_transport import HttpTransport
 
 
@@ -71,36 +67,37 @@ async def running_server(settings: Settings) -> AsyncIterator[Server]:
 
 
 async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
-    def in_background(work: Coroutine[Any, Any, None]) -> None:
-        stack.callback(asyncio.create_task(work).cancel)
-
+    """Build the parts, then start them. The stack stops them in the opposite order to that of these lines."""
+    # The ports are checked first, so that a server which cannot start changes nothing.
     check_certificates(settings)
     http_listener = stack.enter_context(listen(settings.host, settings.http_port, "HTTP"))
     # gRPC would only say that binding failed, and in several lines.
     listen(settings.host, settings.grpc_port, "gRPC").close()
+
+    # The database, and who may call.
     metrics = Metrics()
     opened = await _open_database(settings)
     database = MonitoredDatabase(opened, metrics.database_up)
     stack.push_async_callback(database.close)
     await finish_migration(opened, name_key, _holders_in_format_1)
+    tokens, admin_token = await _open_tokens(database, settings)
+    accounts = Accounts(database)
+    rate_limit = RateLimit(settings.max_calls_per_second)
+    gate = Gate(settings, tokens, rate_limit, metrics)
 
+    # Matches and tournaments.
     time = PlayTime(metrics.event_loop_lag.observe)
     streams = Streams(settings, metrics)
-    rate_limit = RateLimit(settings.max_calls_per_second)
-    admin_token = settings.admin_token.get_secret_value() if settings.admin_token else None
-    tokens = await Tokens.open(TokenStore(database), admin_token)
-    token_file = Path(f"{'guandan' if settings.uses_postgres else settings.database}.admin-token").expanduser()
-    admin_token = admin_token or await ensure_admin_token(token_file, tokens)
-    accounts = Accounts(database)
     thinkers = Thinkers(settings.workers, metrics)
     stack.push_async_callback(thinkers.close)
-    lobby = Lobby(
-        settings, TableLoop(LogWriter(database, metrics), thinkers, time, metrics), MatchStore(database), metrics
-    )
+    loop = TableLoop(LogWriter(database, metrics), thinkers, time, metrics)
+    lobby = Lobby(settings, loop, MatchStore(database), metrics)
     stack.push_async_callback(lobby.close)
     registry = Registry(lobby, TournamentStore(database), tokens, time.now)
     rewinds = Rewinds(lobby, registry, tokens, streams, metrics)
     lobby.on_lost_entries = rewinds.notice
+
+    # The services, and on PostgreSQL the forwarding of calls between replicas.
     services: list[Service] = [
         MatchService(lobby, accounts, thinkers, tokens, streams, rate_limit),
         BotService(lobby, streams, rate_limit, metrics),
@@ -108,7 +105,6 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
         TournamentService(registry, tokens, streams),
     ]
     endpoints = endpoints_of(services)
-    gate = Gate(settings, tokens, rate_limit, metrics)
     replica, expelled = None, asyncio.Event()
     if settings.uses_postgres:
         from guandan.server.replicas.replica import Replica
@@ -118,20 +114,18 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
         replica = Replica(settings, opened, database, metrics, tokens, streams, lobby, registry, rewinds, expelled)
         endpoints = await replica.listen(endpoints, gate, stack)
 
-    # The probes answer while the matches load. On the way out, the last to be pushed runs first.
+    # The ports. HTTP serves at once, so that the probes answer while the matches load.
     has_started = False
-    routes = [
-        *probe_routes(metrics, lambda: has_started and gate.is_open),
-        *connect_routes(gate, endpoints),
-        *web_client_routes(),
-    ]
-    http = HttpTransport(SiteGuard(Starlette(routes=routes), settings), http_listener, settings)
+    site = http_app(connect_routes(gate, endpoints), metrics, lambda: has_started and gate.is_open, settings)
+    http = HttpTransport(site, http_listener, settings)
     stack.push_async_callback(http.stop)
     grpc = GrpcTransport(settings, address_of(settings.host, settings.grpc_port))
     stack.push_async_callback(grpc.stop, settings.drain_seconds / 4)
     stack.callback(streams.drain)
-    in_background(time.run())
-    in_background(streams.beat())
+
+    # Play.
+    stack.callback(asyncio.create_task(time.run()).cancel)
+    stack.callback(asyncio.create_task(streams.beat()).cancel)
     if replica:
         stack.push_async_callback(replica.leave)
     # The tables stop before the streams end, so that no seat is logged as dropped.
@@ -142,8 +136,9 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
         await lobby.open()
         await registry.open()
     if settings.retention_days is not None:
-        in_background(enforce_retention(lobby, registry, tokens, settings.retention_days))
-    # The gate opens first, since other replicas may forward calls from the moment that this one joins.
+        stack.callback(asyncio.create_task(enforce_retention(lobby, registry, tokens, settings.retention_days)).cancel)
+
+    # Calls. The gate opens first, since other replicas may forward calls from the moment that this one joins.
     stack.enter_context(gate.opened())
     if replica:
         await replica.join(stack)
@@ -156,6 +151,14 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
     )
     structlog.get_logger().info("serving", grpc=grpc_address, http=http_address, live_matches=len(lobby.live))
     return Server(grpc_address, http_address, admin_token, lobby, opened, endpoints, expelled)
+
+
+async def _open_tokens(database: Database, settings: Settings) -> tuple[Tokens, str]:
+    """The tokens, and the admin's secret."""
+    given = settings.admin_token.get_secret_value() if settings.admin_token else None
+    tokens = await Tokens.open(TokenStore(database), given)
+    file = Path(f"{'guandan' if settings.uses_postgres else settings.database}.admin-token").expanduser()
+    return tokens, given or await ensure_admin_token(file, tokens)
 
 
 def _holders_in_format_1(row: MatchRow) -> dict[int, str | None]:

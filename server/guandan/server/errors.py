@@ -1,4 +1,4 @@
-"""How the server says no."""
+"""The server's exceptions, and the reason and status code with which each refusal reaches the caller."""
 
 from __future__ import annotations
 

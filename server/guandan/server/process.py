@@ -1,6 +1,4 @@
-"""The server as a process of its own: signals, and the limits that the system sets."""
-
-from __future__ import annotations
+"""The server as a process of its own: it stops on a signal, and starts again if it loses its lease."""
 
 import asyncio
 import os
@@ -16,11 +14,6 @@ from guandan.server.ops.settings import Settings
 
 
 async def serve_until_signalled(settings: Settings) -> None:
-    with collecting_steadily():
-        await _serve(settings)
-
-
-async def _serve(settings: Settings) -> None:
     stopping = asyncio.Event()
     # A thread, so that it fires even if the drain hangs on the disk. All that was acknowledged is safe by then.
     deadline = threading.Timer(settings.drain_seconds, os._exit, [1])
@@ -34,19 +27,20 @@ async def _serve(settings: Settings) -> None:
 
     signalled = asyncio.create_task(wait_for_signal())
     has_served = False
-    while not signalled.done():
-        try:
-            async with running_server(settings) as server:
-                has_served, settings = True, _on_same_ports(settings, server)
-                expelled = asyncio.create_task(server.expelled.wait())
-                await asyncio.wait([signalled, expelled], return_when=asyncio.FIRST_COMPLETED)
-                expelled.cancel()
-                structlog.get_logger().info("draining")
-        except CannotStart as error:
-            if not has_served:
-                raise
-            structlog.get_logger().error("cannot start afresh", cause=str(error))
-            await asyncio.wait([signalled], timeout=1)
+    with collecting_steadily():
+        while not signalled.done():
+            try:
+                async with running_server(settings) as server:
+                    has_served, settings = True, _on_same_ports(settings, server)
+                    expelled = asyncio.create_task(server.expelled.wait())
+                    await asyncio.wait([signalled, expelled], return_when=asyncio.FIRST_COMPLETED)
+                    expelled.cancel()
+                    structlog.get_logger().info("draining")
+            except CannotStart as error:
+                if not has_served:
+                    raise
+                structlog.get_logger().error("cannot start afresh", cause=str(error))
+                await asyncio.wait([signalled], timeout=1)
     deadline.cancel()
     structlog.get_logger().info("stopped")
 

@@ -1,7 +1,5 @@
 """Who is calling, and how often each caller may call."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable
@@ -76,7 +74,10 @@ class Caller:
 
     @property
     def creator_key(self) -> str:
-        """Whom its matches and watching count against. Anyone can get more of the other tokens by creating matches."""
+        """Whom the limits on live matches, watching and hints count against.
+
+        That is the address for all but an account or the admin, since anyone can get new tokens by creating matches.
+        """
         return self.grant.holder if self.role in (Role.ADMIN, Role.ACCOUNT) else f"address/{self.address}"
 
     def hosts(self, scope: str, creator: str) -> bool:
@@ -87,6 +88,8 @@ class Caller:
 
 
 class RateLimit:
+    """A token bucket for each caller, kept as the time at which its calls so far are paid off."""
+
     def __init__(self, per_second: int, now: Callable[[], float] = time.monotonic) -> None:
         self._per_second = per_second
         self._now = now

@@ -1,7 +1,5 @@
 """How a service states its methods and who may call each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Names that callers choose, kept safe to print and compared by how they look."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from typing import Final

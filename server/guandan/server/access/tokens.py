@@ -59,7 +59,7 @@ class TokenDeriver:
 
 class Tokens:
     def __init__(self, store: TokenStore, key: bytes, admin_token: str | None) -> None:
-        self._store = store
+        self.store = store
         self._key = key
         self._configured_admin = _digest(admin_token) if admin_token else None
         self._known: LRUCache[bytes, Grant] = LRUCache(_CACHED_TOKENS)
@@ -85,7 +85,7 @@ class Tokens:
         while grant is None:
             times_forgotten = self._times_forgotten
             async with self._lookups:
-                row = await self._store.find(_id_of(digest))
+                row = await self.store.find(_id_of(digest))
             if row is None or not hmac.compare_digest(row.digest, digest) or row.id in self._revoked:
                 return None
             # A revocation during the query could leave its token in the cache for good.
@@ -93,34 +93,28 @@ class Tokens:
                 grant = self._known[digest] = _grant_in(row)
         return Caller(address, grant, _id_of(digest))
 
-    async def add(self, token: NewToken) -> None:
-        await self._store.add(token.row)
-
     async def exists(self, token_id: str) -> bool:
-        return await self._store.find(token_id) is not None
+        return await self.store.find(token_id) is not None
 
     async def page(self, scope: str, after_id: str, limit: int) -> list[tuple[str, Grant]]:
-        return [(row.id, _grant_in(row)) for row in await self._store.page(scope, after_id, limit)]
+        return [(row.id, _grant_in(row)) for row in await self.store.page(scope, after_id, limit)]
 
     async def missing_among(self, token_ids: set[str]) -> set[str]:
-        return token_ids - {_id_of(self._configured_admin or b"")} - await self._store.existing_among(token_ids)
-
-    async def has_admin(self) -> bool:
-        return await self._store.has_unscoped(int(Role.ADMIN))
+        return token_ids - {_id_of(self._configured_admin or b"")} - await self.store.existing_among(token_ids)
 
     async def revoke(self, token_id: str) -> None:
         try:
-            await self._store.delete([token_id])
+            await self.store.delete([token_id])
             self._revoked.append(token_id)
         finally:
             self.forget()
 
     async def revoke_again(self) -> None:
         """A database that has lost writes may have brought revoked tokens back."""
-        await self._store.delete(self._revoked)
+        await self.store.delete(self._revoked)
 
     def forget(self) -> None:
-        """Call when tokens may have gone from the database."""
+        """Empty the cache. Call it when tokens may have been deleted from the database."""
         self._times_forgotten += 1
         self._known = LRUCache(_CACHED_TOKENS)
 
@@ -141,7 +135,7 @@ def _id_of(digest: bytes) -> str:
 async def ensure_admin_token(path: Path, tokens: Tokens) -> str:
     """Create an admin token if there is none. Returns what the file holds, or "" if it was removed."""
     try:
-        if await tokens.has_admin():
+        if await tokens.store.has_unscoped(int(Role.ADMIN)):
             return path.read_text(encoding="utf-8-sig").strip() if path.exists() else ""
         token = TokenDeriver().token(Grant(Role.ADMIN))
         # The file comes first: after a crash in between, the next start simply makes another.
@@ -153,6 +147,6 @@ async def ensure_admin_token(path: Path, tokens: Tokens) -> str:
         raise CannotStart(f"cannot use the admin token file {path}: {error.strerror}") from error
     except UnicodeDecodeError:
         raise CannotStart(f"cannot read the admin token file {path}: save it as UTF-8") from None
-    await tokens.add(token)
+    await tokens.store.add(token.row)
     structlog.get_logger().info("admin token created", path=str(path.resolve()))
     return token.secret

@@ -1,7 +1,5 @@
 """Structured logs on standard error: readable on a terminal, and JSON elsewhere."""
 
-from __future__ import annotations
-
 import logging
 import sys
 import traceback

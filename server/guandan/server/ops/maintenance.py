@@ -1,7 +1,5 @@
 """Work on stored matches outside play: deleting old ones, and exporting them straight from a database file."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -20,7 +18,7 @@ from guandan.server.store.matches import MatchStore
 from guandan.server.store.sqlite import ReadOnlyDatabase
 from guandan.server.tournaments.registry import Registry
 
-# Deleting shares the writer with play, so it goes a little at a time.
+# Moves wait while the database deletes, so each deletion is kept small.
 _MATCHES_AT_A_TIME: Final = 10
 _LONGEST_PAUSE: Final = 600
 

@@ -1,7 +1,5 @@
 """The server's Prometheus metrics. Every label takes its values from a closed set."""
 
-from __future__ import annotations
-
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from guandan.server.errors import STATUS_CODES

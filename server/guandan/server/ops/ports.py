@@ -1,6 +1,4 @@
-"""Checks the ports and certificates before anything is opened or changed, and shares open files between ports."""
-
-from __future__ import annotations
+"""Checks the ports and certificates before anything is opened or changed, and caps each port's connections."""
 
 import os
 import socket

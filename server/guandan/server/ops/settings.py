@@ -1,7 +1,5 @@
 """What an operator can set. Each field is also a flag of `guandan serve` and a `GUANDAN_*` variable."""
 
-from __future__ import annotations
-
 import ipaddress
 import os
 import re

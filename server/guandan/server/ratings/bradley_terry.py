@@ -1,7 +1,5 @@
 """Bradley-Terry ratings with 95% intervals. docs/ratings.md explains the method. Importing this loads numpy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from statistics import NormalDist
 from typing import Any, Final, NamedTuple, TypeAlias

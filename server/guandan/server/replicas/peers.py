@@ -1,20 +1,23 @@
-"""The calling end of the internal channel."""
-
-from __future__ import annotations
+"""Both ends of the channel between replicas: `Peers` forwards calls, and `PeerService` runs forwarded ones."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Final
+import hmac
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, Final
 
 import grpc
+from google.protobuf.message import Message
 
 from guandan.internal.v1 import peer_pb2, peer_pb2_grpc
-from guandan.server.access.callers import Caller
-from guandan.server.errors import Refused, unavailable
-from guandan.server.replicas.membership import Membership
+from guandan.server.access.callers import Caller, Grant, Role
+from guandan.server.access.endpoints import Endpoint, encoded
+from guandan.server.errors import Refused, as_refusal, unavailable
+from guandan.server.lobby.roster import Roster
+from guandan.server.replicas.ownership import Membership, Ownership
 from guandan.server.store.leases import Peer
-from guandan.v1 import account_service_pb2
+from guandan.server.transport.gate import Gate
 
 # Both ends ping often, so that a frozen replica is noticed well before most clocks would run out.
 PEER_OPTIONS: Final = (
@@ -31,20 +34,13 @@ PEER_OPTIONS: Final = (
     ("grpc.so_reuseport", 0),
 )
 KEY_HEADER: Final = "guandan-peer-key-bin"
-_FAREWELL_SECONDS: Final = 1
+_LAST_MESSAGE_SECONDS: Final = 1
 _PING_SECONDS: Final = 0.5
-
-
-def envelope(method: str, caller: Caller, request: bytes, scope: str) -> peer_pb2.ForwardCallRequest:
-    role = account_service_pb2.Role.ValueType(caller.role)
-    token = account_service_pb2.Token(
-        id=caller.token_id, role=role, scope=caller.grant.scope, subject=caller.grant.subject
-    )
-    return peer_pb2.ForwardCallRequest(method=method, token=token, address=caller.address, request=request, scope=scope)
+_Context = grpc.aio.ServicerContext[Any, Any]
 
 
 class Upstream:
-    """One forwarded stream."""
+    """A stream to the replica that serves a forwarded call."""
 
     def __init__(
         self, call: grpc.aio.StreamStreamCall[peer_pb2.ForwardStreamRequest, peer_pb2.ForwardStreamResponse]
@@ -62,11 +58,11 @@ class Upstream:
             message = await self._call.read()
         if not isinstance(message, peer_pb2.ForwardStreamResponse):
             raise unavailable()
-        return _opened(message.answer)
+        return _response_in(message.answer)
 
     async def announce_cut(self) -> None:
         with suppress(Refused, TimeoutError):
-            async with asyncio.timeout(_FAREWELL_SECONDS):
+            async with asyncio.timeout(_LAST_MESSAGE_SECONDS):
                 await self.write(peer_pb2.ForwardStreamRequest(cut_off=True))
                 # Cancelling at once could overtake the message.
                 await self._call.code()
@@ -79,17 +75,17 @@ class Peers:
     def __init__(self, membership: Membership, key: bytes) -> None:
         self._membership = membership
         self._metadata = ((KEY_HEADER, key),)
-        self._links: dict[Peer, tuple[grpc.aio.Channel, peer_pb2_grpc.PeerServiceAsyncStub]] = {}
+        self._channels: dict[Peer, tuple[grpc.aio.Channel, peer_pb2_grpc.PeerServiceAsyncStub]] = {}
         self._closing: set[asyncio.Task[None]] = set()
         membership.listeners.add(self._forget_departed)
 
     async def reaches(self, peer: Peer, seconds: float) -> bool:
-        if peer not in self._links:
+        if peer not in self._channels:
             channel = grpc.aio.insecure_channel(peer.address, PEER_OPTIONS)
-            self._links[peer] = (channel, peer_pb2_grpc.PeerServiceStub(channel))
-        channel, _ = self._links[peer]
+            self._channels[peer] = (channel, peer_pb2_grpc.PeerServiceStub(channel))
+        channel, _ = self._channels[peer]
         deadline = asyncio.get_running_loop().time() + seconds
-        while peer in self._links and asyncio.get_running_loop().time() < deadline:
+        while peer in self._channels and asyncio.get_running_loop().time() < deadline:
             if channel.get_state(try_to_connect=True) is grpc.ChannelConnectivity.READY:
                 return True
             await asyncio.sleep(0.01)
@@ -98,35 +94,35 @@ class Peers:
     async def call(self, peer: Peer, call: peer_pb2.ForwardCallRequest) -> bytes:
         """For a peer that has just been reached."""
         with _unavailable_if_cut():
-            answer = await self._links[peer][1].ForwardCall(call, metadata=self._metadata)
-        return _opened(answer)
+            answer = await self._channels[peer][1].ForwardCall(call, metadata=self._metadata)
+        return _response_in(answer)
 
     def stream(self, peer: Peer) -> Upstream:
         """For a peer that has just been reached."""
-        return Upstream(self._links[peer][1].ForwardStream(metadata=self._metadata))
+        return Upstream(self._channels[peer][1].ForwardStream(metadata=self._metadata))
 
     async def is_serving(self, replica: str) -> bool:
         peer = await self._membership.find(replica)
         if peer is None or not await self.reaches(peer, _PING_SECONDS):
             return False
         with suppress(Refused), _unavailable_if_cut():
-            ping = self._links[peer][1].Ping(peer_pb2.PingRequest(), metadata=self._metadata, timeout=_PING_SECONDS)
+            ping = self._channels[peer][1].Ping(peer_pb2.PingRequest(), metadata=self._metadata, timeout=_PING_SECONDS)
             return (await ping).replica == replica
         return False
 
     async def close(self) -> None:
-        links, self._links = self._links, {}
+        links, self._channels = self._channels, {}
         await asyncio.gather(*self._closing, *(channel.close(None) for channel, _ in links.values()))
 
     def _forget_departed(self) -> None:
-        for peer in self._links.keys() - self._membership.peers:
+        for peer in self._channels.keys() - self._membership.peers:
             # The grace lets a replica that is handing over send its last messages.
-            closing = asyncio.create_task(self._links.pop(peer)[0].close(_FAREWELL_SECONDS))
+            closing = asyncio.create_task(self._channels.pop(peer)[0].close(_LAST_MESSAGE_SECONDS))
             self._closing.add(closing)
             closing.add_done_callback(self._closing.discard)
 
 
-def _opened(answer: peer_pb2.ForwardCallResponse) -> bytes:
+def _response_in(answer: peer_pb2.ForwardCallResponse) -> bytes:
     if answer.HasField("refusal"):
         raise Refused.from_wire(answer.refusal)
     return answer.response
@@ -144,3 +140,106 @@ def _unavailable_if_cut() -> Iterator[None]:
         if task is None or task.cancelling():
             raise
         raise unavailable() from None
+
+
+@dataclass
+class PeerService:
+    _endpoints: dict[str, Endpoint]
+    """By the method's full name."""
+    _gate: Gate
+    _ownership: Ownership
+    _peers: Peers
+    _roster: Roster
+    _key: bytes = field(repr=False)
+    _cut_off_checks: set[asyncio.Task[None]] = field(default_factory=set)
+
+    async def ForwardCall(self, call: peer_pb2.ForwardCallRequest, context: _Context) -> peer_pb2.ForwardCallResponse:
+        await self._authenticate(context)
+        try:
+            endpoint = await self._admit(call)
+            response = await endpoint.handler(endpoint.request_class.FromString(call.request), _caller_of(call))
+        except Exception as error:
+            return peer_pb2.ForwardCallResponse(refusal=as_refusal(error, call.method).to_wire())
+        return peer_pb2.ForwardCallResponse(response=response.SerializeToString())
+
+    async def ForwardStream(self, steps: AsyncIterator[peer_pb2.ForwardStreamRequest], context: _Context) -> None:
+        await self._authenticate(context)
+        call = (await anext(steps, peer_pb2.ForwardStreamRequest())).call
+        requests: asyncio.Queue[bytes] = asyncio.Queue(1)
+        requests.put_nowait(call.request)
+        serving = asyncio.create_task(self._serve(call, requests, context))
+        listening = asyncio.create_task(_queue_requests(steps, requests))
+        try:
+            await asyncio.wait([serving, listening], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            ended_here, cut_off = (
+                task.done() and not task.cancelled() and task.result() for task in (serving, listening)
+            )
+            serving.cancel()
+            listening.cancel()
+            if not ended_here:
+                check = asyncio.create_task(self._refund_time_if_cut_off(call, cut_off))
+                self._cut_off_checks.add(check)
+                check.add_done_callback(self._cut_off_checks.discard)
+
+    async def Ping(self, request: peer_pb2.PingRequest, context: _Context) -> peer_pb2.PingResponse:
+        await self._authenticate(context)
+        return peer_pb2.PingResponse(replica=self._ownership.me.id if self._gate.is_open else "")
+
+    async def _refund_time_if_cut_off(self, call: peer_pb2.ForwardCallRequest, cut_off: bool) -> None:
+        """Only if the forwarder said that it cut the stream, or is down. Otherwise a bot could gain time by leaving."""
+        if self._gate.is_open and (cut_off or not await self._peers.is_serving(call.forwarder)):
+            self._roster.note_cut_off(_caller_of(call).grant.holder)
+
+    async def _serve(
+        self, call: peer_pb2.ForwardCallRequest, requests: asyncio.Queue[bytes], context: _Context
+    ) -> bool:
+        """Whether the stream came to its own end, rather than being cut."""
+
+        async def answer(**fields: Any) -> None:
+            await context.write(peer_pb2.ForwardStreamResponse(answer=peer_pb2.ForwardCallResponse(**fields)))
+
+        async def each_request() -> AsyncIterator[Message]:
+            while True:
+                yield endpoint.request_class.FromString(await requests.get())
+
+        with suppress(grpc.aio.BaseError):
+            try:
+                endpoint = await self._admit(call)
+                given = each_request() if endpoint.method.client_streaming else await anext(each_request())
+                async with aclosing(endpoint.handler(given, _caller_of(call))) as responses:
+                    async for response in responses:
+                        await answer(response=encoded(response))
+            except grpc.aio.BaseError:
+                raise
+            except Exception as error:
+                await answer(refusal=as_refusal(error, call.method).to_wire())
+            return True
+        return False
+
+    async def _authenticate(self, context: _Context) -> None:
+        offered = next((value for name, value in context.invocation_metadata() or () if name == KEY_HEADER), b"")
+        if not (isinstance(offered, bytes) and hmac.compare_digest(offered, self._key)):
+            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "this port is for the server's own replicas")
+
+    async def _admit(self, call: peer_pb2.ForwardCallRequest) -> Endpoint:
+        """A call goes one hop at most. During an upgrade it may also be one that only a newer replica knows."""
+        is_here = self._gate.is_open and not (call.scope and await self._ownership.find(call.scope))
+        if not is_here or call.method not in self._endpoints:
+            raise unavailable()
+        return self._endpoints[call.method]
+
+
+async def _queue_requests(steps: AsyncIterator[peer_pb2.ForwardStreamRequest], requests: asyncio.Queue[bytes]) -> bool:
+    """Whether the forwarding replica said that it cuts its caller off."""
+    with suppress(grpc.aio.BaseError):
+        async for step in steps:
+            if step.cut_off:
+                return True
+            await requests.put(step.request)
+    return False
+
+
+def _caller_of(call: peer_pb2.ForwardCallRequest) -> Caller:
+    token = call.token
+    return Caller(call.address, Grant(Role(token.role), token.scope, token.subject), token.id)

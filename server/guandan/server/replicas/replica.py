@@ -1,7 +1,5 @@
 """Makes a server one replica among several."""
 
-from __future__ import annotations
-
 import asyncio
 import socket
 from collections.abc import Sequence
@@ -19,10 +17,8 @@ from guandan.server.lobby.lobby import Lobby
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.ports import address_of, listen
 from guandan.server.ops.settings import Settings
-from guandan.server.replicas.membership import Membership
-from guandan.server.replicas.ownership import Ownership
-from guandan.server.replicas.peer_service import PeerService
-from guandan.server.replicas.peers import PEER_OPTIONS, Peers
+from guandan.server.replicas.ownership import Membership, Ownership
+from guandan.server.replicas.peers import PEER_OPTIONS, Peers, PeerService
 from guandan.server.replicas.routing import Router
 from guandan.server.rewinds import Rewinds
 from guandan.server.services.streams import Streams
@@ -48,7 +44,7 @@ class Replica:
     expelled: asyncio.Event
 
     async def listen(self, endpoints: Sequence[Endpoint], gate: Gate, stack: AsyncExitStack) -> list[Endpoint]:
-        """Open the internal port, and return the endpoints that callers should meet."""
+        """Open the internal port, and return endpoints that forward each call to its owner."""
         settings, key = self.settings, await TokenStore(self.database).server_key("peer")
         host = _own_host(settings)
         listen(host, settings.peer_port, "replicas").close()
@@ -62,7 +58,9 @@ class Replica:
         self.metrics.replicas.set_function(lambda: len(self._membership.peers))
 
         peers = Peers(self._membership, key)
-        service = PeerService(endpoints, gate, self._ownership, peers, self.lobby.roster, key)
+        service = PeerService(
+            {each.method.full_name: each for each in endpoints}, gate, self._ownership, peers, self.lobby.roster, key
+        )
         peer_pb2_grpc.add_PeerServiceServicer_to_server(cast(Any, service), server)
         await server.start()
         stack.push_async_callback(server.stop, settings.drain_seconds / 8)
@@ -76,23 +74,23 @@ class Replica:
         await self._membership.join()
         self.database.is_fenced, self.database.on_lost_writes = True, self.rewinds.notice
         self.rewinds.reopen = self._reopen
-        for work in (self._membership.run(), self._ownership.run(), self._follow_database()):
+        for work in (self._membership.run(), self._ownership.run(), self._poll_database()):
             stack.callback(asyncio.create_task(work).cancel)
 
     async def leave(self) -> None:
-        """Once the tables have stopped: the others may take them at once."""
+        """Call only after the tables have stopped, since the other replicas may take them at once."""
         await self._membership.leave()
 
     async def _reopen(self) -> None:
         await self._ownership.reload()
         self.database.accept_lost_writes()
 
-    async def _follow_database(self) -> None:
+    async def _poll_database(self) -> None:
         """Finds out what an idle replica would not: an outage, lost writes, and deletions by other replicas."""
         known = None
         while True:
             with suppress(StoreFailed):
-                # Even an empty write is fenced and monitored.
+                # Even an empty write checks the lease, and shows an outage or lost writes.
                 await self.monitored.write()
                 if (count := await self._leases.revocations()) != known:
                     self.tokens.forget()

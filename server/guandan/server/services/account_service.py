@@ -1,7 +1,5 @@
 """`AccountService`: creating accounts, and issuing, listing and revoking tokens."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from guandan.server.access.callers import Caller, Grant, Role, account_grant, player_grant
@@ -52,7 +50,7 @@ class AccountService:
     async def create_token(self, request: pb.CreateTokenRequest, caller: Caller) -> pb.CreateTokenResponse:
         grant = await self._checked_grant(request.token)
         token = self._tokens.deriver(caller, "CreateToken", request.request_id).token(grant)
-        await self._tokens.add(token)
+        await self._tokens.store.add(token.row)
         shown = replace(grant, subject=request.token.subject) if grant.role is Role.SEAT else grant
         return pb.CreateTokenResponse(token=_describe(token.id, shown), secret=token.secret)
 

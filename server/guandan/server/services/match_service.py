@@ -1,7 +1,5 @@
 """`MatchService`: creating, joining, reading, playing and controlling matches."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace

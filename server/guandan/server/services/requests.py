@@ -1,7 +1,5 @@
 """Reads the fields that several services' requests share: seeds, request ids and pages."""
 
-from __future__ import annotations
-
 import hashlib
 import secrets
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`TournamentService`: creating, entering, controlling and following tournaments."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What the server needs from a database, and a wrapper that reports when the database is failing."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import secrets
@@ -49,7 +47,10 @@ def placeholders(count: int) -> str:
 
 
 class MonitoredDatabase:
-    """Only a write ends an outage, since a full disk or a standby still answers reads."""
+    """Logs the start and the end of each outage, and keeps a metric of it.
+
+    Only a successful write ends an outage, since a full disk or a standby still answers reads.
+    """
 
     def __init__(self, database: Database, is_up: Gauge) -> None:
         self._database = database

@@ -1,9 +1,7 @@
-"""The SQL of ownership. Every time in it is the database's.
+"""Stored leases and owners. Every time in them is by the database's clock.
 
-A replica holds one lease for all that it owns, and loses it all at once, so one fence covers a whole group commit.
+A replica holds one lease for all that it owns, so checking one row is enough for a commit of many matches.
 """
-
-from __future__ import annotations
 
 from collections.abc import Collection
 from typing import Final, NamedTuple
@@ -54,7 +52,9 @@ class Leases:
         await self._query_for_lease("DELETE FROM replicas WHERE id = ?", self.me.id)
 
     async def expel_expired(self) -> list[str]:
-        """One that froze in the middle of a write has its connections ended first, and goes at the next look.
+        """Remove the replicas whose leases have run out, and return their ids.
+
+        One that froze during a write still locks its row, so this call ends its connections and the next removes it.
 
         No timeout of PostgreSQL's covers a client that stops between two messages of one statement.
         """
@@ -83,7 +83,7 @@ class Leases:
         await self._query(_ASSIGN.format(scopes=_UNOWNED))
 
     async def own_scopes(self) -> tuple[set[str], set[str]]:
-        """Those that are live, and those that are not and have had time to be created."""
+        """This replica's live scopes, and its ended ones. A new scope has one lease's time to become live."""
         rows = await self._query(
             "SELECT scope, scope IN (SELECT scope FROM live_scopes), since < now() - ?::bigint * interval '1 ms'"
             " FROM owners WHERE replica = ?",

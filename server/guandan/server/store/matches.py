@@ -1,7 +1,5 @@
 """Stored matches: a header, a summary and the log's entries."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from typing import Final, NamedTuple
 

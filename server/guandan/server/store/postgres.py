@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 import re
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Final, Self
+from typing import Any, Final, Self, TypeVar
 
 from guandan.server.errors import CannotStart, StoreFailed
 from guandan.server.store.database import Statement, Value
-from guandan.server.store.postgres_connection import Connection, LostWrites
-from guandan.server.store.postgres_pool import PATIENCE_SECONDS, Pool
+from guandan.server.store.postgres_connection import NO_ANSWER, LostWrites, PostgresConnection, ReadOnly
 from guandan.server.store.postgres_url import connection_parameters
 from guandan.server.store.schema import APPLICATION_ID, MIGRATIONS, POSTGRES_ONLY
 
@@ -27,6 +27,9 @@ _SPELLINGS: Final = {
     "BLOB": "BYTEA",
     "WITHOUT ROWID": "",
 }
+_TIMEOUT_SECONDS: Final = 15
+
+_Result = TypeVar("_Result")
 
 
 class PostgresDatabase:
@@ -50,7 +53,7 @@ class PostgresDatabase:
             "application_name": name,
             "synchronous_commit": "on",
             "default_transaction_isolation": "read committed",
-            "statement_timeout": f"{PATIENCE_SECONDS}s",
+            "statement_timeout": f"{_TIMEOUT_SECONDS}s",
             # A server that freezes before it has a lease, as during a migration, must not keep its locks.
             "idle_in_transaction_session_timeout": f"{int(lease_seconds * 1000)}ms",
         }
@@ -91,7 +94,7 @@ class PostgresDatabase:
     def reconnect(self) -> None:
         """For a database that has gone silent, since TCP would take minutes to say so. Work in progress fails."""
         for pool in self._pools:
-            pool.cut()
+            pool.disconnect()
 
     async def close(self) -> None:
         for pool in self._pools:
@@ -110,7 +113,7 @@ class PostgresDatabase:
             raise CannotStart(f"cannot use the PostgreSQL database: {error}") from error
 
 
-async def _migrate(migrations: Sequence[str], connection: Connection) -> None:
+async def _migrate(migrations: Sequence[str], connection: PostgresConnection) -> None:
     """On an error the transaction stays open, so the pool closes the connection and nothing is kept."""
     run = connection.run_script
     await run(";".join([*connection.begin, "SET LOCAL statement_timeout = 0"]))
@@ -129,7 +132,7 @@ async def _migrate(migrations: Sequence[str], connection: Connection) -> None:
     await run("COMMIT")
 
 
-async def _stored_format(connection: Connection) -> int:
+async def _stored_format(connection: PostgresConnection) -> int:
     """0 for an empty database, which gets its schema here."""
     run = connection.run_script
     tables = await run("SELECT tablename FROM pg_tables WHERE schemaname = 'guandan'")
@@ -145,3 +148,78 @@ async def _stored_format(connection: Connection) -> int:
 
 def _translated(migration: str) -> str:
     return re.sub(rf"\b({'|'.join(_SPELLINGS)})\b", lambda word: _SPELLINGS[word[0]], migration)
+
+
+class Pool:
+    """Closes a connection whose work takes too long, so that nobody waits for a database that has gone silent."""
+
+    def __init__(self, parameters: Mapping[str, str], size: int, settings: Mapping[str, str]) -> None:
+        self._parameters = parameters
+        self._settings = settings
+        self._free_places = asyncio.Semaphore(size)
+        self._idle: list[PostgresConnection] = []
+        self._busy: set[PostgresConnection] = set()
+        self._attempts: set[asyncio.Task[Any]] = set()
+        self._is_closed = False
+
+    async def run(
+        self, work: Callable[[PostgresConnection], Awaitable[_Result]], seconds: float | None = _TIMEOUT_SECONDS
+    ) -> _Result:
+        """If the caller is cancelled, the work goes on without it."""
+        if self._is_closed:
+            raise StoreFailed("the server has closed its connections")
+        attempt = asyncio.create_task(self._attempt(work, seconds))
+        self._attempts.add(attempt)
+        attempt.add_done_callback(self._forget)
+        # Unlike `shield`, this does not log a failure that nobody waits for any more.
+        await asyncio.wait([attempt])
+        if attempt.cancelled():
+            raise StoreFailed(NO_ANSWER)
+        return attempt.result()
+
+    def disconnect(self) -> None:
+        """Fail all work in progress. Later work gets new connections."""
+        for connection in [*self._idle, *self._busy]:
+            connection.close()
+
+    def close(self) -> None:
+        # Whatever was acknowledged is committed, and a graceful close would hang if the database is unreachable.
+        self._is_closed = True
+        self.disconnect()
+        for attempt in self._attempts:
+            attempt.cancel()
+
+    async def _attempt(
+        self, work: Callable[[PostgresConnection], Awaitable[_Result]], seconds: float | None
+    ) -> _Result:
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS) as limit, self._free_places:
+                connection = self._take_idle() or await PostgresConnection.open(self._parameters, self._settings)
+                self._busy.add(connection)
+                try:
+                    limit.reschedule(seconds and asyncio.get_running_loop().time() + seconds)
+                    return await work(connection)
+                finally:
+                    self._busy.remove(connection)
+                    if connection.is_idle:
+                        self._idle.append(connection)
+                    else:
+                        connection.close()
+        except ReadOnly:
+            # After a failover, a new connection finds the new primary.
+            self.disconnect()
+            raise
+        except OSError as error:
+            raise StoreFailed(str(error) or NO_ANSWER) from error
+
+    def _take_idle(self) -> PostgresConnection | None:
+        while self._idle:
+            if (connection := self._idle.pop()).is_idle:
+                return connection
+            connection.close()
+        return None
+
+    def _forget(self, attempt: asyncio.Task[Any]) -> None:
+        self._attempts.discard(attempt)
+        if not attempt.cancelled():
+            attempt.exception()

@@ -4,8 +4,6 @@ It uses libpq's pipeline directly. psycopg's cursors take three times the CPU fo
 cancellation by waiting for a database that may have gone silent.
 """
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import re
@@ -37,7 +35,7 @@ class LostWrites(StoreFailed):
     """Raised by `begin_write` in the schema."""
 
 
-class Connection:
+class PostgresConnection:
     def __init__(self, connection: psycopg.AsyncConnection[Any], settings: Mapping[str, str]) -> None:
         self._connection = connection
         self._libpq = connection.pgconn

@@ -1,7 +1,5 @@
 """Turns a postgresql:// URL into libpq's parameters. No error quotes what could be part of the password."""
 
-from __future__ import annotations
-
 import os
 import re
 import ssl

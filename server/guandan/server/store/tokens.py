@@ -1,7 +1,5 @@
 """Stored token hashes, the accounts that tokens can belong to, and the server's own keys."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Collection, Iterator
 from typing import Final, NamedTuple

@@ -1,7 +1,5 @@
 """Stored tournaments: one record each, and the summaries of their matches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from google.protobuf.message import DecodeError

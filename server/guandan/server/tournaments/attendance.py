@@ -1,7 +1,5 @@
 """Which entries are connected, how many more pairs each can play, and which have stopped playing."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable

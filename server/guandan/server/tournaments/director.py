@@ -1,7 +1,5 @@
 """The one task that runs a live tournament: it draws the stages, opens their pairs, and records the results."""
 
-from __future__ import annotations
-
 import asyncio
 import heapq
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Who meets whom next, in each format. It follows from the finished stages alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import chain, combinations
 from typing import Final

@@ -4,8 +4,6 @@ Slot i always sits in seat i, and every pair has a secret of its own. So no slot
 board twice.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from itertools import islice, permutations
 from typing import Final, NamedTuple

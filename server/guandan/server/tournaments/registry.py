@@ -1,7 +1,5 @@
 """Creates, finds, loads and deletes tournaments. A live one has a director, and one that is over only a record."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A tournament's results so far, and the standings that follow from them."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field

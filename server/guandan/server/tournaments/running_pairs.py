@@ -1,7 +1,5 @@
 """The pairs of one tournament that are in play: creates their tables, pauses them, and waits for their results."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The schedule. A stage is a set of encounters drawn together, and an encounter is a number of pairs of tables."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What a pair's stored matches are worth to its two entries."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 

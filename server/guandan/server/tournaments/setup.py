@@ -1,7 +1,5 @@
 """Checks what an organiser asked for, and fills in the defaults."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Final
 

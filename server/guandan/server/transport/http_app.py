@@ -1,7 +1,5 @@
 """What the HTTP port serves besides calls: the probes and the web client. Also which sites may reach it."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from collections.abc import Callable
@@ -9,12 +7,13 @@ from pathlib import Path
 from typing import Final
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -33,8 +32,14 @@ _HEADERS: Final = {
 }
 
 
+def http_app(calls: list[Route], metrics: Metrics, is_ready: Callable[[], bool], settings: Settings) -> ASGIApp:
+    files = GZipMiddleware(_Bundle(directory=_BUNDLE, html=True, check_dir=False), compresslevel=5)
+    pages = [Route(path, files, methods=["GET"]) for path in ("/", "/icon.svg", "/licenses.txt", "/assets/{name}")]
+    return SiteGuard(Starlette(routes=[*probe_routes(metrics, is_ready), *calls, *pages]), settings)
+
+
 class SiteGuard:
-    """CORS alone only hides answers. This refuses the request, so it has no effect either."""
+    """Refuses requests from other sites' pages. CORS alone would carry them out and only hide the answers."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._origins = settings.allowed_origins
@@ -104,6 +109,8 @@ def probe_routes(metrics: Metrics, is_ready: Callable[[], bool]) -> list[Route]:
 
 
 class _Bundle(StaticFiles):
+    """The web client, which `make web` builds from clients/web into the package."""
+
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
         # An asset's name holds a hash of its content. The page that names the assets must always be checked.
@@ -111,8 +118,3 @@ class _Bundle(StaticFiles):
         response.headers["Cache-Control"] = "public, max-age=31536000, immutable" if is_asset else "no-cache"
         response.headers.update(_HEADERS)
         return response
-
-
-def web_client_routes() -> list[BaseRoute]:
-    files = GZipMiddleware(_Bundle(directory=_BUNDLE, html=True, check_dir=False), compresslevel=5)
-    return [Route(path, files, methods=["GET"]) for path in ("/", "/icon.svg", "/licenses.txt", "/assets/{name}")]

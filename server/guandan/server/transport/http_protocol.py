@@ -1,7 +1,5 @@
 """uvicorn's HTTP/1.1 protocol, with the limits on a request's size and time that it lacks."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
 from collections.abc import Callable
@@ -124,7 +122,7 @@ class LimitedProtocol(HttpToolsProtocol):
             response = plain_error(status, code, message, {"connection": "close"})
             headers = [b"%s: %s\r\n" % header for header in response.raw_headers]
             self.transport.write(b"".join([STATUS_LINE[status], *headers, b"\r\n", response.body]))
-        # Only for a limit is the client likely to be sending still.
+        # A client with too many headers is probably still sending, and closing now would lose the response.
         if status == 431:
             self.flow.resume_reading()
         else:
