@@ -6,8 +6,7 @@ from collections import Counter
 import pytest
 
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
-from guandan.server.tournaments.results import TournamentResults, standings_of
-from guandan.server.tournaments.scoring import score_pair
+from guandan.server.tournaments.results import TournamentResults, score_pair, standings_of
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
 

@@ -80,7 +80,7 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
     database = MonitoredDatabase(opened, metrics.database_up)
     stack.push_async_callback(database.close)
     await finish_migration(opened, name_key, _holders_in_format_1)
-    tokens, admin_token = await _open_tokens(database, settings)
+    tokens, admin_token = await _open_tokens(TokenStore(database), settings)
     accounts = Accounts(database)
     rate_limit = RateLimit(settings.max_calls_per_second)
     gate = Gate(settings, tokens, rate_limit, metrics)
@@ -153,10 +153,10 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
     return Server(grpc_address, http_address, admin_token, lobby, opened, endpoints, expelled)
 
 
-async def _open_tokens(database: Database, settings: Settings) -> tuple[Tokens, str]:
+async def _open_tokens(store: TokenStore, settings: Settings) -> tuple[Tokens, str]:
     """The tokens, and the admin's secret."""
     given = settings.admin_token.get_secret_value() if settings.admin_token else None
-    tokens = await Tokens.open(TokenStore(database), given)
+    tokens = Tokens(store, await store.server_key("mint"), given)
     file = Path(f"{'guandan' if settings.uses_postgres else settings.database}.admin-token").expanduser()
     return tokens, given or await ensure_admin_token(file, tokens)
 

@@ -1,7 +1,5 @@
 """Tokens: how they are made, stored as hashes, recognised and revoked."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import hashlib
@@ -67,10 +65,6 @@ class Tokens:
         self._revoked: deque[str] = deque(maxlen=_REMEMBERED_REVOCATIONS)
         # Anyone can send unknown tokens, and must not crowd commits and leases out of the database.
         self._lookups = asyncio.Semaphore(2)
-
-    @staticmethod
-    async def open(store: TokenStore, admin_token: str | None) -> Tokens:
-        return Tokens(store, await store.server_key("mint"), admin_token)
 
     def deriver(self, caller: Caller, purpose: str, request_id: str) -> TokenDeriver:
         if not request_id:

@@ -19,10 +19,9 @@ from guandan.server.store.tournaments import TournamentStore
 from guandan.server.tournaments.attendance import Attendance
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
 from guandan.server.tournaments.pairs import load_results, slot_grants
-from guandan.server.tournaments.results import TournamentResults, standings_of
+from guandan.server.tournaments.results import PairScore, TournamentResults, standings_of
 from guandan.server.tournaments.running_pairs import RETRY_SECONDS, PairInPlay, RunningPairs
 from guandan.server.tournaments.schedule import Fixture
-from guandan.server.tournaments.scoring import PairScore
 from guandan.v1 import tournament_pb2 as pb
 
 _POLL_SECONDS: Final = 0.2

@@ -19,9 +19,8 @@ from guandan.server.access.callers import Grant, Role
 from guandan.server.lobby.lobby import NewMatch
 from guandan.server.ratings.samples import WHOLE
 from guandan.server.store.tournaments import TournamentStore
-from guandan.server.tournaments.results import TournamentResults
+from guandan.server.tournaments.results import TournamentResults, score_pair
 from guandan.server.tournaments.schedule import Fixture, Schedule
-from guandan.server.tournaments.scoring import score_pair
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
 

@@ -16,8 +16,8 @@ from guandan.server.table.change import Change
 from guandan.server.table.state import TableState
 from guandan.server.table.table import Decide
 from guandan.server.tournaments.pairs import entry_at, new_matches
+from guandan.server.tournaments.results import PairScore, score_pair
 from guandan.server.tournaments.schedule import Fixture
-from guandan.server.tournaments.scoring import PairScore, score_pair
 from guandan.v1 import events_pb2, match_pb2
 
 RETRY_SECONDS: Final = 0.5
