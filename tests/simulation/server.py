@@ -16,13 +16,11 @@ from guandan.server.play_time import PlayTime
 from guandan.server.rewinds import Rewinds
 from guandan.server.services.bot_service import BotService
 from guandan.server.services.match_service import MatchService
-from guandan.server.services.seating import Seating
 from guandan.server.services.streams import Streams
 from guandan.server.store.log_writer import LogWriter
 from guandan.server.store.matches import MatchStore
 from guandan.server.store.tokens import Accounts, TokenStore
 from guandan.server.store.tournaments import TournamentStore
-from guandan.server.tournaments.director import DirectorServices
 from guandan.server.tournaments.registry import Registry
 from tests.simulation.database import FaultyDatabase
 from tests.simulation.event_loop import Process
@@ -83,12 +81,11 @@ class ServerProcess:
         self.lobby = lobby = Lobby(world.settings, table_loop, MatchStore(database), metrics)
         self._tokens = tokens = Tokens(TokenStore(database), TOKEN_KEY, None)
         self._streams = streams = Streams(world.settings, metrics)
-        registry = Registry(DirectorServices(lobby, TournamentStore(database), self._time.now), tokens)
+        registry = Registry(lobby, TournamentStore(database), tokens, self._time.now)
         self.rewinds = Rewinds(lobby, registry, tokens, streams, metrics)
         lobby.on_lost_entries = self.rewinds.notice
         rate_limit = RateLimit(world.settings.max_calls_per_second, world.loop.time)
-        seating = Seating(lobby, tokens, Accounts(database))
-        self.matches = MatchService(lobby, seating, thinkers, tokens, streams, rate_limit)
+        self.matches = MatchService(lobby, Accounts(database), thinkers, tokens, streams, rate_limit)
         self.bots = BotService(lobby, streams, rate_limit, metrics)
 
         recover = table_loop.on_failed_commit

@@ -125,7 +125,7 @@ class MatchServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListMatches(self, request, context):
-        """Public matches and those that the caller's account created, newest first. The admin gets all.
+        """Public matches and those that the caller's account created or sits in, newest first. The admin gets all.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

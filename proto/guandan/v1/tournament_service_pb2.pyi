@@ -432,7 +432,7 @@ class ListTournamentsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """Defaults to 50, and is cut to 200."""
+    """Defaults to 50, and is cut to 200. A page of large tournaments ends sooner, at about 1 MB."""
     page_token: _builtins.str
     """The previous response's `next_page_token`."""
     def __init__(

@@ -20,7 +20,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ForwardCallRequest(_message.Message):
-    """A call that the forwarding replica has already admitted."""
+    """A call whose token, role and rate the forwarding replica has already checked."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -37,7 +37,7 @@ class ForwardCallRequest(_message.Message):
     request: _builtins.bytes
     """The request, or the first of them."""
     scope: _builtins.str
-    """The match or tournament that the receiver is taken to own. Empty for an account's bot stream."""
+    """The match or tournament that the forwarder believes the receiver owns. Empty for an account's bot stream."""
     forwarder: _builtins.str
     """The id of the replica that forwards the call."""
     @_builtins.property
@@ -74,7 +74,7 @@ class ForwardCallResponse(_message.Message):
     """The response, unless the call was refused."""
     @_builtins.property
     def refusal(self) -> _errors_pb2.Refusal:
-        """Why it was."""
+        """Set if the call was refused."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ Global___ForwardCallResponse: _TypeAlias = ForwardCallResponse  # noqa: Y015
 
 @_typing.final
 class ForwardStreamRequest(_message.Message):
-    """One step of a forwarded stream."""
+    """One message from the forwarder to the owner."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -102,7 +102,7 @@ class ForwardStreamRequest(_message.Message):
     request: _builtins.bytes
     """A later request."""
     cut_off: _builtins.bool
-    """The replica is about to cut its caller off, so no clock may be charged."""
+    """The forwarder is about to end the caller's stream, so the caller's open turns must get their time back."""
     @_builtins.property
     def call(self) -> Global___ForwardCallRequest:
         """Always first."""
@@ -150,7 +150,7 @@ Global___ForwardStreamResponse: _TypeAlias = ForwardStreamResponse  # noqa: Y015
 
 @_typing.final
 class PingRequest(_message.Message):
-    """A question to a replica."""
+    """Asks whether a replica is serving."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -167,7 +167,7 @@ Global___PingRequest: _TypeAlias = PingRequest  # noqa: Y015
 
 @_typing.final
 class PingResponse(_message.Message):
-    """Its answer."""
+    """Says whether it is."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

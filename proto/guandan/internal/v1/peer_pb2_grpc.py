@@ -52,7 +52,8 @@ class PeerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Ping(self, request, context):
-        """Tells an owner whether a stream ended because its caller left, or because its forwarder was lost.
+        """Whether this replica is serving. An owner asks it of a forwarder whose stream has ended: if it is not, the
+        caller was cut off, and gets its time back.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,7 +36,9 @@ class PeerServiceStub:
     ForwardStream: _grpc.StreamStreamMultiCallable[_peer_pb2.ForwardStreamRequest, _peer_pb2.ForwardStreamResponse]
     """Runs a streaming call there."""
     Ping: _grpc.UnaryUnaryMultiCallable[_peer_pb2.PingRequest, _peer_pb2.PingResponse]
-    """Tells an owner whether a stream ended because its caller left, or because its forwarder was lost."""
+    """Whether this replica is serving. An owner asks it of a forwarder whose stream has ended: if it is not, the
+    caller was cut off, and gets its time back.
+    """
 
 @_typing.type_check_only
 class PeerServiceAsyncStub(PeerServiceStub):
@@ -48,7 +50,9 @@ class PeerServiceAsyncStub(PeerServiceStub):
     ForwardStream: _aio.StreamStreamMultiCallable[_peer_pb2.ForwardStreamRequest, _peer_pb2.ForwardStreamResponse]  # type: ignore[assignment]
     """Runs a streaming call there."""
     Ping: _aio.UnaryUnaryMultiCallable[_peer_pb2.PingRequest, _peer_pb2.PingResponse]  # type: ignore[assignment]
-    """Tells an owner whether a stream ended because its caller left, or because its forwarder was lost."""
+    """Whether this replica is serving. An owner asks it of a forwarder whose stream has ended: if it is not, the
+    caller was cut off, and gets its time back.
+    """
 
 class PeerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Between replicas only, on their internal port."""
@@ -75,6 +79,8 @@ class PeerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _peer_pb2.PingRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_peer_pb2.PingResponse, _abc.Awaitable[_peer_pb2.PingResponse]]:
-        """Tells an owner whether a stream ended because its caller left, or because its forwarder was lost."""
+        """Whether this replica is serving. An owner asks it of a forwarder whose stream has ended: if it is not, the
+        caller was cut off, and gets its time back.
+        """
 
 def add_PeerServiceServicer_to_server(servicer: PeerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -27,12 +27,12 @@ class PairScore(NamedTuple):
 
 def add_counts(total: Message, more: Message) -> None:
     """Add one `Standing` or `Tally` to another, field by field."""
-    for field, value in more.ListFields():
-        so_far = getattr(total, field.name)
+    for each, value in more.ListFields():
+        so_far = getattr(total, each.name)
         if isinstance(value, Message):
             add_counts(so_far, value)
         else:
-            setattr(total, field.name, max(so_far, value) if field.name == "longest_think_ms" else so_far + value)
+            setattr(total, each.name, max(so_far, value) if each.name == "longest_think_ms" else so_far + value)
 
 
 def score_pair(tables: Sequence[match_pb2.Match], *, boards: bool) -> PairScore | None:
