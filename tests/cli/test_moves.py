@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from guandan.cli import UsageError
 from guandan.cli.json_lines import read_json_lines
-from guandan.cli.usage import UsageError
 from tests.needs import shared_file
 
 COMMAND = [sys.executable, "-m", "guandan.cli", "moves"]

@@ -1,12 +1,12 @@
 import pytest
 
-from guandan.cli.hosting import Outputs
-from guandan.cli.usage import UsageError
+from guandan.cli import UsageError
+from guandan.cli.tournament import Outputs
 from guandan.client import ClientError
 from guandan.runner.tournaments.file import check_table
 from guandan.runner.tournaments.plan import make_plan
 from guandan.v1 import tournament_pb2 as pb
-from tests.tournaments.test_reports import results_of
+from tests.runner.test_tournament_reports import results_of
 
 
 @pytest.mark.parametrize("bot", ["mine.py", "mine.py:Mine", "exec:sh mine.py", "exec:sh --script=mine.py"])

@@ -13,7 +13,7 @@ from guandan.client.client import connection_of
 from guandan.client.seat_player import SeatPlayer
 from guandan.client.serving import serve_seats, serve_strategy
 from guandan.engine.logs import first_fault
-from guandan.runner.tournaments.following import match_logs
+from guandan.runner.tournaments.results import match_logs
 from guandan.server import Settings, running_server
 from guandan.server.tournaments import director
 from guandan.v1 import match_pb2, rules_pb2

@@ -1,7 +1,5 @@
 """`guandan bench`."""
 
-from __future__ import annotations
-
 import json
 from enum import StrEnum
 from functools import partial
@@ -9,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from guandan.cli.usage import UsageError
+from guandan.cli import UsageError, async_command
 
 
 class Part(StrEnum):
@@ -19,7 +17,7 @@ class Part(StrEnum):
     PER_SEAT = "per-seat"
 
 
-_MEANINGS = {
+_LABELS = {
     "cpu_us": "µs of server CPU per action",
     "echo_ratio": "times the echo's CPU",
     "actions_per_s": "actions a second",
@@ -34,7 +32,8 @@ _MEANINGS = {
 }
 
 
-def bench(
+@async_command
+async def bench(
     only: Annotated[list[Part] | None, typer.Option(help="Run this part alone. May be repeated.")] = None,
     tables: Annotated[int, typer.Option(min=1, max=20_000, help="Tables in play at once.")] = 100,
     seconds: Annotated[float, typer.Option(min=0.1, max=86_400, help="How long each part is measured.")] = 15,
@@ -57,12 +56,9 @@ def bench(
     if not seconds > 0:
         raise UsageError("--seconds must be a number")
 
-    import asyncio
-
     from guandan.bench.load import Load
     from guandan.bench.running import run_parts
     from guandan.bench.targets import BenchFailed, Target, published_usage
-    from guandan.client import ClientError
     from guandan.engine.build import BUILD
     from guandan.server.ops.gc_tuning import collecting_steadily
 
@@ -70,9 +66,9 @@ def bench(
     parts = only or ([Part.MULTIPLEXED, Part.PER_SEAT] if server else list(Part))
     results: dict[str, float] = {}
 
-    async def run() -> None:
+    try:
         measured = run_parts(parts, Load(tables, seconds, think_ms), running if server else None, database)
-        # The bots' own pauses would count as the server's delay.
+        # A long garbage collection in the bots' process would be measured as the server's delay.
         with collecting_steadily():
             async for part, figures in measured:
                 if "cpu_us" in figures and (echo := results.get("echo_cpu_us")):
@@ -80,10 +76,7 @@ def bench(
                 results.update({f"{part}_{name}".replace("-", "_"): round(value, 2) for name, value in figures.items()})
                 if not as_json:
                     _print_part(f"engine ({BUILD})" if part == Part.ENGINE else part, figures)
-
-    try:
-        asyncio.run(run())
-    except (BenchFailed, ClientError, OSError) as error:
+    except (BenchFailed, OSError) as error:
         raise UsageError(str(error)) from None
     if as_json:
         print(json.dumps({"build": BUILD, "tables": tables, "seconds": seconds, "think_ms": think_ms, **results}))
@@ -91,6 +84,6 @@ def bench(
 
 def _print_part(title: str, figures: dict[str, float]) -> None:
     print(title)
-    for name, meaning in _MEANINGS.items():
+    for name, label in _LABELS.items():
         if (value := figures.get(name)) is not None:
-            print(f"{value:>10,.{2 if value < 10 and name != 'deals' else 0}f}  {meaning}", flush=True)
+            print(f"{value:>10,.{2 if value < 10 and name != 'deals' else 0}f}  {label}", flush=True)

@@ -1,4 +1,4 @@
-"""`guandan export`."""
+"""`guandan export` and `guandan backup`: copy out what a server has stored."""
 
 from __future__ import annotations
 
@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from guandan.cli.remote import ServerOption, TokenOption, with_client
-from guandan.cli.usage import UsageError
+from guandan.cli import UsageError, async_command
+from guandan.cli.servers import ServerOption, TokenOption, connect
 
 if TYPE_CHECKING:
     from guandan.client import Client, ClientError
     from guandan.server.errors import Refused
 
 
-def export(
+@async_command
+async def export(
     match_ids: Annotated[list[str] | None, typer.Argument(help="By default, every match that is over.")] = None,
     tournament: Annotated[str, typer.Option(metavar="ID", help="Only this tournament's matches.")] = "",
     database: Annotated[Path | None, typer.Option(help="Read this file, rather than call a server.")] = None,
@@ -26,17 +27,32 @@ def export(
     token: TokenOption = None,
 ) -> None:
     """Print match logs, one a line, oldest first."""
+
     if database and server:
         raise UsageError("give --database or --server, not both")
     if match_ids and tournament:
         raise UsageError("give match ids or --tournament, not both")
     if database is None:
-        with_client(server, token, partial(_from_server, match_ids=match_ids, tournament=tournament))
-        return
+        async with connect(server, token) as client:
+            await _from_server(client, match_ids, tournament)
+    else:
+        await _from_file(database, match_ids, tournament)
 
-    import asyncio
 
-    asyncio.run(_from_file(database, match_ids, tournament))
+@async_command
+async def backup(database: Path, target: Path) -> None:
+    """Copy an SQLite database to a new file, even while it is being served."""
+    from guandan.server.errors import StoreFailed
+    from guandan.server.ops.maintenance import reading
+    from guandan.server.store.database import back_up
+
+    if target.exists():
+        raise UsageError(f"{target} exists: choose a new name")
+    try:
+        async with reading(database) as source:
+            await back_up(source, target)
+    except (StoreFailed, OSError) as error:
+        raise UsageError(f"cannot write {target}: {getattr(error, 'strerror', error)}") from None
 
 
 async def _from_server(client: Client, match_ids: list[str] | None, tournament: str) -> None:
@@ -50,22 +66,19 @@ async def _from_server(client: Client, match_ids: list[str] | None, tournament: 
 
 
 async def _from_file(path: Path, match_ids: list[str] | None, tournament: str) -> None:
-    from guandan.server.errors import CannotStart, Refused, StoreFailed
+    from guandan.server.errors import Refused
     from guandan.server.ops.maintenance import reading, stored_match_log
     from guandan.server.store.matches import MatchStore
 
-    try:
-        async with reading(path) as database:
-            match_ids = match_ids or await MatchStore(database).ended_ids(tournament)
-            await _print_logs(match_ids, partial(stored_match_log, database), Refused)
-    except (CannotStart, StoreFailed) as error:
-        raise UsageError(str(error)) from None
+    async with reading(path) as database:
+        match_ids = match_ids or await MatchStore(database).ended_ids(tournament)
+        await _print_logs(match_ids, partial(stored_match_log, database), Refused)
 
 
 async def _print_logs(
     match_ids: Iterable[str], match_log_of: Callable[[str], Awaitable[str]], refusal: type[ClientError | Refused]
 ) -> None:
-    """One match that cannot be had does not cost the others."""
+    """A match whose log is refused is reported, and the rest are still printed."""
     failed = False
     for match_id in match_ids:
         try:

@@ -1,12 +1,10 @@
-"""Reads one JSON value a line, however an editor or a shell has saved the file."""
-
-from __future__ import annotations
+"""Reads files with one JSON value on each line, in UTF-8 or UTF-16."""
 
 import io
 import json
 from collections.abc import Iterator
 
-from guandan.cli.usage import UsageError
+from guandan.cli import UsageError
 
 STANDARD_INPUT = "-"
 # A UTF-16 byte-order mark starts with one of these, and UTF-8 never holds them.

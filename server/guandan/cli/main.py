@@ -1,6 +1,4 @@
-"""The `guandan` command. Each module here parses arguments and wires; heavy imports wait until a command runs."""
-
-from __future__ import annotations
+"""The entry point: lists the commands, and turns a user's mistake into one line and exit code 2."""
 
 import io
 import logging
@@ -12,10 +10,19 @@ from typing import Annotated, Final
 
 import typer
 
-from guandan.cli import admin, backup, bench, bot, demo, export, match, moves, njupt, play, serve, tournament, verify
-from guandan.cli.usage import UsageError
+from guandan.cli import admin, bench, bot, export, njupt, play, rules, serve, tournament
 
 _OPEN_FILES: Final = 65_536
+# The errors whose message is meant for the user. They are listed by name, since importing them all would be slow.
+_USER_ERRORS: Final = (
+    ("guandan.cli", "UsageError"),
+    ("guandan.client", "ClientError"),
+    ("guandan.engine", "InvalidSetup"),
+    ("guandan.runner.launcher", "BadBot"),
+    ("guandan.runner.tournaments.file", "Mistake"),
+    ("guandan.server.errors", "CannotStart"),
+    ("guandan.server.errors", "StoreFailed"),
+)
 
 app = typer.Typer(
     help="A referee for Guandan (掼蛋).",
@@ -44,16 +51,16 @@ def _options(
     pass
 
 
-app.command()(demo.demo)
+app.command()(tournament.demo)
 app.command()(play.play)
-app.command()(match.match)
+app.command()(tournament.match)
 app.add_typer(tournament.app, name="tournament")
-app.command(add_help_option=False, context_settings=serve.OWN_FLAGS)(serve.serve)
+app.command(add_help_option=False, context_settings=serve.CONTEXT_SETTINGS)(serve.serve)
 app.command()(bench.bench)
-app.command()(moves.moves)
-app.command()(verify.verify)
+app.command()(rules.moves)
+app.command()(rules.verify)
 app.command()(export.export)
-app.command()(backup.backup)
+app.command()(export.backup)
 app.add_typer(admin.accounts, name="account")
 app.add_typer(admin.tokens, name="token")
 app.command()(admin.delete)
@@ -65,18 +72,20 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Chinese name must not stop a command under a locale that cannot spell it.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # A retry with a deadline soon ends in success or in the command's one line of error, so it is not shown.
+    # Retries with a deadline are not logged: they soon succeed, or end in the command's own error message.
     logging.getLogger("guandan.client.retries").addFilter(lambda record: not getattr(record, "has_deadline", False))
     _allow_many_connections()
     try:
         sys.exit(app(standalone_mode=False))
-    except UsageError as error:
-        _fail(str(error))
     except typer.TyperException as error:
         _fail(error.format_message())
     except BrokenPipeError:
         # The reader left, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        if not any(isinstance(error, getattr(sys.modules.get(module), name, ())) for module, name in _USER_ERRORS):
+            raise
+        _fail(str(error))
 
 
 def _allow_many_connections() -> None:

@@ -1,19 +1,18 @@
 """`guandan play`: a table in the terminal."""
 
-from __future__ import annotations
-
 import os
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from guandan.cli.remote import TokenOption
-from guandan.cli.usage import UsageError
+from guandan.cli import UsageError
+from guandan.cli.servers import TokenOption, connect
 
-_FOR_A_NEW_TABLE = ("rules", "deals", "move_seconds", "bot", "bots", "pace_ms", "private", "seed", "log")
+_NEW_TABLE_OPTIONS = ("rules", "deals", "move_seconds", "bot", "bots", "pace_ms", "private", "seed", "log")
 
 
 def play(
@@ -48,7 +47,7 @@ def play(
     modes = {"--join": join, "--watch": watch, "--replay": replay, "--list": tables or None}
     chosen = [flag for flag, value in modes.items() if value is not None]
     options = {option.name: option for option in context.command.params}
-    changed = [options[key].opts[0] for key in _FOR_A_NEW_TABLE if context.params[key] != options[key].default]
+    changed = [options[key].opts[0] for key in _NEW_TABLE_OPTIONS if context.params[key] != options[key].default]
     if chosen and len(clash := chosen + changed) > 1:
         raise UsageError(f"{clash[0]} and {clash[1]} do not go together")
     if not chosen and server is None and (bots < 3 or private or token):
@@ -65,9 +64,8 @@ def play(
 
     import asyncio
 
-    from guandan.cli import tables as at
-    from guandan.cli.remote import with_client
-    from guandan.client import ClientError
+    from guandan.cli.tables import TerminalUser
+    from guandan.terminal import joining
     from guandan.terminal.words import language_of_locale
     from guandan.v1.match_pb2 import Clock, MatchSettings
     from guandan.v1.rules_pb2 import Rules
@@ -79,23 +77,26 @@ def play(
         pace_ms=pace_ms,
         is_private=private,
     )
-    new_table = at.NewTable(settings, bots, bot, seed)
-    visitor = at.Visitor(name, lang or language_of_locale(), report, plain)
-    with suppress(KeyboardInterrupt):
+    create_table = partial(joining.create_table, name=name, settings=settings, bots=bots, strategy=bot, seed=seed)
+    user = TerminalUser(lang or language_of_locale(), report, plain)
+
+    async def run() -> None:
         if replay is not None and (line or os.path.lexists(replay) or not replay.replace("-", "").isalnum()):
-            asyncio.run(visitor.replay_file(replay, line))
-        elif replay is not None:
-            with_client(server, token, lambda client: visitor.replay(client, replay))
-        elif join is not None:
-            with_client(server, token, lambda client: visitor.join(client, join, seat))
-        elif watch is not None:
-            with_client(server, token, lambda client: visitor.watch(client, watch))
-        elif tables:
-            with_client(server, token, visitor.list_tables)
-        elif server is not None:
-            with_client(server, token, lambda client: visitor.create(client, new_table))
+            await user.replay_file(replay, line)
+        elif not chosen and server is None:
+            await user.play_alone(create_table, log)
         else:
-            try:
-                asyncio.run(visitor.play_alone(new_table, log))
-            except ClientError as error:
-                raise UsageError(str(error)) from None
+            async with connect(server, token) as client:
+                if replay is not None:
+                    await user.replay(client, replay)
+                elif join is not None:
+                    await user.sit(await joining.join_table(client, join, name, seat, joining.SavedSeats()))
+                elif watch is not None:
+                    await user.watch(client, watch)
+                elif tables:
+                    await user.list_tables(client)
+                else:
+                    await user.sit(await create_table(client))
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(run())

@@ -1,18 +1,17 @@
 """`guandan serve`. Its flags are made from the fields of `Settings`, so the two cannot drift apart."""
 
-from __future__ import annotations
-
 import argparse
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from guandan.cli.usage import UsageError
+from guandan.cli import UsageError
 
 if TYPE_CHECKING:
     from guandan.server import Settings
 
-OWN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+# Typer passes every argument through, for `_read_settings` to parse.
+CONTEXT_SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 def serve(context: typer.Context) -> None:
@@ -21,14 +20,11 @@ def serve(context: typer.Context) -> None:
 
     import asyncio
 
-    from guandan.server import CannotStart, configure_logs
+    from guandan.server import configure_logs
     from guandan.server.process import serve_until_signalled
 
     configure_logs(settings.log_level)
-    try:
-        asyncio.run(serve_until_signalled(settings))
-    except CannotStart as error:
-        raise UsageError(str(error)) from None
+    asyncio.run(serve_until_signalled(settings))
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,7 +32,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
-def _read_settings(arguments: list[str]) -> Settings:
+def _read_settings(arguments: list[str]) -> "Settings":
     from pydantic import ValidationError
 
     from guandan.server import Settings

@@ -1,15 +1,13 @@
-"""The ways in which `guandan play` comes to a table."""
+"""What `guandan play` does: open, join, watch, list or replay a table."""
 
-from __future__ import annotations
-
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from guandan import terminal
+from guandan.cli import UsageError, explain_write_errors
 from guandan.cli.json_lines import bad_line, read_json_lines
-from guandan.cli.usage import UsageError
+from guandan.cli.servers import own_server
 from guandan.client import Client
 from guandan.terminal import joining
 from guandan.terminal.joining import SavedSeats, TableAccess
@@ -17,60 +15,38 @@ from guandan.terminal.live_table import LiveTable
 from guandan.terminal.replay import BadLog, Replay
 from guandan.terminal.seated_table import SeatedTable
 from guandan.terminal.words import Words
-from guandan.v1.match_pb2 import MatchSettings
 
 
 @dataclass(frozen=True)
-class NewTable:
-    settings: MatchSettings
-    bots: int
-    strategy: str
-    seed: int | None
+class TerminalUser:
+    """The person's own options, and a method for each thing that they can ask for."""
 
-    def create(self, client: Client, name: str) -> Awaitable[TableAccess]:
-        return joining.create_table(client, name, self.settings, bots=self.bots, strategy=self.strategy, seed=self.seed)
-
-
-@dataclass(frozen=True)
-class Visitor:
-    name: str
     language: str
     reports: bool
     plain: bool
 
-    async def play_alone(self, table: NewTable, log: Path | None) -> None:
-        from guandan.cli.own_server import own_server
-
+    async def play_alone(self, create_table: Callable[[Client], Awaitable[TableAccess]], log: Path | None) -> None:
+        # A log that cannot be written is reported before the match is played.
         _append(log, "")
-        with TemporaryDirectory(prefix="guandan-") as folder:
-            async with (
-                own_server(Path(folder)) as server,
-                Client(f"grpc://{server.grpc_address}", server.admin_token) as admin,
-            ):
-                place = await table.create(admin, self.name)
-                sitting = SeatedTable(place, self.language, reports=self.reports)
-                try:
-                    await terminal.show(sitting, plain=self.plain)
-                finally:
-                    if log:
-                        _append(log, await admin.get_match_log(place.match_id) + "\n")
+        async with own_server() as admin:
+            access = await create_table(admin)
+            try:
+                await terminal.show(SeatedTable(access, self.language, reports=self.reports), plain=self.plain)
+            finally:
+                if log:
+                    _append(log, await admin.get_match_log(access.match_id) + "\n")
 
-    async def create(self, client: Client, table: NewTable) -> None:
-        await self._sit(await table.create(client, self.name))
-
-    async def join(self, client: Client, match_id: str, seat: int | None) -> None:
-        await self._sit(await joining.join_table(client, match_id, self.name, seat, SavedSeats()))
-
-    async def _sit(self, place: TableAccess) -> None:
-        way_back = ["--seat", str(place.seat)]
-        if place.seat_token and not SavedSeats().save(place):
-            way_back += ["--token", place.seat_token]
-        sitting = SeatedTable(place, self.language, reports=self.reports)
+    async def sit(self, access: TableAccess) -> None:
+        """Play in a seat that has been taken. On leaving early, print the command that returns to it."""
+        rejoin_flags = ["--seat", str(access.seat)]
+        if access.seat_token and not SavedSeats().save(access):
+            rejoin_flags += ["--token", access.seat_token]
+        table = SeatedTable(access, self.language, reports=self.reports)
         try:
-            await terminal.show(sitting, plain=self.plain)
+            await terminal.show(table, plain=self.plain)
         finally:
-            if sitting.snapshot.match.id and not sitting.is_over:
-                print(sitting.words.say("come back", command=place.command(*way_back)))
+            if table.snapshot.match.id and not table.is_over:
+                print(table.words.say("come back", command=access.command(*rejoin_flags)))
 
     async def watch(self, client: Client, match_id: str) -> None:
         await terminal.show(LiveTable(await joining.watch_table(client, match_id), self.language), plain=self.plain)
@@ -98,10 +74,6 @@ class Visitor:
 
 
 def _append(log: Path | None, text: str) -> None:
-    if log is None:
-        return
-    try:
-        with log.open("a", encoding="utf-8") as file:
+    if log:
+        with explain_write_errors(log), log.open("a", encoding="utf-8") as file:
             file.write(text)
-    except OSError as error:
-        raise UsageError(f"cannot write {log}: {error.strerror}") from None

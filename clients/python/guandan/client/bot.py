@@ -1,7 +1,5 @@
 """The class that a Python bot derives from."""
 
-from __future__ import annotations
-
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -32,11 +30,11 @@ class Bot(ABC):
         """Lead, follow or pass: an action, some cards, or text such as "S3 H3" or "straight 8: S8 S9 ST SJ H2"."""
 
     def pay_tribute(self, turn: Turn) -> Move:
-        """Pick among the highest cards (进贡). By default, the one that the hand misses least."""
+        """Pick among the highest cards (进贡). By default, the one whose loss weakens the hand least."""
         return choose_card(turn.view)
 
     def return_card(self, turn: Turn) -> Move:
-        """Pick a card to give back (还贡). By default, the one that the hand misses least."""
+        """Pick a card to give back (还贡). By default, the one whose loss weakens the hand least."""
         return choose_card(turn.view)
 
     def on_seated(self, seating: Seating) -> None:
@@ -51,28 +49,28 @@ class Bot(ABC):
 
 
 class SeatedBot:
-    """The one way in which a `Bot` is called, with a server or without."""
+    """Calls a `Bot`'s methods and hooks, in the same way with a server and offline."""
 
     def __init__(self, bot: Bot) -> None:
         self.bot = bot
-        self._unheard: tuple[Event, ...] = ()
+        self._undelivered: tuple[Event, ...] = ()
 
     def ask(self, turn: Turn) -> Reply:
-        """Put a turn to the method for its phase. Whether the move is legal is left to the referee."""
+        """Call the bot's method for the turn's phase. Whether the move is legal is left to the referee."""
         bot, view = self.bot, turn.view
-        if self._unheard:
-            turn = replace(turn, events=self._unheard + turn.events)
+        if self._undelivered:
+            turn = replace(turn, events=self._undelivered + turn.events)
         if view.phase is Phase.PLAY:
             method = bot.choose
         else:
             method = bot.pay_tribute if view.phase is Phase.TRIBUTE else bot.return_card
         # A bot that follows the events in `choose` must not lose those that came with a default method's turn.
         is_default = getattr(method, "__func__", None) in (Bot.pay_tribute, Bot.return_card)
-        self._unheard = turn.events if is_default else ()
+        self._undelivered = turn.events if is_default else ()
         return self._reply(method(turn), turn)
 
     def tell(self, events: Iterable[Event]) -> None:
-        """Call the hooks that these events are for."""
+        """Call `on_deal_end` and `on_match_end` for the endings among these events."""
         for event in events:
             if isinstance(event, DealEnded):
                 self.bot.on_deal_end(event)
@@ -83,7 +81,7 @@ class SeatedBot:
         try:
             choice = as_choice(move)
         except Malformed as error:
-            # The wire cannot carry this, so the referee is given no cards, which it refuses as malformed too.
+            # Such an answer cannot be sent, so an empty one is, which the referee refuses as malformed too.
             _log.warning("%s answered turn %d with no move: %s", type(self.bot).__name__, turn.number, error)
             return Reply(Choice(()))
         if not self.bot.reports_cards:

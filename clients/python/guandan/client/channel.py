@@ -1,7 +1,5 @@
 """Addresses, TLS and channel options."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from ipaddress import ip_address

@@ -1,16 +1,16 @@
 """The typed client for frontends and scripts. Each method is one call of the contract, which states its rules."""
 
-import math
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable
 from contextlib import aclosing
 from copy import copy
 from functools import partial
+from secrets import token_hex
 from typing import Final, Self, TypeVar
 
 import grpc
 
 from guandan.client.channel import Tls
-from guandan.client.connection import ServerConnection, new_request_id
+from guandan.client.connection import ServerConnection
 from guandan.engine import Action, Kind, Position, Rules
 from guandan.engine.cards import as_int
 from guandan.engine.notation import Move, as_choice
@@ -96,7 +96,7 @@ class Client:
     ) -> matches.CreateMatchResponse:
         """None leaves a seat open. `rules` and `deals` override those in `settings`."""
         request = matches.CreateMatchRequest(
-            request_id=request_id or new_request_id(),
+            request_id=_or_new(request_id),
             settings=settings,
             players=[player or match_pb2.Player() for player in players],
             start=None if start is None else position_to_wire(start),
@@ -125,8 +125,7 @@ class Client:
         seat: int | None = None,
         request_id: str | None = None,
     ) -> matches.JoinMatchResponse:
-        request_id = request_id or new_request_id()
-        request = matches.JoinMatchRequest(match_id=match_id, seat=seat, player=player, request_id=request_id)
+        request = matches.JoinMatchRequest(match_id=match_id, seat=seat, player=player, request_id=_or_new(request_id))
         return await self._call(self._matches.JoinMatch, request)
 
     async def watch_match(
@@ -219,14 +218,14 @@ class Client:
         request_id: str | None = None,
     ) -> tournaments.CreateTournamentResponse:
         request = tournaments.CreateTournamentRequest(
-            request_id=request_id or new_request_id(), settings=settings, entries=entries, seed=seed, start=start
+            request_id=_or_new(request_id), settings=settings, entries=entries, seed=seed, start=start
         )
         return await self._call(self._tournaments.CreateTournament, request)
 
     async def enter_tournament(
         self, tournament_id: str, entry: tournament_pb2.Entry, *, request_id: str | None = None
     ) -> tournaments.EnterTournamentResponse:
-        request_id = request_id or new_request_id()
+        request_id = _or_new(request_id)
         request = tournaments.EnterTournamentRequest(tournament_id=tournament_id, entry=entry, request_id=request_id)
         return await self._call(self._tournaments.EnterTournament, request)
 
@@ -283,7 +282,7 @@ class Client:
                     yield message
 
     async def create_account(self, name: str, *, request_id: str | None = None) -> accounts.CreateAccountResponse:
-        request = accounts.CreateAccountRequest(name=name, request_id=request_id or new_request_id())
+        request = accounts.CreateAccountRequest(name=name, request_id=_or_new(request_id))
         return await self._call(self._accounts.CreateAccount, request)
 
     def list_accounts(self, *, page_size: int = 200) -> AsyncIterator[accounts.Account]:
@@ -294,7 +293,7 @@ class Client:
         self, role: accounts.Role.ValueType, *, scope: str = "", subject: str = "", request_id: str | None = None
     ) -> accounts.CreateTokenResponse:
         token = accounts.Token(role=role, scope=scope, subject=subject)
-        request = accounts.CreateTokenRequest(token=token, request_id=request_id or new_request_id())
+        request = accounts.CreateTokenRequest(token=token, request_id=_or_new(request_id))
         return await self._call(self._accounts.CreateToken, request)
 
     def list_tokens(self, *, scope: str = "", page_size: int = 200) -> AsyncIterator[accounts.Token]:
@@ -309,14 +308,11 @@ class Client:
         return self._connection.call(method, request)
 
 
+def _or_new(request_id: str | None) -> str:
+    """The server carries out a request with an id only once, which makes it safe to retry."""
+    return request_id or token_hex(16)
+
+
 def connection_of(client: Client) -> ServerConnection:
     """The channel and token under a client. It is for this project's own code, and not part of the public API."""
     return client._connection
-
-
-def with_endless_retries(client: Client) -> Client:
-    """A copy that never gives up on a server that is down, for use once its address is known to be right."""
-    twin = copy(client)
-    twin._connection = copy(client._connection)
-    twin._connection.retry_for = math.inf
-    return twin

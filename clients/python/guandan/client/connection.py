@@ -1,12 +1,9 @@
 """A channel and a token, with calls that retry and streams that resume."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from copy import copy
-from secrets import token_hex
 from typing import Any, Final, Self, TypeAlias, TypeVar
 
 import grpc
@@ -23,10 +20,6 @@ _Stream: TypeAlias = grpc.aio.UnaryStreamCall[Any, _Response] | grpc.aio.StreamS
 _FINAL_REASONS: Final = (stream_pb2.STREAM_END_REASON_FINISHED, stream_pb2.STREAM_END_REASON_REPLACED)
 # A stream that has sent nothing for so long, not even a heartbeat, is treated as a cut connection.
 _SILENCE_SECONDS: Final = 35.0
-
-
-def new_request_id() -> str:
-    return token_hex(16)
 
 
 class ServerConnection:

@@ -20,7 +20,7 @@ _ERROR_INFO_REASON: Final = 1
 
 @dataclass(frozen=True, kw_only=True)
 class Refusal:
-    """Why an action was not made."""
+    """Why the referee refused an action."""
 
     reason: str
     """A stable code, such as "TOO_LOW"."""

@@ -1,6 +1,7 @@
 """Runs a built-in or Python bot as a process: `python -m guandan.client.host BOT`."""
 
 import asyncio
+import importlib.util
 import inspect
 import math
 import os
@@ -13,12 +14,12 @@ from typing import Final, NoReturn
 
 from guandan.bots import STRATEGIES
 from guandan.client.bot import Bot
-from guandan.client.bot_module import import_bot_file
 from guandan.client.channel import DEFAULT_SERVER
 from guandan.client.client import RETRY_SECONDS, Client
 from guandan.client.errors import ClientError
 from guandan.client.serving import serve_bot, serve_strategy
 
+_FILE_VARIABLE: Final = "GUANDAN_BOT_FILE"
 USAGE: Final = f"""usage: python -m guandan.client.host FILE.py[:CLASS]
 
 Plays every seat that a token is given. Name the class only if the file has several bots.
@@ -36,7 +37,7 @@ def _load_bot(target: str) -> type[Bot]:
     path = Path(file)
     if not path.is_file():
         _fail(f"the file {path} does not exist")
-    module = import_bot_file(path.absolute())
+    module = _import_bot_file(path.absolute())
     name = name or _only_bot_name(module, path)
     found = getattr(module, name, None)
     if found is None:
@@ -60,8 +61,35 @@ def _only_bot_name(module: ModuleType, path: Path) -> str:
     return names[0]
 
 
+def _import_bot_file(path: Path) -> ModuleType:
+    """Import it under a name that the bot's `multiprocessing` workers can import too, and let it import its neighbours.
+
+    The module is named after the file. If that name is taken or has a dot, it is `guandan.client.renamed_bot`.
+    """
+    is_taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names
+    # A file called random.py must not take the place of the real module, here or in a worker.
+    sys.path.insert(len(sys.path) if is_taken else 0, str(path.parent))
+    if not is_taken and "." not in path.stem:
+        return _run_as(path.stem, path)
+    os.environ[_FILE_VARIABLE] = str(path)
+    return _run_as("guandan.client.renamed_bot", path)
+
+
+def import_renamed_bot(name: str) -> None:
+    if file := os.environ.get(_FILE_VARIABLE):
+        _run_as(name, Path(file))
+
+
+def _run_as(name: str, path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 def run_host(serve: Callable[[Client, str], Awaitable[None]]) -> None:
-    """The whole of a bot process, given what it does with a client for GUANDAN_SERVER and with GUANDAN_TOKEN."""
+    """Call `serve` with a client for GUANDAN_SERVER and with GUANDAN_TOKEN. A failed call exits with one line."""
 
     async def connect_and_serve() -> None:
         # A launcher's address is known to be right, so a server that is down is only restarting.
@@ -78,6 +106,7 @@ def run_host(serve: Callable[[Client, str], Awaitable[None]]) -> None:
 
 
 def host(target: str) -> None:
+    """Play as the built-in bot or the Python file that `target` names."""
     capacity = int(os.environ.get("GUANDAN_BOT_CAPACITY", 0)) or None
     if target in STRATEGIES:
         seed = int(os.environ.get("GUANDAN_BOT_SEED", 0))

@@ -1,8 +1,5 @@
 """Bots against the engine, with no server and no thread, for unit tests and debuggers."""
 
-from __future__ import annotations
-
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +8,7 @@ from guandan.client.bot import Bot, SeatedBot
 from guandan.client.errors import Refusal
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Action, Event, IllegalAction, InvalidSetup, Match, Position, Rules, seen_by
+from guandan.engine.cards import as_int
 from guandan.engine.events import DealEnded
 from guandan.engine.notation import Move
 from guandan.engine.seats import SEATS
@@ -19,7 +17,7 @@ from guandan.engine.seats import SEATS
 @dataclass(frozen=True, kw_only=True)
 class PlayedMatch:
     winner: int | None
-    """The team that passed A."""
+    """The team that won the match by passing level A, if one did."""
     events: tuple[Event, ...]
     """With every card shown."""
     bots: tuple[Bot, ...]
@@ -50,26 +48,28 @@ def play_match(
     start: Position | None = None,
     max_tries: int = 1,
 ) -> PlayedMatch:
-    """Play a match between `Bot` classes or built-ins' names: one for all seats, one a team, or one a seat.
+    """Play a match between `Bot` classes or built-in bots' names: one for all seats, per team or per seat.
 
-    A bot's exception is not caught. A turn's last refused try raises its `IllegalAction`.
+    A bot's exception is not caught. A bot that answers a turn illegally `max_tries` times raises `IllegalAction`.
     """
     if len(players) not in (1, 2, 4):
         raise InvalidSetup(f"give one player, two or four, not {len(players)}")
-    deals = None if deals is None else operator.index(deals)
+    deals = as_int(deals)
     match = Match(rules, seed=seed, deals=deals, start=start)
     bots = tuple(_BuiltIn(each) if isinstance(each, str) else each() for each in (players * 4)[:4])
     for seat, bot in enumerate(bots):
         bot.on_seated(Seating(match_id="offline", seat=seat, rules=match.rules, deals=deals))
     seated = [SeatedBot(bot) for bot in bots]
-    log, told, numbers = list(match.opening), [0] * 4, [0] * 4
+    log, events_given, turn_numbers = list(match.opening), [0] * 4, [0] * 4
     while not match.is_over:
-        # Two payers are asked at the same moment, so neither hears of the other's choice.
+        # Two seats that pay tribute together get their turns first, so that neither learns the other's choice.
         turns = []
         for seat in match.seats_to_act:
-            numbers[seat] += 1
-            turns.append(Turn(view=match.view(seat), number=numbers[seat], events=_seen(log[told[seat] :], seat)))
-            told[seat] = len(log)
+            turn_numbers[seat] += 1
+            turns.append(
+                Turn(view=match.view(seat), number=turn_numbers[seat], events=_seen(log[events_given[seat] :], seat))
+            )
+            events_given[seat] = len(log)
         for turn in turns:
             events = _play_turn(match, seated[turn.seat], turn, max_tries)
             log += events
@@ -81,9 +81,9 @@ def play_match(
 def turn_at(
     position: Position, *moves: Move, rules: Rules | None = None, seat: int | None = None, seed: int = 0
 ) -> Turn:
-    """The turn that is due once `moves` have been made from a position. Seat 0 leads unless it says otherwise.
+    """The turn that is due once `moves` have been made from a position. By default seat 0 leads.
 
-    `seat` picks between two seats that pay or return at once.
+    When two seats pay tribute or return a card at once, `seat` says whose turn is wanted.
 
     >>> turn = turn_at(Position(hands=["S3 S4", "S5 SK", "S6", "S7"]), "S3")
     >>> turn.seat, turn.legal_actions
@@ -98,16 +98,16 @@ def turn_at(
             leader=0,
         )
     match = Match(rules, seed=seed, start=position)
-    log, told, numbers = list(match.opening), [0] * 4, [1] * 4
+    log, events_given, turn_numbers = list(match.opening), [0] * 4, [1] * 4
     for move in moves:
         mover = match.seat_to_act
-        told[mover] = len(log)
-        numbers[mover] += 1
+        events_given[mover] = len(log)
+        turn_numbers[mover] += 1
         log += match.apply(mover, move)
-    seat = match.seat_to_act if seat is None else operator.index(seat)
+    seat = match.seat_to_act if seat is None else as_int(seat)
     if seat not in match.seats_to_act:
         raise InvalidSetup(f"it is not seat {seat}'s turn after these moves")
-    return Turn(view=match.view(seat), number=numbers[seat], events=_seen(log[told[seat] :], seat))
+    return Turn(view=match.view(seat), number=turn_numbers[seat], events=_seen(log[events_given[seat] :], seat))
 
 
 def decide(bot: Bot, turn: Turn) -> Action:

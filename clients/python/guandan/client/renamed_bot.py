@@ -1,5 +1,5 @@
-"""The name of a bot's module whose file's own name cannot be imported. A worker that imports this gets that file."""
+"""A bot whose file's name cannot be a module's runs under this name. Its worker processes get that file from here."""
 
-from guandan.client.bot_module import import_in_worker
+from guandan.client.host import import_renamed_bot
 
-import_in_worker(__name__)
+import_renamed_bot(__name__)

@@ -1,7 +1,5 @@
 """Which failures are tried again, and for how long. docs/errors.md states this policy for every client."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math
@@ -14,7 +12,8 @@ from guandan.client.errors import ClientError
 log = logging.getLogger(__name__)
 
 _TEMPORARY: Final = ("UNAVAILABLE", "RATE_LIMITED")
-# A stream has no deadline, so the first two come from a proxy. The server may still count a cut stream towards a limit.
+# On a stream, CANCELLED and DEADLINE_EXCEEDED come from a proxy, and LIMIT_REACHED can mean that the server still
+# counts the stream that was cut.
 _TEMPORARY_WHEN_RESUMING: Final = (*_TEMPORARY, "CANCELLED", "DEADLINE_EXCEEDED", "LIMIT_REACHED")
 # A bug in the server, but also how gRPC reports a connection that breaks in the middle of a message.
 _INTERNAL: Final = ("INTERNAL", "UNKNOWN")
@@ -28,7 +27,7 @@ def is_retried(error: ClientError) -> bool:
 
 
 class Backoff:
-    """Doubles up to a limit, with jitter so that a restarted server is not met by everyone at once."""
+    """A wait that doubles up to a limit, with jitter so that a restarted server's clients do not return together."""
 
     def __init__(self, first: float = 0.05, longest: float = 1.0) -> None:
         self._first = self._next = first
@@ -45,7 +44,7 @@ class Backoff:
 
 
 class Retries:
-    """The attempts of one call or stream, which may go on for `seconds`."""
+    """Decides whether and when one call or stream is tried again. It gives up after `seconds`."""
 
     def __init__(self, seconds: float) -> None:
         self._attempt_start = monotonic()
@@ -56,13 +55,13 @@ class Retries:
         self._got_message = False
 
     def note_message(self) -> None:
-        """A stream that has had a message has the right address, so its server is waited for without end."""
+        """A message proves that the address is right, so from now on there is no time limit on retrying."""
         self._got_message, self._deadline, self._temporary = True, math.inf, _TEMPORARY_WHEN_RESUMING
 
     async def wait_or_raise(self, error: ClientError) -> None:
         """Returns when it is time for the next attempt, or raises `error` if there is to be none."""
         now = monotonic()
-        # A greeting alone shows nothing, since a stream may fail straight after it each time.
+        # Health is judged by how long the stream stayed open, since it may fail right after its first message.
         open_seconds = now - self._attempt_start if self._got_message else 0
         is_internal = error.reason in _INTERNAL
         if not is_internal or open_seconds >= _HEALTHY_SECONDS:

@@ -1,4 +1,4 @@
-"""One seat's side of a bot stream: which events it has seen, and which turn it has answered."""
+"""One seat on a bot's stream: gives its player each event and turn exactly once, across reconnections."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from time import monotonic
-from typing import Final, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Final, TypeAlias
 
 from guandan.client.errors import ClientError, Refusal, refusal_from_wire
 from guandan.client.seat_player import BotFault, Reply, SeatPlayer
-from guandan.client.seen_events import SeenEvents
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Event, seen_by
 from guandan.engine.deal import Deal, deal_after
@@ -21,55 +20,72 @@ from guandan.v1 import bot_service_pb2 as pb
 from guandan.v1 import errors_pb2, events_pb2
 from guandan.wire import action_to_wire, choice_to_wire, event_from_wire, view_from_wire
 
+if TYPE_CHECKING:
+    from guandan.client.stream import PlayStream
+
 _log = logging.getLogger(__name__)
 
-_CLOSING_SECONDS: Final = 5.0
+_SECONDS_TO_FINISH: Final = 5.0
 _RESEND_SECONDS: Final = 0.1
-_FAULT_LENGTH: Final = 500
-# Any other refusal says nothing against the move itself.
+_LONGEST_FAULT: Final = 500
+# The refusals that mean the move itself is illegal. After any other, the same answer is sent again.
 _ILLEGAL: Final = frozenset(range(errors_pb2.ERROR_REASON_MALFORMED, errors_pb2.ERROR_REASON_STALE_TURN)) - {
     errors_pb2.ERROR_REASON_OUT_OF_TURN
 }
 
-
 Message: TypeAlias = pb.Turn | pb.Update | pb.RefusedAnswer | None
-"""None asks whether the match ended while the stream was down."""
+"""None means that a new stream did not announce the seat, so its match may have ended while the stream was down."""
 
 
-class Link(Protocol):
-    """What a seat needs of its stream."""
+class _SeenEvents:
+    """The times of the events sent to a seat so far, which show when the server has lost some and replaced them."""
 
-    def send_ready(self, seating: Seating) -> None: ...
-    def send_answer(self, answer: pb.Answer) -> None: ...
-    async def report_fault(self, detail: str) -> None: ...
-    async def fetch_log(self, seating: Seating) -> list[events_pb2.Event]: ...
-    def start_over(self, seating: Seating, messages: Iterable[Message]) -> None: ...
+    def __init__(self) -> None:
+        self._time_by_sequence: dict[int, int] = {}
+        self._last_sequence = 0
+        self.repeated: list[events_pb2.Event] = []
+        """What a new stream has sent so far, while all of that had been seen before."""
 
+    def contradicts(self, events: Iterable[events_pb2.Event]) -> bool:
+        return any(self._time_by_sequence.get(event.sequence, event.time_ms) != event.time_ms for event in events)
 
-class _Arrival(NamedTuple):
-    message: Message
-    time: float
+    def add(self, message: pb.Turn | pb.Update) -> bool:
+        """Record the message's events. False if they contradict, or end before, those that were seen earlier."""
+        events = message.events
+        if events and events[0].sequence <= self._last_sequence and self.contradicts(events):
+            return False
+        sent = events or self.repeated
+        if isinstance(message, pb.Turn) and sent and sent[-1].sequence < self._last_sequence:
+            return False
+        if events and events[-1].sequence > self._last_sequence:
+            self._time_by_sequence.update((event.sequence, event.time_ms) for event in events)
+            self._last_sequence, self.repeated = events[-1].sequence, []
+        elif isinstance(message, pb.Update):
+            self.repeated += events
+        elif events:
+            self.repeated = []
+        return True
 
 
 class Seat:
     """Hands a player its messages in order from a task of its own, so that no seat waits for another."""
 
     def __init__(
-        self, seating: Seating, make_player: Callable[[Seating], SeatPlayer], link: Link, replaces: Seat | None = None
+        self, seating: Seating, make_player: Callable[[Seating], SeatPlayer], stream: PlayStream, replaces: Seat | None
     ) -> None:
         self.seating = seating
-        self._link = link
-        self._inbox: deque[_Arrival] = deque()
+        self._stream = stream
+        self._inbox: deque[tuple[Message, float]] = deque()
+        """Each message with the time at which it arrived."""
         self._arrived = asyncio.Event()
         self._player: SeatPlayer | None = None
-        self._unfit = ""
-        """Why the player could not be prepared."""
+        self._prepare_error = ""
         self._is_ready = False
         self.is_over = False
-        self._seen = SeenEvents()
+        self._seen = _SeenEvents()
         self._sequence = 0
         self._deal: Deal | None = None
-        self._since_turn: list[Event] = []
+        self._events_since_turn: list[Event] = []
         self._newest_turn = 0
         self._answer = pb.Answer()
         self._answer_time = 0.0
@@ -78,27 +94,27 @@ class Seat:
 
     def receive(self, message: Message) -> None:
         if isinstance(message, pb.Turn | pb.Update) and not self._seen.add(message):
-            self._link.start_over(self.seating, [pb.Update(events=self._seen.repeated), message])
+            self._stream.start_over(self.seating, [pb.Update(events=self._seen.repeated), message])
             return
-        self._inbox.append(_Arrival(message, monotonic()))
+        self._inbox.append((message, monotonic()))
         self._arrived.set()
         if isinstance(message, pb.Turn):
             self._newest_turn = message.number
         elif isinstance(message, pb.Update) and message.events and message.events[-1].HasField("match_ended"):
-            self.wind_up()
+            self.finish()
 
     def rejoin(self) -> None:
-        """A new stream has announced this seat."""
+        """Called when a new stream announces this seat, which the server then expects to say again that it is ready."""
         self._seen.repeated = []
         if self._is_ready:
-            self._link.send_ready(self.seating)
+            self._stream.send_ready(self.seating)
 
-    def wind_up(self) -> None:
-        """Nothing more will arrive, and a player that hangs must not keep the seat for ever."""
+    def finish(self) -> None:
+        """Nothing more will arrive. Let the player handle its inbox, and cancel it if that takes too long."""
         if not self.is_over:
             self.is_over, self._newest_turn = True, 0
             self._arrived.set()
-            timer = asyncio.get_running_loop().call_later(_CLOSING_SECONDS, self.task.cancel)
+            timer = asyncio.get_running_loop().call_later(_SECONDS_TO_FINISH, self.task.cancel)
             self.task.add_done_callback(lambda _: timer.cancel())
 
     async def _run(self, make_player: Callable[[Seating], SeatPlayer], previous: asyncio.Task[None] | None) -> None:
@@ -118,30 +134,30 @@ class Seat:
                 try:
                     await self._player.close()
                 except Exception as error:
-                    self._explain(error)
+                    self._log_failure(error)
 
     async def _prepare(self, make_player: Callable[[Seating], SeatPlayer]) -> None:
         try:
             self._player = make_player(self.seating)
             await self._player.prepare()
         except Exception as error:
-            self._unfit = self._explain(error)
+            self._prepare_error = self._log_failure(error)
         self._is_ready = True
-        self._link.send_ready(self.seating)
+        self._stream.send_ready(self.seating)
 
     async def _handle(self, message: Message, time: float) -> None:
         if message is None:
-            await self._look_for_end()
+            await self._finish_if_ended()
         elif isinstance(message, pb.RefusedAnswer):
             self._note_refusal(message.turn, message.refusal)
             if message.refusal.reason not in _ILLEGAL and message.turn == self._newest_turn:
                 await asyncio.sleep(_RESEND_SECONDS)
         else:
             if message.events and not await self._fill_gap(message.events[0].sequence):
-                self._link.start_over(self.seating, [message, *(arrival.message for arrival in self._inbox)])
+                self._stream.start_over(self.seating, [message, *(queued for queued, _ in self._inbox)])
                 self._inbox.clear()
                 return
-            await self._take(message.events)
+            await self._pass_events(message.events)
             if isinstance(message, pb.Turn) and message.number == self._newest_turn:
                 await self._take_turn(message, time)
 
@@ -152,24 +168,26 @@ class Seat:
         """
         if first_sent > self._sequence + 1 and self._sequence:
             try:
-                log = await self._link.fetch_log(self.seating)
+                log = await self._stream.fetch_log(self.seating)
             except ClientError as error:
                 _log.warning("events before %d were missed: %s", first_sent, error)
             else:
                 if self._seen.contradicts(log):
                     return False
-                await self._take(event for event in log if event.sequence < first_sent)
+                await self._pass_events(event for event in log if event.sequence < first_sent)
         return True
 
-    async def _look_for_end(self) -> None:
+    async def _finish_if_ended(self) -> None:
+        """Finish if the match's log shows that it has ended, or cannot be read."""
         log = []
         with suppress(ClientError):
-            log = await self._link.fetch_log(self.seating)
+            log = await self._stream.fetch_log(self.seating)
         if not log or log[-1].HasField("match_ended"):
-            await self._take(log)
-            self.wind_up()
+            await self._pass_events(log)
+            self.finish()
 
-    async def _take(self, messages: Iterable[events_pb2.Event]) -> None:
+    async def _pass_events(self, messages: Iterable[events_pb2.Event]) -> None:
+        """Pass on to the player the events that it has not had yet."""
         fresh = []
         for message in messages:
             if message.sequence <= self._sequence:
@@ -177,7 +195,7 @@ class Seat:
             self._sequence = message.sequence
             event = event_from_wire(message)
             if event is None:
-                # The only word of a refusal whose own message was lost with the connection.
+                # If the connection dropped before the refusal arrived, this event is the only record of it.
                 if message.HasField("action_refused"):
                     self._note_refusal(message.action_refused.turn, message.action_refused.refusal)
                 continue
@@ -188,14 +206,14 @@ class Seat:
             fresh.append(event)
         if not fresh:
             return
-        self._since_turn += fresh
+        self._events_since_turn += fresh
         if isinstance(fresh[-1], MatchEnded):
-            self.wind_up()
-        if self._player is not None and not self._unfit:
+            self.finish()
+        if self._player is not None and not self._prepare_error:
             try:
                 await self._player.observe(fresh)
             except Exception as error:
-                await self._link.report_fault(self._explain(error))
+                await self._stream.report_fault(self._log_failure(error))
 
     def _note_refusal(self, turn: int, refusal: errors_pb2.Refusal) -> None:
         if turn == self._answer.turn and refusal.reason in _ILLEGAL:
@@ -210,32 +228,32 @@ class Seat:
             turn = Turn(
                 view=view_from_wire(message.view, self.seating.rules, self._deal),
                 number=message.number,
-                events=tuple(self._since_turn),
+                events=tuple(self._events_since_turn),
                 refusal=refusal,
                 deadline=time + message.time_left_ms / 1000 if message.HasField("time_left_ms") else None,
             )
-            self._since_turn.clear()
-            self._answer = await self._think(turn)
+            self._events_since_turn.clear()
+            self._answer = await self._ask_player(turn)
         elif time < self._answer_time:
             # The turn came again while the player was thinking, and that answer is on its way.
             return
         self._answer_time = monotonic()
-        self._link.send_answer(self._answer)
+        self._stream.send_answer(self._answer)
 
-    async def _think(self, turn: Turn) -> pb.Answer:
-        match_id, seat, fault = self.seating.match_id, self.seating.seat, self._unfit
+    async def _ask_player(self, turn: Turn) -> pb.Answer:
+        match_id, seat, fault = self.seating.match_id, self.seating.seat, self._prepare_error
         if self._player is not None and not fault:
             try:
                 reply = await self._player.answer(turn)
                 action = choice_to_wire(*reply) if isinstance(reply, Reply) else action_to_wire(reply)
                 return pb.Answer(match_id=match_id, seat=seat, turn=turn.number, action=action)
             except Exception as error:
-                fault = self._explain(error)
+                fault = self._log_failure(error)
         return pb.Answer(match_id=match_id, seat=seat, turn=turn.number, fault=fault)
 
-    def _explain(self, error: Exception) -> str:
-        """Log a player's failure, and word it for the server."""
+    def _log_failure(self, error: Exception) -> str:
+        """Log a player's failure, and return the text to report to the server."""
         is_plain = isinstance(error, BotFault)
         detail = (str(error) or "the bot failed") if is_plain else f"{type(error).__name__}: {error}"
         _log.error("seat %d failed: %s", self.seating.seat, detail, exc_info=None if is_plain else error)
-        return detail[:_FAULT_LENGTH].encode(errors="replace").decode()
+        return detail[:_LONGEST_FAULT].encode(errors="replace").decode()

@@ -1,6 +1,4 @@
-"""What the stream asks of whatever plays a seat: a `Bot`, a built-in strategy or a bridge."""
-
-from __future__ import annotations
+"""The interface of anything that plays a seat: a `Bot`, a built-in strategy or a bridge."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,14 +9,14 @@ from guandan.engine import Action, Choice, Event
 
 
 class Reply(NamedTuple):
-    """An answer that nobody has judged yet. It is sent as it is."""
+    """An answer that may be illegal. It is sent unchanged, for the referee to judge."""
 
     choice: Choice
     report: int = 0
 
 
 class BotFault(Exception):
-    """A failure that its message explains, so that no traceback is printed."""
+    """A bot's failure that its message fully explains, so no traceback is printed."""
 
 
 class SeatPlayer(ABC):

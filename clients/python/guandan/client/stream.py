@@ -1,16 +1,15 @@
-"""One token's `BotService.Play` stream: it reconnects, batches what the seats say, and routes what they are told."""
-
-from __future__ import annotations
+"""One token's `BotService.Play` stream: it reconnects, batches the seats' answers, and routes their messages."""
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import aclosing
 from functools import partial
 
 import grpc
 
-from guandan.client.client import Client, connection_of, with_endless_retries
+from guandan.client.client import Client, connection_of
 from guandan.client.errors import ClientError
 from guandan.client.retries import is_retried
 from guandan.client.seat import Message, Seat
@@ -24,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Outbox:
-    """What waits to be sent on one connection. It dies with it, since a new one asks again for what is missing."""
+    """What waits to be sent on one connection. It is lost with the connection, as the server repeats open turns."""
 
     def __init__(self) -> None:
         self.batch = pb.PlayRequest()
@@ -44,38 +43,40 @@ class _Outbox:
 
 
 class PlayStream:
-    """Plays every seat of the client's token, each with a player of its own."""
+    """Plays every seat of a token, each with a player of its own."""
 
-    def __init__(self, client: Client, make_player: Callable[[Seating], SeatPlayer], *, capacity: int = 1) -> None:
-        self._client = client
-        self._connection = connection_of(client)
-        self._stub = bot_service_pb2_grpc.BotServiceStub(self._connection.channel)
+    def __init__(self, client: Client, token: str, make_player: Callable[[Seating], SeatPlayer], capacity: int) -> None:
+        self._client, self._log_reader = client.with_token(token), client.with_token(token)
+        # A log is read only after the stream has reached the server, so the server is waited for without limit.
+        connection_of(self._log_reader).retry_for = math.inf
+        self._stub = bot_service_pb2_grpc.BotServiceStub(connection_of(client).channel)
         self._make_player = make_player
-        # The engine lists moves here, and only when asked, for less than it costs to decode them.
+        # Listing the legal moves here, and only if the bot asks for them, is cheaper than decoding the server's list.
         self._hello = pb.Hello(capacity=capacity, omit_legal_actions=True, confirms_ready=True)
         self._seats: dict[tuple[str, int], Seat] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        """Of those seats, and of replaced ones that are still closing."""
+        """The tasks of `_seats`, and of replaced seats that are still closing."""
         self._unannounced: set[tuple[str, int]] = set()
+        """The seats from before a reconnection that the new stream has not mentioned yet."""
         self._outbox = _Outbox()
 
     async def run(self) -> None:
         """Returns when the server has nothing more for this token, or a newer stream has taken it."""
         try:
-            async with aclosing(self._connection.follow(self._open)) as responses:
+            async with aclosing(connection_of(self._client).follow(self._open)) as responses:
                 async for response in responses:
                     self._route(response)
             if response.end.reason == stream_pb2.STREAM_END_REASON_REPLACED:
                 _log.warning("another connection with the same token took over, so this one stops")
                 return
             for seat in self._seats.values():
-                seat.wind_up()
-            await self._seats_closed()
+                seat.finish()
+            await self._wait_for_seats()
         finally:
             self._outbox.close()
             for task in self._tasks:
                 task.cancel()
-            await self._seats_closed()
+            await self._wait_for_seats()
 
     def send_ready(self, seating: Seating) -> None:
         self._outbox.batch.ready.add(match_id=seating.match_id, seat=seating.seat)
@@ -89,8 +90,7 @@ class PlayStream:
         await report_fault(self._client, detail)
 
     async def fetch_log(self, seating: Seating) -> list[events_pb2.Event]:
-        events = with_endless_retries(self._client).list_events(seating.match_id, seat=seating.seat)
-        return [event async for event in events]
+        return [event async for event in self._log_reader.list_events(seating.match_id, seat=seating.seat)]
 
     def start_over(self, seating: Seating, messages: Iterable[Message] = ()) -> None:
         """Give the seat a new player, which is told `messages` and nothing earlier."""
@@ -111,7 +111,7 @@ class PlayStream:
 
     def _route(self, response: pb.PlayResponse) -> None:
         for seating in response.seatings:
-            self._seat(seating)
+            self._take_seating(seating)
         for messages in (response.refusals, response.updates, response.turns):
             for message in messages:
                 if seat := self._seats.get((message.match_id, message.seat)):
@@ -120,7 +120,7 @@ class PlayStream:
             if seat := self._seats.get(self._unannounced.pop()):
                 seat.receive(None)
 
-    def _seat(self, message: pb.Seating) -> None:
+    def _take_seating(self, message: pb.Seating) -> None:
         key = (message.match_id, message.seat)
         self._unannounced.discard(key)
         seat = self._seats.get(key)
@@ -145,13 +145,13 @@ class PlayStream:
         if not task.cancelled() and (error := task.exception()):
             _log.error("seat %d of match %s is given up", key[1], key[0], exc_info=error)
 
-    async def _seats_closed(self) -> None:
+    async def _wait_for_seats(self) -> None:
         while self._tasks:
             await asyncio.wait(self._tasks)
 
 
 async def report_fault(client: Client, detail: str) -> None:
-    """Have a crash counted against the client's token. Play goes on even if the report cannot be made."""
+    """Have the server count a crash against the client's token. A report that cannot be made is only logged."""
     connection = connection_of(client)
     try:
         stub = bot_service_pb2_grpc.BotServiceStub(connection.channel)
@@ -172,7 +172,7 @@ async def is_finished(client: Client) -> bool:
             async for response in responses:
                 if response.turns:
                     return False
-                # A stream with nothing to play says so at once.
+                # A finished token's stream ends at once, so one that stays open for a second is not finished.
                 limit.reschedule(limit.when() or asyncio.get_running_loop().time() + 1)
         return True
     except TimeoutError:

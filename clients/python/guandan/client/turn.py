@@ -1,6 +1,4 @@
-"""What a bot is told."""
-
-from __future__ import annotations
+"""What a bot is told about its seat and about each turn."""
 
 from dataclasses import dataclass, field
 from time import monotonic
@@ -37,7 +35,10 @@ class Turn:
 
     @property
     def legal_actions(self) -> list[Action]:
-        """One action of each class, weakest first within a kind, with any pass last."""
+        """Each legal play in one choice of suits, weakest first within a kind, with any pass last.
+
+        Each read gives a new list, so keep it in a variable to sort or change it.
+        """
         return self.view.legal_actions
 
     @property
@@ -64,5 +65,5 @@ class Turn:
 
     @property
     def time_left(self) -> float | None:
-        """Seconds from now until the turn times out, bank included, or None without a limit."""
+        """Seconds from now until the turn times out, with the seat's time bank included, or None without a limit."""
         return None if self.deadline is None else max(0.0, self.deadline - monotonic())

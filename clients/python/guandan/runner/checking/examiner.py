@@ -1,21 +1,18 @@
-"""Runs the scenarios against a launched bot, which reaches the server through a relay."""
-
-from __future__ import annotations
+"""Runs the scenarios against a launched bot, which reaches the server through a proxy."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Final, Literal
+from secrets import token_hex
+from typing import Final
 
 from guandan.bots import STRATEGIES
-from guandan.client.client import Client, built_in_bot, person, remote_bot
-from guandan.client.connection import new_request_id
-from guandan.client.errors import ClientError
+from guandan.client import Client, ClientError, built_in_bot, person, remote_bot
 from guandan.engine import Rules
 from guandan.runner.checking.proxy import CuttableProxy
-from guandan.runner.checking.review import Finding, Review
+from guandan.runner.checking.review import CheckResult, Review
 from guandan.runner.checking.scenarios import BOT_SEAT, CUT_AFTER_MOVES, Others, Scenario, scenarios
 from guandan.runner.launcher import BotSpec, LaunchedBot, Launcher
 from guandan.v1 import match_pb2
@@ -24,87 +21,70 @@ _OTHER_SEATS: Final = (1, 2, 3)
 _OUTPUT_LINES: Final = 12
 
 
-@dataclass(frozen=True)
-class Result:
-    check: str
-    status: Literal["passed", "failed", "skipped"]
-    why: str = ""
-    finding: Finding | None = None
-    output: str = ""
-    """The last lines that the bot had printed when it failed."""
-
-
 async def check_bot(
     spec: BotSpec,
     admin: Client,
     folder: Path,
-    *,
     rules: Rules,
+    *,
     only: str | None = None,
     move_seconds: float = 10,
     ready_seconds: float = 60,
-) -> list[Result]:
+) -> list[CheckResult]:
     """`admin` holds the admin token of a `grpc://` server. The bot's folders and logs are made in `folder`."""
     clock = match_pb2.Clock(
         move_ms=round(move_seconds * 1000),
         ready_ms=round(ready_seconds * 1000),
-        # The first slip ends the match.
+        # The first illegal answer or timeout ends the match.
         max_tries=1,
         max_timeouts=1,
         absence_policy=match_pb2.ABSENCE_POLICY_FORFEIT,
     )
     chosen = [each for each in scenarios(rules) if only in (None, each.name)] or scenarios(rules)[:1]
-    async with CuttableProxy(admin.server.removeprefix("grpc://")) as relay, Launcher(admin, folder) as launcher:
-        examiner = _Examiner(spec, admin, relay, launcher, rules, clock)
+    async with CuttableProxy(admin.server.removeprefix("grpc://")) as proxy, Launcher(admin, folder) as launcher:
+        examiner = _Examiner(spec, admin, proxy, launcher, rules, clock)
         for scenario in chosen:
             if scenario.applies and "connects" not in examiner.failures:
                 await examiner.run(scenario)
     return examiner.results(chosen)
 
 
+@dataclass
 class _Examiner:
-    def __init__(
-        self,
-        spec: BotSpec,
-        admin: Client,
-        relay: CuttableProxy,
-        launcher: Launcher,
-        rules: Rules,
-        clock: match_pb2.Clock,
-    ) -> None:
-        self._spec = spec
-        self._admin = admin
-        self._relay = relay
-        self._launcher = launcher
-        self._rules = rules
-        self._clock = clock
-        self._entrant: tuple[str, LaunchedBot] | None = None
-        self._exercised: set[str] = set()
-        self.failures: dict[str, Result] = {}
+    spec: BotSpec
+    admin: Client
+    proxy: CuttableProxy
+    launcher: Launcher
+    rules: Rules
+    clock: match_pb2.Clock
+    running: tuple[str, LaunchedBot] | None = None
+    """The bot's account and process, which serve one scenario after another until a failure."""
+    exercised: set[str] = field(default_factory=set)
+    failures: dict[str, CheckResult] = field(default_factory=dict)
 
-    def results(self, chosen: Sequence[Scenario]) -> list[Result]:
+    def results(self, chosen: Sequence[Scenario]) -> list[CheckResult]:
         has_played = any(each.applies for each in chosen)
-        results = {"connects": Result("connects", "passed")} if has_played else {}
+        results = {"connects": CheckResult("connects", "passed")} if has_played else {}
         for scenario in chosen:
-            if scenario.name in self._exercised:
-                results[scenario.name] = Result(scenario.name, "passed")
+            if scenario.name in self.exercised:
+                results[scenario.name] = CheckResult(scenario.name, "passed")
             else:
                 why = "another failure came first" if scenario.applies else "these rules have none"
-                results[scenario.name] = Result(scenario.name, "skipped", why)
+                results[scenario.name] = CheckResult(scenario.name, "skipped", why)
         return list((results | self.failures).values())
 
     async def run(self, scenario: Scenario) -> None:
-        account, bot = self._entrant = self._entrant or await self._enter()
+        account, bot = self.running = self.running or await self._launch()
         other = built_in_bot("greedy") if scenario.others is Others.GREEDILY else person()
-        created = await self._admin.create_match(
+        created = await self.admin.create_match(
             [remote_bot(account=account), other, other, other],
-            rules=self._rules,
+            rules=self.rules,
             deals=scenario.deals,
-            settings=match_pb2.MatchSettings(clock=self._clock),
+            settings=match_pb2.MatchSettings(clock=self.clock),
             start=scenario.start,
             seed=1,
         )
-        review = Review(scenario, self._rules)
+        review = Review(scenario, self.rules)
         playing = asyncio.create_task(self._play(created.match.id, created.seat_tokens, review))
         crashing = asyncio.create_task(bot.crashed.wait())
         try:
@@ -112,37 +92,35 @@ class _Examiner:
             if playing.done():
                 playing.result()
             elif bot.crashes:
-                review.find(f"its process {bot.crashes[0]}")
+                review.fail(f"its process {bot.crashes[0]}")
         finally:
             playing.cancel()
             crashing.cancel()
         if not review.has_started:
-            review.find(f"it was not connected and ready within {self._clock.ready_ms / 1000:g} s")
+            review.fail(f"it was not connected and ready within {self.clock.ready_ms / 1000:g} s")
         elif not review.was_exercised:
-            review.find("the match ended before the bot's turn")
+            review.fail("the match ended before the bot's turn")
         else:
-            self._exercised.add(scenario.name)
-        if finding := review.finding:
-            # It may be dead or stuck, so the next scenario gets a new process, under a name with no past.
-            await self._launcher.stop([bot])
-            self._entrant = None
-            self.failures.setdefault(
-                finding.check, Result(finding.check, "failed", finding.problem, finding, _tail(bot))
-            )
+            self.exercised.add(scenario.name)
+        if failure := review.failure:
+            # It may be dead or stuck, so the next scenario gets a new process, and a new account.
+            await self.launcher.stop([bot])
+            self.running = None
+            self.failures.setdefault(failure.check, replace(failure, output=_last_output(bot)))
 
-    async def _enter(self) -> tuple[str, LaunchedBot]:
-        created = await self._admin.create_account(f"check-{new_request_id()[:8]}")
-        through_relay = {"GUANDAN_SERVER": self._relay.address}
-        (bot,) = self._launcher.launch(self._spec, [created.secret], restart=False, environment=through_relay)
+    async def _launch(self) -> tuple[str, LaunchedBot]:
+        created = await self.admin.create_account(f"check-{token_hex(4)}")
+        through_proxy = {"GUANDAN_SERVER": self.proxy.address}
+        (bot,) = self.launcher.launch(self.spec, [created.secret], restart=False, environment=through_proxy)
         return created.account.name, bot
 
     async def _play(self, match_id: str, tokens: Sequence[str], review: Review) -> None:
         is_scripted = review.scenario.others is not Others.GREEDILY
-        async with aclosing(self._admin.watch_match(match_id, after_sequence=0)) as messages:
+        async with aclosing(self.admin.watch_match(match_id, after_sequence=0)) as messages:
             async for message in messages:
                 for event in message.events:
                     review.read(event)
-                if review.finding:
+                if review.failure:
                     return
                 if is_scripted and review.has_started and message.events and message.HasField("snapshot"):
                     try:
@@ -153,24 +131,24 @@ class _Examiner:
                             raise
 
     async def _move_others(self, match_id: str, tokens: Sequence[str], review: Review) -> bool:
-        """Make the move that is due, if any. Once the script has done its work, hand over to autoplay."""
+        """Make another seat's scripted move, if one is due. Returns False once autoplay has taken those seats over."""
         if review.match.is_over or review.match.seat_to_act == BOT_SEAT:
             return True
         view = review.match.view(review.match.seat_to_act)
         if review.scenario.others is Others.CUT_THE_CONNECTION:
             move, is_done = STRATEGIES["greedy"](view, 0), len(view.history) >= CUT_AFTER_MOVES - 1
             if is_done:
-                self._relay.cut()
+                self.proxy.cut()
         else:
             move, is_done = view.weakest_action, BOT_SEAT in view.order
-        await self._admin.with_token(tokens[view.seat]).act(match_id, review.turns_answered[view.seat] + 1, move)
+        await self.admin.with_token(tokens[view.seat]).act(match_id, review.turns_answered[view.seat] + 1, move)
         if is_done:
             for seat in _OTHER_SEATS:
-                await self._admin.with_token(tokens[seat]).set_autoplay(match_id, True)
+                await self.admin.with_token(tokens[seat]).set_autoplay(match_id, True)
         return not is_done
 
 
-def _tail(bot: LaunchedBot) -> str:
+def _last_output(bot: LaunchedBot) -> str:
     text = bot.log.read_text(encoding="utf-8", errors="replace") if bot.log.exists() else ""
     lines = [line[:200] for line in text.splitlines() if line != "guandan: the bot was stopped"]
     return "\n".join(lines[-_OUTPUT_LINES:])

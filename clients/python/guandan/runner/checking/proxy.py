@@ -1,20 +1,18 @@
-"""A loopback relay whose connections can be cut."""
-
-from __future__ import annotations
+"""A TCP proxy on the loopback interface, for testing how a client copes with a dropped connection."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Self
 
 
 class CuttableProxy:
-    """Forwards `address` to `target`, a `host:port`. Use `async with`."""
+    """Forwards connections from `address` to `target`, a `host:port`. Use `async with`."""
 
     address: str
 
     def __init__(self, target: str) -> None:
         self.target = target
-        self._ends: set[asyncio.StreamWriter] = set()
+        self._writers: set[asyncio.StreamWriter] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -30,35 +28,27 @@ class CuttableProxy:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def cut(self) -> None:
-        """Drop every open connection without a goodbye. New ones are still accepted."""
-        for end in self._ends:
-            end.transport.abort()
+        """Abort every open connection. New ones are still accepted."""
+        while self._writers:
+            self._writers.pop().transport.abort()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._ends.add(writer)
-        task = asyncio.create_task(self._join(reader, writer))
+        self._writers.add(writer)
+        task = asyncio.create_task(self._connect_to_target(reader, writer))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _join(self, near_reader: asyncio.StreamReader, near_writer: asyncio.StreamWriter) -> None:
+    async def _connect_to_target(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         host, _, port = self.target.rpartition(":")
-        try:
-            far_reader, far_writer = await asyncio.open_connection(host, int(port))
-        except OSError:
-            self._close(near_writer)
-            return
-        self._ends.add(far_writer)
-        await asyncio.gather(self._forward(near_reader, far_writer), self._forward(far_reader, near_writer))
+        with closing(writer), suppress(OSError):
+            target_reader, target_writer = await asyncio.open_connection(host, int(port))
+            self._writers.add(target_writer)
+            await asyncio.gather(self._forward(reader, target_writer), self._forward(target_reader, writer))
+        self._writers.discard(writer)
 
     async def _forward(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        try:
-            with suppress(OSError):
-                while data := await reader.read(65536):
-                    writer.write(data)
-                    await writer.drain()
-        finally:
-            self._close(writer)
-
-    def _close(self, end: asyncio.StreamWriter) -> None:
-        self._ends.discard(end)
-        end.close()
+        with closing(writer), suppress(OSError):
+            while data := await reader.read(65536):
+                writer.write(data)
+                await writer.drain()
+        self._writers.discard(writer)

@@ -1,8 +1,8 @@
-"""Follows a scenario's log, with every card shown, up to the first thing that the bot does wrong."""
+"""Reads a scenario's events, with every card shown, and finds the first thing that the bot does wrong."""
 
-from __future__ import annotations
-
+import shlex
 from dataclasses import dataclass
+from typing import Literal
 
 from guandan.client.errors import refusal_from_wire
 from guandan.engine import Action, Event, Match, Phase, Rules, View, format_cards
@@ -13,15 +13,26 @@ from guandan.wire import event_from_wire
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
-    """The check that fails, which for a slip on an ordinary turn is not the scenario's own."""
-    scenario: str
-    problem: str
+    status: Literal["passed", "failed", "skipped"]
+    why: str = ""
+    scenario: str = ""
+    """The scenario in which it failed. A mistake on an ordinary turn of any scenario fails `leads` or `follows`."""
     position: str = ""
     """What the bot saw, in words."""
     python: str = ""
-    """An expression for that very turn."""
+    """A `turn_at(...)` expression that rebuilds the turn."""
+    output: str = ""
+    """The last lines that the bot had printed when it failed."""
+
+    def as_json(self, command: list[str]) -> dict[str, str]:
+        """`command` is the one that ran the checks."""
+        fields = {"check": self.check, "status": self.status, "why": self.why}
+        if self.status == "failed":
+            replay = shlex.join([*command, "--only", self.scenario])
+            fields |= {"position": self.position, "output": self.output, "replay": replay, "python": self.python}
+        return fields
 
 
 class Review:
@@ -30,17 +41,18 @@ class Review:
         self.match = Match(rules, start=scenario.start)
         self.has_started = False
         self.was_exercised = False
+        """Whether the bot has rightly answered a turn of the kind that the scenario tests."""
         self.turns_answered = [0] * 4
-        self.finding: Finding | None = None
+        self.failure: CheckResult | None = None
         self._deal: list[Event] = []
 
     def read(self, message: events_pb2.Event) -> None:
         event = event_from_wire(message)
         if message.HasField("action_refused"):
             refusal = refusal_from_wire(message.action_refused.refusal)
-            self.find(f"its answer was refused as {refusal.reason}: {refusal.message}")
+            self.fail(f"its answer was refused as {refusal.reason}: {refusal.message}")
         elif message.HasField("fault_reported"):
-            self.find(f"it crashed: {message.fault_reported.detail}")
+            self.fail(f"it crashed: {message.fault_reported.detail}")
         elif isinstance(event, Played | CardChosen):
             self.turns_answered[event.seat] = message.decision.turn
             if event.seat == BOT_SEAT:
@@ -51,30 +63,28 @@ class Review:
             self._deal.append(event)
             self.match.record([event])
 
-    def find(self, problem: str, check: str | None = None) -> None:
+    def fail(self, problem: str, check: str | None = None) -> None:
         """Record a problem at the present position, unless there is one already."""
         name, view = self.scenario.name, self.match.view(BOT_SEAT)
-        if self.finding is not None:
+        if self.failure is not None:
             return
-        if not self.has_started:
-            self.finding = Finding("connects", name, problem)
-        elif BOT_SEAT not in view.seats_to_act:
-            self.finding = Finding(name, name, problem)
-        else:
-            self.finding = Finding(check or self._check_for(view), name, problem, _describe(view), self._as_python())
+        self.failure = CheckResult(name if self.has_started else "connects", "failed", problem, name)
+        if self.has_started and BOT_SEAT in view.seats_to_act:
+            check = check or self._check_for(view)
+            self.failure = CheckResult(check, "failed", problem, name, _describe(view), self._as_python())
 
     def _judge(self, event: Played | CardChosen, decision: events_pb2.Decision) -> None:
         if decision.source == events_pb2.ACTION_SOURCE_TIMEOUT:
-            self.find("it did not answer in time")
+            self.fail("it did not answer in time")
         elif decision.source != events_pb2.ACTION_SOURCE_PLAYER:
-            self.find("it gave the turn up")
+            self.fail("it gave the turn up")
         elif isinstance(event, Played) and event.missed_report:
-            self.find(f"it played {event.action} without reporting the {event.cards_left} cards left", "card-reports")
-        elif self.finding is None and self.scenario.concerns(self.match.view(BOT_SEAT)):
+            self.fail(f"it played {event.action} without reporting the {event.cards_left} cards left", "card-reports")
+        elif self.failure is None and self.scenario.tests_turn(self.match.view(BOT_SEAT)):
             self.was_exercised = True
 
     def _check_for(self, view: View) -> str:
-        if self.scenario.concerns(view):
+        if self.scenario.tests_turn(view):
             return self.scenario.name
         return "leads" if view.to_beat is None else "follows"
 
@@ -99,7 +109,7 @@ class Review:
         return f"turn_at({', '.join(arguments)})"
 
     def _moves(self) -> list[Action]:
-        """In the order in which `turn_at` takes them: two seats that choose at once do so in the engine's order."""
+        """The deal's moves for `turn_at`, which takes two simultaneous choices in the order of `seats_to_act`."""
         replay, moves, waiting = self.match.copy(), [], {}
         due: list[int] = []
         for event in self._deal:

@@ -1,6 +1,4 @@
-"""The matches that a bot is put through. It sits in seat 0, and always holds a full hand, as many bots assume."""
-
-from __future__ import annotations
+"""The matches that a bot is put through. It has seat 0, and a full hand since many bots assume one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,11 +27,12 @@ class Others(Enum):
 class Scenario:
     name: str
     start: Position
-    concerns: Callable[[View], bool]
-    """Whether a turn of the bot's is one that this scenario is there to bring about."""
+    tests_turn: Callable[[View], bool]
+    """Whether a turn of the bot's is of the kind that this scenario tests."""
     others: Others = Others.GREEDILY
     deals: int = 1
     applies: bool = True
+    """False if the situation cannot arise under the rules."""
 
 
 def scenarios(rules: Rules) -> list[Scenario]:
@@ -93,14 +92,14 @@ def scenarios(rules: Rules) -> list[Scenario]:
 def _deal(
     seed: int,
     level: str,
-    planted: Sequence[str],
+    fixed_cards: Sequence[str],
     *,
     leader: int | None = None,
     previous_order: tuple[int, ...] = (),
     level_team: int = 1,
 ) -> Position:
-    """Each seat gets the cards planted for it, and the rest by a fixed shuffle."""
-    hands = [list(parse_cards(cards)) for cards in [*planted, "", "", "", ""][:4]]
+    """Each seat gets the cards listed for it, and the rest by a fixed shuffle."""
+    hands = [list(parse_cards(cards)) for cards in [*fixed_cards, "", "", "", ""][:4]]
     rest = list(without(DECK, tuple(card for hand in hands for card in hand)))
     Random(seed).shuffle(rest)
     for hand in hands:

@@ -1,6 +1,4 @@
-"""The tournament file: what it may say, and one clear line for each way to get it wrong."""
-
-from __future__ import annotations
+"""The tournament file: its keys, and a one-line explanation for each way to get it wrong."""
 
 import codecs
 import difflib
@@ -14,11 +12,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import ErrorDetails
 
 _DAY: Final = 86_400
-# TOML wants quotes round a key such as 张三, which nobody expects.
+# TOML requires quotes round a key such as 张三. Few people expect that, so the quotes are added before parsing.
 _UNQUOTED_NAME: Final = re.compile(r"(^\s*(?:\[?bots\.)?)([\w-]+)(?=\s*[=\]])")
 # The name in `NAME = BOT`, `bots.NAME = BOT` or `[bots.NAME]`, where it has no quotes.
 _BARE_NAME: Final = re.compile(r"""\s*(\[?bots\.)?([^\s"'=#\[\]][^"=\]]*?)\s*[=\]]""")
-_WHAT_FITS: Final = {
+_EXPECTED: Final = {
     "int_type": "should be a whole number",
     "float_type": "should be a number",
     "bool_type": "should be true or false",
@@ -29,7 +27,7 @@ _WHAT_FITS: Final = {
 
 
 class Mistake(Exception):
-    """Something that the organiser must put right. Its text is one line that names it."""
+    """A mistake in how a tournament was set up. Its text is one line for the organiser."""
 
 
 def _as_keyword(text: object) -> object:
@@ -117,7 +115,7 @@ def read_file(path: Path) -> TournamentFile:
 
 
 def check_table(table: Mapping[str, Any], names: Mapping[str, str] | None = None) -> TournamentFile:
-    """`names` gives what to call a dotted key in a message, where the values came from elsewhere than a file."""
+    """For values that did not come from a file, `names` says what messages call each dotted key, such as its flag."""
     try:
         return TournamentFile.model_validate(table)
     except ValidationError as error:
@@ -126,7 +124,7 @@ def check_table(table: Mapping[str, Any], names: Mapping[str, str] | None = None
         raise Mistake(_explain(first, names or {})) from None
 
 
-def misplaced(key: str) -> Mistake:
+def misplaced_key(key: str) -> Mistake:
     return Mistake(f"{key} comes after [bots], where it names a bot: move it to the top of the file")
 
 
@@ -135,7 +133,7 @@ def _quote(found: re.Match[str]) -> str:
 
 
 def _advice_on_last_line(lines: list[str]) -> str:
-    """For a line that is not TOML: what to do, if it names a bot with more than letters, digits and dashes."""
+    """Advice to add quotes, if the last line names a bot with more than letters, digits and dashes."""
     found = _BARE_NAME.match(lines[-1])
     headings = [line.strip() for line in lines if line.lstrip().startswith("[")]
     names_a_bot = found and (found[1] or (headings and headings[-1].startswith("[bots]")))
@@ -166,6 +164,6 @@ def _explain(error: ErrorDetails, names: Mapping[str, str]) -> str:
     if path[0] == "bots" and path[2:3] == ["run"]:
         key = ".".join(path[:2])
         if path[1] in TournamentFile.model_fields:
-            return str(misplaced(path[1]))
-    fits = _WHAT_FITS.get(error["type"]) or re.sub("^(Input|Value error,) ", "", error["msg"])
-    return f"{names.get(key, key)} {fits}, not {repr(error['input'])[:80]}"
+            return str(misplaced_key(path[1]))
+    expected = _EXPECTED.get(error["type"]) or re.sub("^(Input|Value error,) ", "", error["msg"])
+    return f"{names.get(key, key)} {expected}, not {repr(error['input'])[:80]}"

@@ -1,6 +1,4 @@
-"""A checked tournament file, as what to ask of the server and which bots to launch."""
-
-from __future__ import annotations
+"""Turns a tournament file into a plan: what to ask of the server, and which bots to launch."""
 
 import hashlib
 import json
@@ -11,16 +9,17 @@ from typing import Final
 from guandan.bots import STRATEGIES
 from guandan.engine import InvalidSetup, Rules
 from guandan.runner.launcher import BadBot, BotSpec, parse_bot
-from guandan.runner.tournaments.file import BotTable, Mistake, TournamentFile, misplaced, read_file
+from guandan.runner.tournaments.file import BotTable, Mistake, TournamentFile, misplaced_key, read_file
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
 from guandan.wire.rules import rules_from_wire, rules_to_wire
 
-REMOTE: Final = "remote"
+_REMOTE: Final = "remote"
 _SERVER_PREFIX: Final = "server:"
-LONGEST_NAME: Final = 64
-_MS_FOR_A_BUILT_IN: Final = 80
-_MS_FOR_THE_QUICK_ONES: Final = {"random": 20, "greedy": 20}
+_LONGEST_NAME: Final = 64
+# The time to allow for one turn of a built-in bot.
+_DEFAULT_TURN_MS: Final = 80
+_TURN_MS: Final = {"random": 20, "greedy": 20}
 _MOST_TURNS_AT_ONCE: Final = 1000
 
 
@@ -31,7 +30,7 @@ class Entrant:
     """One bot, or two partners, where None is remote. Empty if the server plays the entry."""
     memory_mb: int | None
 
-    def share_out(self, slot_tokens: list[str]) -> list[tuple[BotSpec | None, list[str]]]:
+    def assign_tokens(self, slot_tokens: list[str]) -> list[tuple[BotSpec | None, list[str]]]:
         """Each bot with its tokens. Of two partners, the first has seats 0 and 1 and the second sits opposite."""
         each = len(slot_tokens) // max(len(self.bots), 1)
         return [(bot, slot_tokens[index * each : (index + 1) * each]) for index, bot in enumerate(self.bots)]
@@ -52,9 +51,9 @@ class Plan:
         return [file for bot in self.launched for file in bot.files]
 
     def built_in_capacity(self, move_ms: int) -> int:
-        """Built-ins answer their turns one after another, on cores that they share, so they share out the clock."""
-        shares = [_MS_FOR_THE_QUICK_ONES.get(bot.text, _MS_FOR_A_BUILT_IN) for bot in self.launched if bot.is_built_in]
-        return min(max(move_ms // max(sum(shares), 1), 1), _MOST_TURNS_AT_ONCE)
+        """How many turns each built-in bot may hold at once, so that all are answered in time even on one core."""
+        turn_ms = [_TURN_MS.get(bot.text, _DEFAULT_TURN_MS) for bot in self.launched if bot.is_built_in]
+        return min(max(move_ms // max(sum(turn_ms), 1), 1), _MOST_TURNS_AT_ONCE)
 
 
 def read_plan(path: Path) -> Plan:
@@ -68,7 +67,7 @@ def read_plan(path: Path) -> Plan:
 
 
 def make_plan(file: TournamentFile, base: Path) -> Plan:
-    """Raises `Mistake`. How the settings fit together is for the server to judge, which it does before any play."""
+    """Raises `Mistake`. Whether the settings fit together is checked later by the server, before any play."""
     entrants, settings = [], _settings(file)
     for name, table in file.bots.items():
         try:
@@ -77,13 +76,13 @@ def make_plan(file: TournamentFile, base: Path) -> Plan:
                 bot.check_rules(rules_from_wire(settings.rules))
         except BadBot as error:
             if name in TournamentFile.model_fields:
-                raise misplaced(name) from None
+                raise misplaced_key(name) from None
             raise Mistake(f"bot {name!r}: {error}") from None
     return Plan(settings, entrants, file.seed)
 
 
-def as_name(text: str, longest: int = LONGEST_NAME) -> str:
-    """Any text as one that the server takes for a name. The end of a path or a command says the most."""
+def as_name(text: str, longest: int = _LONGEST_NAME) -> str:
+    """Make text acceptable to the server as a name. Long text keeps its end, where a path has the file's name."""
     name = "".join(character if character.isprintable() else " " for character in text).strip()
     return name if len(name) <= longest else "…" + name[1 - longest :]
 
@@ -96,7 +95,7 @@ def _entrant(name: str, table: BotTable, base: Path, memory_mb: int | None) -> E
         if entry.strategy not in STRATEGIES:
             raise BadBot(f"the server plays only {', '.join(STRATEGIES)}, not {entry.strategy!r}")
         return Entrant(entry, (), None)
-    return Entrant(entry, tuple(None if text == REMOTE else parse_bot(text, base) for text in table.run), memory_mb)
+    return Entrant(entry, tuple(None if text == _REMOTE else parse_bot(text, base) for text in table.run), memory_mb)
 
 
 def _settings(file: TournamentFile) -> pb.TournamentSettings:

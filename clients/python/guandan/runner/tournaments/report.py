@@ -1,21 +1,96 @@
-"""The HTML report: one file that loads nothing and runs no script."""
-
-from __future__ import annotations
+"""The results as tables of text, which the terminal draws too, and the HTML report that is made from them."""
 
 import math
 from importlib.resources import files
-from typing import Final
+from typing import Final, NamedTuple
 
-from jinja2 import Environment, StrictUndefined
+from guandan.runner.tournaments.results import Results, Row
 
-from guandan.runner.tournaments.grids import conduct_grid, cross_grid, interval_of, rounds_grid, standings_grid
-from guandan.runner.tournaments.results import Results
-
+# For the axis of the ratings' plot.
 _TICK_STEPS: Final = (5, 10, 25, 50, 100, 250, 500, 1000, 2500)
 _MOST_STEPS: Final = 6
+_THINK_TIME_NOTE: Final = (
+    "A turn's think time includes its wait behind the bot's other tables.\nTo leave that out, set concurrency to 1."
+)
+
+
+class Grid(NamedTuple):
+    title: str
+    columns: dict[str, list[str]]
+    """Cells by heading."""
+    text_columns: tuple[str, ...] = ("Bot",)
+    """The headings of the columns that hold names rather than numbers."""
+    note: str = ""
+
+    @property
+    def lines(self) -> list[tuple[str, ...]]:
+        return list(zip(*self.columns.values(), strict=True))
+
+
+def standings_grid(results: Results) -> Grid:
+    rows = results.rows
+    columns = {"#": [str(row.rank) for row in rows], "Bot": [row.bot for row in rows]}
+    if results.has_rounds:
+        columns["Points"] = [f"{row.points:g}" for row in rows]
+    columns |= {
+        "Elo": [_cell(row.elo, "+z.0f") for row in rows],
+        "95% interval": [_interval_of(row) for row in rows],
+        "Score": [_cell(row.score, ".1%") for row in rows],
+        "Deals": [str(row.deals) for row in rows],
+        "First out": [_cell(row.first_out_rate, ".1%") for row in rows],
+        "Levels/deal": [_cell(row.levels_per_deal, "+z.2f") for row in rows],
+    }
+    if results.settings.matches:
+        columns["Wins"] = [str(row.matches_won) for row in rows]
+    failures = [] if results.compares_nothing else results.failures
+    return Grid("Standings", columns, note="\n".join(f"{failure}." for failure in failures))
+
+
+def conduct_grid(results: Results) -> Grid:
+    rows = results.rows
+    columns = {
+        "Bot": [row.bot + " (withdrawn)" * row.withdrawn for row in rows],
+        "Think ms": [_cell(row.mean_think_ms, ".1f") for row in rows],
+        "Longest": [str(row.longest_think_ms) for row in rows],
+    }
+    for count in ("timeouts", "illegal", "crashes", "forfeits", "absences"):
+        columns[count.title()] = [str(getattr(row, count)) for row in rows]
+    return Grid("Conduct", columns, note=_THINK_TIME_NOTE)
+
+
+def cross_grid(results: Results) -> Grid:
+    places = [str(place) for place in range(1, len(results.rows) + 1)]
+    columns = {"": places, "Bot": [row.bot for row in results.rows]}
+    for place, shares in zip(places, zip(*results.cross_table(), strict=True), strict=True):
+        columns[place] = [_cell(share, ".0%") for share in shares]
+    return Grid("Cross table: each row's score against each column", columns)
+
+
+def rounds_grid(results: Results) -> Grid:
+    names, encounters = results.names, results.standings.encounters
+    columns = {
+        "Round": [str(each.round) for each in encounters],
+        "Bot": [names[each.entries[0]] for each in encounters],
+        "Opponent": [names[each.entries[1]] if each.entries[1:] else "(bye)" for each in encounters],
+        "Score": [" : ".join(f"{score:.1%}" for score in each.scores) if each.pairs else "-" for each in encounters],
+        "Pairs": [str(each.pairs) for each in encounters],
+        "Winner": [names[each.winner] if each.HasField("winner") else "-" for each in encounters],
+    }
+    return Grid("Rounds", columns, ("Bot", "Opponent", "Winner"))
+
+
+def _interval_of(row: Row) -> str:
+    return "-" if row.elo is None else f"{row.elo_low:+z.0f} to {row.elo_high:+z.0f}"
+
+
+def _cell(value: float | None, spec: str) -> str:
+    return "-" if value is None else format(value, spec)
 
 
 def html_report(results: Results) -> str:
+    """One file that loads nothing and runs no script."""
+    from jinja2 import Environment, StrictUndefined
+
     rated = [row for row in results.rows if row.elo is not None]
     ticks = _ticks([end for row in rated for end in (row.elo_low, row.elo_high) if end is not None])
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -25,7 +100,7 @@ def html_report(results: Results) -> str:
         rated=rated,
         ticks=ticks,
         across=lambda elo: f"{(elo - ticks[0]) / (ticks[-1] - ticks[0]):.2%}",
-        interval_of=interval_of,
+        interval_of=_interval_of,
         standings=standings_grid(results),
         cross=cross_grid(results),
         shares=results.cross_table(),

@@ -1,16 +1,20 @@
-"""A tournament's results as plain values, for every report, and as JSON and CSV."""
+"""A tournament's results, read from its server: as plain values for every report, and as JSON and CSV."""
 
-from __future__ import annotations
-
+import asyncio
 import csv
 import io
 import json
+from collections import deque
+from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Final
 
+from guandan.client import Client
 from guandan.v1 import tournament_pb2 as pb
 from guandan.wire.rules import rules_from_wire
 
+_LOGS_AT_ONCE: Final = 8
+# A spreadsheet would run a name that starts with one of these as a formula.
 _FORMULA_STARTS: Final = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
@@ -51,7 +55,7 @@ class Row:
 
 
 class Results:
-    """`names` replaces the entries' own, which must differ and be short."""
+    """`names` are shown in place of the entries' own names, which the server requires to be short and distinct."""
 
     def __init__(self, tournament: pb.Tournament, standings: pb.Standings, names: list[str] | None = None) -> None:
         self.tournament, self.standings, self.settings = tournament, standings, tournament.settings
@@ -63,11 +67,12 @@ class Results:
         if self.compares_nothing:
             self.rows = [replace(row, elo=None, elo_low=None, elo_high=None) for row in self.rows]
         self.state = state_of(tournament)
-        self.format = _word(pb.Format.Name(self.settings.format), "FORMAT_")
+        self.format = _enum_word(pb.Format.Name(self.settings.format), "FORMAT_")
         self.has_rounds = self.settings.format in (pb.FORMAT_SWISS, pb.FORMAT_KNOCKOUT)
 
     @property
     def summary(self) -> str:
+        """The rules and the length of the event, in words."""
         settings = self.settings
         switches = "".join(
             f", {name} {'on' if value else 'off'}" for name, value in rules_from_wire(settings.rules).overrides.items()
@@ -82,8 +87,8 @@ class Results:
         return f"{settings.rules.preset} rules{switches}; {length}"
 
     @property
-    def finding(self) -> str | None:
-        """For two entries: a sentence on whether one is the stronger. For any number: why nothing can be said."""
+    def conclusion(self) -> str | None:
+        """A sentence on which of two entries is the stronger, or on why failed bots leave nothing to compare."""
         if self.compares_nothing:
             return f"No verdict: {'; '.join(self.failures)}."
         if len(self.rows) != 2:
@@ -115,17 +120,14 @@ class Results:
         order = [standing.entry for standing in self.standings.rows]
         return [[shares.get((own, other)) for other in order] for own in order]
 
-    def encounters(self) -> list[dict[str, object]]:
-        return [
-            {
-                "round": encounter.round,
-                "bots": [self.names[entry] for entry in encounter.entries],
-                "pairs": encounter.pairs,
-                "scores": [round(score, 4) for score in encounter.scores],
-                "winner": self.names[encounter.winner] if encounter.HasField("winner") else None,
-            }
-            for encounter in self.standings.encounters
-        ]
+    def _encounter_as_json(self, encounter: pb.Encounter) -> dict[str, object]:
+        return {
+            "round": encounter.round,
+            "bots": [self.names[entry] for entry in encounter.entries],
+            "pairs": encounter.pairs,
+            "scores": [round(score, 4) for score in encounter.scores],
+            "winner": self.names[encounter.winner] if encounter.HasField("winner") else None,
+        }
 
     def as_json(self) -> str:
         rules, status = rules_from_wire(self.settings.rules), self.standings.sprt
@@ -138,7 +140,7 @@ class Results:
             "switches": rules.overrides,
             "pairs": self.tournament.pairs_done,
             "standings": [asdict(row) for row in self.rows],
-            "encounters": self.encounters(),
+            "encounters": [self._encounter_as_json(encounter) for encounter in self.standings.encounters],
             "failed": [row.bot for row in self.rows if row.failure],
         }
         if self.standings.HasField("sprt"):
@@ -146,7 +148,7 @@ class Results:
             report["sprt"] = {
                 **{name: getattr(self.settings.sprt, name) for name in ("elo0", "elo1", "alpha", "beta")},
                 **{name: round(getattr(status, name), 3) for name in ("llr", "lower_bound", "upper_bound")},
-                "verdict": _word(pb.Verdict.Name(verdict), "VERDICT_"),
+                "verdict": _enum_word(pb.Verdict.Name(verdict), "VERDICT_"),
             }
         return json.dumps(report)
 
@@ -161,8 +163,30 @@ class Results:
         return "\ufeff" + text.getvalue()
 
 
+async def fetch_results(client: Client, tournament_id: str, names: list[str] | None = None) -> Results:
+    now = await client.get_standings(tournament_id)
+    return Results(now.tournament, now.standings, names)
+
+
+async def match_logs(client: Client, tournament_id: str) -> AsyncIterator[str]:
+    """The log of every match of a complete pair, in the order of the schedule."""
+    fetching: deque[asyncio.Task[str]] = deque()
+    try:
+        async for pair in client.list_pairs(tournament_id):
+            if pair.state == pb.PAIR_STATE_COMPLETE:
+                fetching.extend(asyncio.create_task(client.get_match_log(match_id)) for match_id in pair.match_ids)
+            while len(fetching) > _LOGS_AT_ONCE:
+                yield await fetching.popleft()
+        while fetching:
+            yield await fetching.popleft()
+    finally:
+        for task in fetching:
+            task.cancel()
+        await asyncio.gather(*fetching, return_exceptions=True)
+
+
 def state_of(tournament: pb.Tournament) -> str:
-    return _word(pb.TournamentState.Name(tournament.state), "TOURNAMENT_STATE_")
+    return _enum_word(pb.TournamentState.Name(tournament.state), "TOURNAMENT_STATE_")
 
 
 def _row(standing: pb.Standing, name: str) -> Row:
@@ -201,5 +225,5 @@ def _counted(count: int, one: str, many: str) -> str:
     return f"{count} {one if count == 1 else many}"
 
 
-def _word(constant: str, prefix: str) -> str:
+def _enum_word(constant: str, prefix: str) -> str:
     return constant.removeprefix(prefix).lower().replace("_", "-")

@@ -1,9 +1,8 @@
 """Progress and results in a terminal. Names are always drawn as text, never as markup."""
 
-from __future__ import annotations
-
 import io
 import time
+from contextlib import aclosing
 from typing import Final, Self
 
 from rich import box
@@ -13,7 +12,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from guandan.runner.tournaments.grids import Grid, conduct_grid, cross_grid, rounds_grid, standings_grid
+from guandan.client import Client
+from guandan.runner.tournaments.report import Grid, conduct_grid, cross_grid, rounds_grid, standings_grid
 from guandan.runner.tournaments.results import Results
 from guandan.v1 import tournament_pb2 as pb
 
@@ -24,7 +24,7 @@ _UNLIMITED_WIDTH: Final = 1000
 def open_console(*, stderr: bool = False) -> Console:
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
     if isinstance(console.file, io.TextIOWrapper):
-        # A name that the terminal's encoding lacks must not cost the results.
+        # The results must still be printed if the terminal's encoding cannot spell a name.
         console.file.reconfigure(errors="replace")
     if not console.is_terminal:
         console.width = _UNLIMITED_WIDTH
@@ -44,12 +44,20 @@ def print_results(console: Console, results: Results) -> None:
         console.print(_table(grid), soft_wrap=False)
         if grid.note:
             console.print(grid.note, style="dim")
-    if results.finding:
-        console.print(f"\n{results.finding}")
+    if results.conclusion:
+        console.print(f"\n{results.conclusion}")
+
+
+async def show_progress(client: Client, tournament_id: str, names: list[str] | None = None) -> None:
+    """Show the progress on standard error until the tournament is over."""
+    with LiveProgress(open_console(stderr=True)) as progress:
+        async with aclosing(client.watch_tournament(tournament_id)) as messages:
+            async for message in messages:
+                progress.show(Results(message.tournament, message.standings, names))
 
 
 class LiveProgress:
-    """A bar over a live table. Where the console is no terminal, a line every `interval` seconds instead."""
+    """A progress bar over the standings. If the console is not a terminal, a line every `interval` seconds instead."""
 
     def __init__(self, console: Console, interval: float = 10) -> None:
         self._console, self._interval = console, interval
@@ -77,9 +85,9 @@ class LiveProgress:
     def show(self, results: Results) -> None:
         tournament = results.tournament
         stage = f"round {tournament.round}" if results.has_rounds and results.state == "running" else results.state
-        # Only the sequential test allows for being looked at as it goes.
-        finding = results.finding if results.standings.HasField("sprt") else None
-        notes = [note for note in (_awaited(results), finding) if note]
+        # Only the sequential test (SPRT) gives a verdict that is valid before the end.
+        conclusion = results.conclusion if results.standings.HasField("sprt") else None
+        notes = [note for note in (_waiting_note(results), conclusion) if note]
         if self._console.is_interactive:
             self._bar.update(
                 self._task, description=stage, completed=tournament.pairs_done, total=tournament.pairs_planned
@@ -92,7 +100,7 @@ class LiveProgress:
             self._console.print(Text(" ".join([line, *([f"{scores}."] if scores else []), *notes])))
 
 
-def _awaited(results: Results) -> str | None:
+def _waiting_note(results: Results) -> str | None:
     if results.tournament.state != pb.TOURNAMENT_STATE_RUNNING:
         return None
     if results.tournament.waiting_for:

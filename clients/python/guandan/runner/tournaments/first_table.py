@@ -1,6 +1,4 @@
-"""One table of a tournament, told play by play."""
-
-from __future__ import annotations
+"""Prints the first table of a tournament move by move, for `guandan demo`."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -18,7 +16,7 @@ _PLACES = ("first", "second", "third")
 
 
 async def show_first_table(admin: Client, console: Console, pace: float, tournament_id: str) -> None:
-    """Only the admin may watch a board that is still being played. `pace` is the seconds that each line stays."""
+    """Needs the admin, who alone may watch a board that is still being played. Waits `pace` seconds after each line."""
     match_id = await _first_match_id(admin, tournament_id)
     players: list[str] = []
     async with aclosing(admin.watch_match(match_id, after_sequence=0)) as messages:
@@ -26,7 +24,7 @@ async def show_first_table(admin: Client, console: Console, pace: float, tournam
             for stored in message.events:
                 if stored.HasField("seat_taken"):
                     players.append(f"{stored.seat_taken.player.name} {stored.seat_taken.seat}")
-                for line in _tell(event_from_wire(stored), players):
+                for line in _lines_for(event_from_wire(stored), players):
                     console.print(line)
                     await asyncio.sleep(pace)
 
@@ -40,7 +38,7 @@ async def _first_match_id(client: Client, tournament_id: str) -> str:
         await asyncio.sleep(0.1)
 
 
-def _tell(event: Event | None, players: list[str]) -> Iterator[Text]:
+def _lines_for(event: Event | None, players: list[str]) -> Iterator[Text]:
     def line(seat: int, *parts: str | Text) -> Text:
         name = players[seat].ljust(max(map(len, players)))
         return Text.assemble("  ", (name, "magenta" if seat % 2 else "cyan"), "  ", *parts)

@@ -42,10 +42,10 @@ def test_every_kind_of_entry(read, tmp_path):
         'duo = ["mine.py", "remote"]\nhouse = "server:greedy"\nbig = { run = "random", memory_mb = 900 }\n'
     )
     duo, house, big = plan.entrants
-    (mine, first_tokens), (remote, second_tokens) = duo.share_out(list("0123"))
+    (mine, first_tokens), (remote, second_tokens) = duo.assign_tokens(list("0123"))
     assert (mine.command[-1], first_tokens) == (f"{tmp_path}/mine.py:Mine", ["0", "1"])
     assert (remote, second_tokens) == (None, ["2", "3"])
-    assert (house.entry.strategy, house.share_out([])) == ("greedy", [])
+    assert (house.entry.strategy, house.assign_tokens([])) == ("greedy", [])
     assert (duo.memory_mb, big.memory_mb) == (100, 900)
     assert (plan.settings.clock.move_ms, plan.settings.clock.ready_ms) == (250, 90_000)
     assert plan.settings.rules.low_runs

@@ -77,8 +77,8 @@ async def test_a_defect_fails_its_check(admin, tmp_path, check):
     if check == "connects":
         assert "absent.bin" in failed.output
     else:
-        turn = eval(failed.finding.python, vars(guandan.client))
-        assert failed.finding.position.endswith(f"holding {format_cards(turn.hand)}")
+        turn = eval(failed.python, vars(guandan.client))
+        assert failed.position.endswith(f"holding {format_cards(turn.hand)}")
 
 
 @pytest.mark.slow

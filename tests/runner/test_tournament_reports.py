@@ -5,8 +5,7 @@ import json
 import pytest
 from rich.console import Console
 
-from guandan.runner.tournaments.grids import standings_grid
-from guandan.runner.tournaments.report import html_report
+from guandan.runner.tournaments.report import html_report, standings_grid
 from guandan.runner.tournaments.results import Results
 from guandan.runner.tournaments.terminal import LiveProgress, print_results
 from guandan.server.tournaments.results import standings_of
@@ -75,7 +74,9 @@ def test_think_times_say_that_they_include_waiting(results):
 
 @pytest.mark.parametrize(("boards", "finding"), [(1, "Too close to call"), (20, "new is stronger than old: +2")])
 async def test_two_bots_get_an_honest_sentence(boards, finding):
-    assert (await results_of(["new", "old"], format=pb.FORMAT_ROUND_ROBIN, boards=boards)).finding.startswith(finding)
+    assert (await results_of(["new", "old"], format=pb.FORMAT_ROUND_ROBIN, boards=boards)).conclusion.startswith(
+        finding
+    )
 
 
 def without_moves(results, entry, **tally):
@@ -101,7 +102,7 @@ async def test_a_bot_that_did_not_play_is_not_compared(tally):
     results.standings.sprt.verdict = pb.VERDICT_STRONGER
     results = without_moves(results, 1, **tally)
     report = json.loads(results.as_json())
-    assert results.finding.startswith("No verdict: old ")
+    assert results.conclusion.startswith("No verdict: old ")
     assert (report["failed"], report["sprt"]["verdict"]) == (["old"], "undecided")
     assert [row["elo"] for row in report["standings"]] == [None, None]
     assert "stronger" not in html_report(results)
