@@ -1,4 +1,4 @@
-/** Pages live in the fragment, which browsers send to no server: a link can safely carry a token there. */
+/** The route is in the URL's fragment, which browsers never send to a server, so a link can safely carry a token. */
 import { signal } from "@preact/signals";
 
 export interface Route {

@@ -1,6 +1,8 @@
-/** JSON in the browser's storage. Where storage is blocked or full, values last as long as the page. */
+/** What the browser remembers between visits, such as the player's preferences. */
+import { type Signal, signal } from "@preact/signals";
 
-class Shelf {
+/** Keeps JSON values in the browser. If its storage is blocked or full, they last until the page is closed. */
+class JsonStorage {
   private readonly unsaved = new Map<string, unknown>();
 
   constructor(private readonly storage: () => Storage) {}
@@ -24,5 +26,22 @@ class Shelf {
   }
 }
 
-export const browserShelf = new Shelf(() => localStorage);
-export const tabShelf = new Shelf(() => sessionStorage);
+export const browserStorage = new JsonStorage(() => localStorage);
+export const tabStorage = new JsonStorage(() => sessionStorage);
+
+type Preset = "house" | "competition";
+export const PRESETS: Preset[] = ["house", "competition"];
+
+function remembered<T>(key: string, initial: T): Signal<T> {
+  const preference = signal(browserStorage.read<T>(key) ?? initial);
+  preference.subscribe((value) => browserStorage.write(key, value));
+  return preference;
+}
+
+export const language = remembered<"en" | "zh">("language", navigator.language.startsWith("zh") ? "zh" : "en");
+export const playerName = remembered("name", "");
+export const preset = remembered<Preset>("preset", "house");
+export const sortOrder = remembered<"rank" | "combination">("sortOrder", "rank");
+export const autoReport = remembered("autoReport", true);
+export const showCounter = remembered("showCounter", true);
+export const accountToken = remembered("accountToken", "");

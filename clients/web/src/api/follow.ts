@@ -1,6 +1,6 @@
 import { ErrorReason } from "guandan/v1/errors_pb";
 import { type StreamEnd, StreamEndReason } from "guandan/v1/stream_pb";
-import { reasonOf } from "./refusals";
+import { reasonOf } from "./calls";
 
 export type Connection =
   | { state: "connecting" | "live" | "reconnecting" | "finished" | "replaced" }
@@ -13,7 +13,7 @@ const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 1000;
 const TEMPORARY = [ErrorReason.UNAVAILABLE, ErrorReason.RATE_LIMITED, ErrorReason.LIMIT_REACHED];
 const MOST_INTERNAL_RETRIES = 5;
-const HEALTHY_MS = 10_000;
+const HEALTHY_AFTER_MS = 10_000;
 
 interface Follower<Message> {
   open(signal: AbortSignal): AsyncIterable<Message>;
@@ -21,30 +21,30 @@ interface Follower<Message> {
   onConnection(connection: Connection): void;
 }
 
-/** Follows a stream through cuts, silences and restarts, until it ends for good or the returned function is called. */
+/** Reads a stream and reopens it when it breaks or goes silent. Call the returned function to stop. */
 export function follow<Message extends { end?: StreamEnd }>({ open, onMessage, onConnection }: Follower<Message>) {
   let stopped = false;
   let attempt = new AbortController();
   let retryMs = FIRST_RETRY_MS;
-  let internalInARow = 0;
+  let internalErrorsInARow = 0;
   let timer: number | undefined;
 
-  function after(delayMs: number, task: () => void) {
+  function setTimer(delayMs: number, task: () => void) {
     clearTimeout(timer);
     timer = setTimeout(task, delayMs);
   }
 
   async function read(): Promise<Connection> {
     attempt = new AbortController();
-    const expectMessage = () => after(LONGEST_SILENCE_MS, () => attempt.abort());
+    const abortIfSilent = () => setTimer(LONGEST_SILENCE_MS, () => attempt.abort());
     let end: StreamEnd | undefined;
     let firstMessageAt = Infinity;
     let reason = ErrorReason.UNAVAILABLE;
     try {
-      expectMessage();
+      abortIfSilent();
       for await (const message of open(attempt.signal)) {
         if (stopped) break;
-        expectMessage();
+        abortIfSilent();
         firstMessageAt = Math.min(firstMessageAt, performance.now());
         onConnection({ state: "live" });
         onMessage(message);
@@ -55,12 +55,12 @@ export function follow<Message extends { end?: StreamEnd }>({ open, onMessage, o
     }
     if (stopped || end?.reason === StreamEndReason.FINISHED) return { state: "finished" };
     if (end?.reason === StreamEndReason.REPLACED) return { state: "replaced" };
-    // A first message alone shows nothing, since a stream may fail straight after it each time.
-    if (performance.now() - firstMessageAt >= HEALTHY_MS) [retryMs, internalInARow] = [FIRST_RETRY_MS, 0];
-    internalInARow = reason === ErrorReason.INTERNAL ? internalInARow + 1 : 0;
-    const mayRetry = internalInARow ? internalInARow <= MOST_INTERNAL_RETRIES : TEMPORARY.includes(reason);
+    // Only a stream that lasted resets the back-off, since one may fail after its first message every time.
+    if (performance.now() - firstMessageAt >= HEALTHY_AFTER_MS) [retryMs, internalErrorsInARow] = [FIRST_RETRY_MS, 0];
+    internalErrorsInARow = reason === ErrorReason.INTERNAL ? internalErrorsInARow + 1 : 0;
+    const mayRetry = internalErrorsInARow ? internalErrorsInARow <= MOST_INTERNAL_RETRIES : TEMPORARY.includes(reason);
     if (!mayRetry) return { state: "refused", reason };
-    console.warn(`retrying after ${ErrorReason[reason]}`);
+    console.warn(`retrying setTimer ${ErrorReason[reason]}`);
     return { state: "reconnecting" };
   }
 
@@ -70,8 +70,8 @@ export function follow<Message extends { end?: StreamEnd }>({ open, onMessage, o
     if (stopped) return;
     onConnection(connection);
     if (connection.state !== "reconnecting") return;
-    // The jitter keeps a restarted server from meeting all its pages at once.
-    after(retryMs * (0.7 + 0.3 * Math.random()), connect);
+    // The jitter stops all open pages from reconnecting to a restarted server at the same moment.
+    setTimer(retryMs * (0.7 + 0.3 * Math.random()), connect);
     retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
   }
 

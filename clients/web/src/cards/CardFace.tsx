@@ -1,14 +1,14 @@
 import "./cards.css";
 import { Card, Rank } from "guandan/v1/cards_pb";
 import { words } from "../words";
-import { Figure, Jester, Pip } from "./art";
-import { copiesOf, isWild, rankIndex, rankOf, suitOf } from "./faces";
+import { Figure, Jester, SuitSymbol } from "./art";
+import { copiesOf, isWild, rankLabel, rankOf, suitOf } from "./faces";
 
 export function CardFace({ card, level }: { card: Card; level?: Rank }) {
   const t = words();
   const [rank, suit] = [rankOf(card), suitOf(card)];
   const mark = isWild(card, level) ? "wild" : rank === level ? "level" : undefined;
-  const name = suit ? t.cardName(t.suits[suit], rankIndex(rank)) : t.jokers[rank === Rank.BIG_JOKER ? "big" : "small"];
+  const name = suit ? t.cardName(t.suits[suit], rankLabel(rank)) : t.jokers[rank === Rank.BIG_JOKER ? "big" : "small"];
   return (
     <span
       class="card"
@@ -20,8 +20,8 @@ export function CardFace({ card, level }: { card: Card; level?: Rank }) {
     >
       {suit ? (
         <span class="index">
-          <b data-wide={rank === Rank.TEN}>{rankIndex(rank)}</b>
-          <Pip suit={suit} />
+          <b data-wide={rank === Rank.TEN}>{rankLabel(rank)}</b>
+          <SuitSymbol suit={suit} />
         </span>
       ) : (
         <span class="joker-index">{t.jokerIndex[rank === Rank.BIG_JOKER ? "big" : "small"]}</span>

@@ -1,7 +1,7 @@
 import { Rank } from "guandan/v1/cards_pb";
 import type { Suit } from "./faces";
 
-const PIPS: Record<Suit, string> = {
+const SUIT_PATHS: Record<Suit, string> = {
   spades:
     "M50 2C38 24 8 40 8 61c0 21 26 27 38 10-1 13-5 21-13 27h34c-8-6-12-14-13-27 12 17 38 11 38-10C92 40 62 24 50 2z",
   hearts: "M50 96C38 74 4 56 4 30 4 3 41-3 50 26 59-3 96 3 96 30 96 56 62 74 50 96z",
@@ -9,10 +9,10 @@ const PIPS: Record<Suit, string> = {
   diamonds: "M50 0Q67 28 90 50 67 72 50 100 33 72 10 50 33 28 50 0z",
 };
 
-export function Pip({ suit }: { suit: Suit }) {
+export function SuitSymbol({ suit }: { suit: Suit }) {
   return (
     <svg class="pip" viewBox="0 0 100 100" aria-hidden="true">
-      <path d={PIPS[suit]} />
+      <path d={SUIT_PATHS[suit]} />
     </svg>
   );
 }
@@ -29,10 +29,10 @@ const HEADWEAR: Partial<Record<Rank, { cloth: string; gold: string }>> = {
   [Rank.KING]: { cloth: "M30 34C26 8 74 8 70 34z", gold: "M27 41 21 12l15 15 10-13V3h8v11l10 13 15-15-6 29z" },
 };
 
-/** A jack, queen or king. Other ranks have a large pip in its place. */
+/** A jack, queen or king. Other ranks show a large suit symbol instead. */
 export function Figure({ rank, suit }: { rank: Rank; suit: Suit }) {
   const headwear = HEADWEAR[rank];
-  if (!headwear) return <Pip suit={suit} />;
+  if (!headwear) return <SuitSymbol suit={suit} />;
   return (
     <svg class="portrait" viewBox="0 0 100 100" aria-hidden="true">
       <path d={headwear.cloth} />
@@ -41,7 +41,7 @@ export function Figure({ rank, suit }: { rank: Rank; suit: Suit }) {
       <Face />
       {rank === Rank.KING && <path d="M32 55q6 9 18 4 12 5 18-4 0 19-18 26-18-7-18-26z" />}
       <path class="gold" d={headwear.gold} />
-      <path d={PIPS[suit]} transform="translate(42 82) scale(.16)" />
+      <path d={SUIT_PATHS[suit]} transform="translate(42 82) scale(.16)" />
     </svg>
   );
 }

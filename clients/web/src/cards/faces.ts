@@ -1,4 +1,4 @@
-/** What is printed on a card. How cards compare is the server's business. */
+/** What is printed on a card. Only the server compares cards. */
 import { Card, Rank } from "guandan/v1/cards_pb";
 
 export const SUITS = ["spades", "hearts", "clubs", "diamonds"] as const;
@@ -18,21 +18,21 @@ export function isWild(card: Card, level: Rank | undefined) {
   return rankOf(card) === level && suitOf(card) === "hearts";
 }
 
-/** "2" to "10", "J", "Q", "K" or "A". */
-export function rankIndex(rank: Rank): string {
+/** The rank as printed in a card's corner: "2" to "10", "J", "Q", "K" or "A". */
+export function rankLabel(rank: Rank): string {
   return ["J", "Q", "K", "A"][rank - Rank.JACK] ?? String(rank);
 }
 
-/** One card, told apart from its twin. */
-export interface Copy {
+/** One physical card. Two decks hold each card twice, and `id` tells the two copies apart. */
+export interface CardCopy {
   id: string;
   card: Card;
 }
 
-export function copiesOf(cards: Card[]): Copy[] {
+export function copiesOf(cards: Card[]): CardCopy[] {
   return cards.map((card, index) => ({ id: `${Card[card]}.${cards.indexOf(card) === index ? 0 : 1}`, card }));
 }
 
-export function cardsOf(copies: Copy[]): Card[] {
+export function cardsOf(copies: CardCopy[]): Card[] {
   return copies.map(({ card }) => card);
 }

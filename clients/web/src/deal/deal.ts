@@ -1,4 +1,4 @@
-/** What a deal's events have shown so far. This is bookkeeping: every judgement in it is the server's. */
+/** What a deal's events have shown so far. It only records what the server reported, and applies no rules. */
 import type { Card } from "guandan/v1/cards_pb";
 import {
   ActionSource,
@@ -31,7 +31,7 @@ export interface Deal {
   end?: DealEnded;
 }
 
-export function advance(deal: Deal | undefined, { body, sequence, decision }: Event): Deal | undefined {
+export function applyEvent(deal: Deal | undefined, { body, sequence, decision }: Event): Deal | undefined {
   if (body.case === "dealStarted") {
     const start = body.value;
     return { start, moves: [], trick: [], order: [], payers: [], antiTribute: false, tributes: [], returns: [] };

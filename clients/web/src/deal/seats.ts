@@ -9,11 +9,11 @@ export function teamOf(seat: number) {
 }
 
 /** Where a seat is drawn. The viewer is at the bottom, and play runs counter-clockwise. */
-export function sideOf(seat: number, viewer = 0) {
+export function screenSideOf(seat: number, viewer = 0) {
   return ["bottom", "right", "top", "left"][(seat - viewer + 4) % 4];
 }
 
-/** A seat's name, with its wind where the name alone would not tell it from another. */
+/** The player's name, with the seat's compass direction added if two players have the same name. */
 export function nameOf(match: Match, seat: number, longest = Infinity): string {
   const names = match.seats.map(({ player }) => {
     const letters = [...(player?.name ?? "")];
@@ -40,6 +40,6 @@ export function isOver(match: Match) {
 }
 
 /** Who went up by how much in a deal. */
-export function gainOf({ gain, order: [first = 0] }: { gain: number; order: number[] }, viewer?: number): string {
+export function describeGain({ gain, order: [first = 0] }: { gain: number; order: number[] }, viewer?: number): string {
   return gain ? words().gain(teamName(teamOf(first), viewer), gain) : words().draw;
 }

@@ -1,10 +1,10 @@
 import { type Action, Rank } from "guandan/v1/cards_pb";
 import type { ComponentChildren } from "preact";
-import { Pip } from "../cards/art";
+import { SuitSymbol } from "../cards/art";
 import { isWild, SUITS, suitOf } from "../cards/faces";
-import { sortOrder } from "../preferences";
-import { Button } from "../ui/Button";
-import { useKeys } from "../ui/useKeys";
+import { sortOrder } from "../storage";
+import { Button } from "../ui/controls";
+import { useKeys } from "../ui/hooks";
 import { words } from "../words";
 import type { Hand } from "./useHand";
 
@@ -18,7 +18,7 @@ export function HandTools({ hand, level, children }: { hand: Hand; level: Rank; 
     sortOrder.value = otherOrder;
   }
   function selectNextOf(flushes: Action[]) {
-    const next = flushes[(flushes.indexOf(hand.meant as Action) + 1) % flushes.length];
+    const next = flushes[(flushes.indexOf(hand.intendedAction as Action) + 1) % flushes.length];
     if (next) hand.selectAction(next);
   }
 
@@ -47,7 +47,7 @@ export function HandTools({ hand, level, children }: { hand: Hand; level: Rank; 
               disabled={!flushes.length}
               onClick={() => selectNextOf(flushes)}
             >
-              <Pip suit={suit} />
+              <SuitSymbol suit={suit} />
             </Button>
           );
         })}

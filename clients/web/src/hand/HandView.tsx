@@ -2,15 +2,15 @@ import "./hand.css";
 import type { Card, Rank } from "guandan/v1/cards_pb";
 import { useRef, useState } from "preact/hooks";
 import { CardFace } from "../cards/CardFace";
-import type { Copy } from "../cards/faces";
-import { Button } from "../ui/Button";
-import { useKeys } from "../ui/useKeys";
+import type { CardCopy } from "../cards/faces";
+import { Button } from "../ui/controls";
+import { useKeys } from "../ui/hooks";
 import { words } from "../words";
 import { includes } from "./stacks";
 import type { Hand } from "./useHand";
 
 const STACKS_IN_A_NARROW_ROW = 8;
-/** A quick drag reports few points, so the way between them is searched in steps of this many pixels. */
+/** A quick drag reports few points, so cards between them are looked for at steps of this many pixels. */
 const DRAG_STEP = 6;
 
 interface Props {
@@ -26,7 +26,7 @@ export function HandView({ hand, level, allowed }: Props) {
   const drag = useDragSelection(hand);
   const cursor = useCursor(hand);
   const narrowRow = stacks.length > STACKS_IN_A_NARROW_ROW ? Math.ceil(stacks.length / 2) : stacks.length;
-  const toggle = (copies: Copy[]) => hand.setSelected(copies, !copies.every((copy) => includes(selected, copy)));
+  const toggle = (copies: CardCopy[]) => hand.setSelected(copies, !copies.every((copy) => includes(selected, copy)));
 
   return (
     <section
@@ -47,7 +47,7 @@ export function HandView({ hand, level, allowed }: Props) {
               data-dimmed={allowed && !allowed.includes(copy.card)}
               tabIndex={copy.id === cursor.id ? 0 : -1}
               onFocus={() => cursor.moveTo(copy.id)}
-              // A pointer has done its selecting by now; a key or a screen reader has not.
+              // Mouse and touch select on pointer-down, so only clicks from a key or a screen reader count here.
               onClick={(event) => event.detail === 0 && toggle([copy])}
             >
               <CardFace card={copy.card} level={level} />
@@ -64,7 +64,7 @@ export function HandView({ hand, level, allowed }: Props) {
   );
 }
 
-/** Pressing a card flips it, and dragging on does the same to every card on the way. */
+/** Pressing a card selects or deselects it, and dragging does the same to every card that the pointer crosses. */
 function useDragSelection(hand: Hand) {
   const drag = useRef<{ on: boolean; x: number; y: number }>();
 

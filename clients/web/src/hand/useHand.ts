@@ -1,65 +1,67 @@
 import type { Action, Card, Rank } from "guandan/v1/cards_pb";
 import { useEffect, useState } from "preact/hooks";
-import { useAnswer } from "../api/useAnswer";
-import { type Copy, cardsOf, isWild, rankOf } from "../cards/faces";
-import { sortOrder } from "../preferences";
-import { tabShelf } from "../storage";
-import type { SeatCalls } from "../table/seatCalls";
-import { carryOver, includes, layOut, pick, without } from "./stacks";
+import { useRequest } from "../api/calls";
+import { type CardCopy, cardsOf, isWild, rankOf } from "../cards/faces";
+import { sortOrder, tabStorage } from "../storage";
+import type { SeatCalls } from "../table/useTable";
+import { identifyCopies, includes, layOut, pick, without } from "./stacks";
 
-interface Holding {
+interface HandState {
   dealNumber: number;
-  held: Copy[];
-  groups: Copy[][];
-  selected: Copy[];
-  /** The reading that a hint or the straight-flush finder meant by the selection. */
-  meant?: Action;
+  held: CardCopy[];
+  groups: CardCopy[][];
+  selected: CardCopy[];
+  /** What the selected cards are to be played as, if a hint or the straight-flush finder selected them. */
+  intendedAction?: Action;
 }
 
 export type Hand = ReturnType<typeof useHand>;
 
-/** Brings a holding up to date with the cards that the server says are in the hand. */
-function updated(before: Holding | undefined, dealNumber: number, cards: Card[]): Holding {
+/** Brings the state up to date with the cards that the server says are in the hand. */
+function withCards(before: HandState | undefined, dealNumber: number, cards: Card[]): HandState {
   if (before?.dealNumber !== dealNumber)
-    return { dealNumber, held: carryOver([], [], cards), groups: [], selected: [] };
+    return { dealNumber, held: identifyCopies([], [], cards), groups: [], selected: [] };
   if (String(cardsOf(before.held)) === String(cards)) return before;
-  const held = carryOver(before.held, before.selected, cards);
+  const held = identifyCopies(before.held, before.selected, cards);
   const groups = before.groups.map((group) => group.filter((copy) => includes(held, copy)));
   return { dealNumber, held, groups: groups.filter((group) => group.length), selected: [] };
 }
 
 /** The hand as the player has arranged and selected it. The groups survive a reload. */
 export function useHand(calls: SeatCalls, dealNumber: number, cards: Card[], level: Rank) {
-  const shelfKey = `hand.${calls.matchId}.${calls.seat}`;
-  const [stored, store] = useState(() => tabShelf.read<Holding>(shelfKey));
-  const holding = updated(stored, dealNumber, cards);
-  const { held, groups, selected, meant } = holding;
+  const storageKey = `hand.${calls.matchId}.${calls.seat}`;
+  const [stored, store] = useState(() => tabStorage.read<HandState>(storageKey));
+  const state = withCards(stored, dealNumber, cards);
+  const { held, groups, selected, intendedAction } = state;
   useEffect(() => {
-    store((latest) => updated(latest, dealNumber, cards));
+    store((latest) => withCards(latest, dealNumber, cards));
   }, [dealNumber, cards]);
-  useEffect(() => tabShelf.write(shelfKey, { ...stored, selected: [], meant: undefined }), [shelfKey, stored]);
+  useEffect(
+    () => tabStorage.write(storageKey, { ...stored, selected: [], intendedAction: undefined }),
+    [storageKey, stored],
+  );
 
-  const arrangement = useAnswer(cards.length ? `${level} ${cards}` : undefined, calls.arrange);
+  const arrangement = useRequest(cards.length ? `${level} ${cards}` : undefined, calls.arrange);
   const stacks = layOut(held, groups, (sortOrder.value === "combination" && arrangement.value?.groups) || []);
   const isGrouped = selected.length > 0 && selected.every((copy) => includes(groups.flat(), copy));
-  const looseFirst = stacks.toReversed().flatMap((stack) => stack.copies);
+  const ungroupedFirst = stacks.toReversed().flatMap((stack) => stack.copies);
 
-  // A drag makes several changes between two drawings, so each starts from the latest state.
-  function change(changes: (latest: Holding) => Partial<Holding>) {
+  // A drag makes several changes between two renders, so each starts from the latest state.
+  function change(changes: (latest: HandState) => Partial<HandState>) {
     store((before) => {
-      const latest = updated(before, dealNumber, cards);
-      return { ...latest, meant: undefined, ...changes(latest) };
+      const latest = withCards(before, dealNumber, cards);
+      return { ...latest, intendedAction: undefined, ...changes(latest) };
     });
   }
 
-  function setSelected(copies: Copy[], on: boolean) {
+  function setSelected(copies: CardCopy[], on: boolean) {
     change((latest) => ({ selected: [...without(latest.selected, copies), ...(on ? copies : [])] }));
   }
 
   return {
     stacks,
     selected,
-    meant,
+    intendedAction,
     isGrouped,
     flushes: (arrangement.isCurrent && arrangement.value?.straightFlushes) || [],
     setSelected,
@@ -72,14 +74,14 @@ export function useHand(calls: SeatCalls, dealNumber: number, cards: Card[], lev
         ({ group }) => group?.copies.length === size && pick(action.cards, group.copies).length === size,
       );
       change(() => ({
-        selected: pick(action.cards, whole?.group?.copies ?? looseFirst),
-        meant: size ? action : undefined,
+        selected: pick(action.cards, whole?.group?.copies ?? ungroupedFirst),
+        intendedAction: size ? action : undefined,
       }));
     },
 
-    /** Selects one more card of these ranks, a wild last; or none of them once all are selected. */
+    /** Selects one more card of these ranks, wilds last. If all are selected already, it deselects them. */
     selectNext(ranks: Rank[]) {
-      const all = looseFirst.filter(({ card }) => ranks.includes(rankOf(card)));
+      const all = ungroupedFirst.filter(({ card }) => ranks.includes(rankOf(card)));
       change((latest) => {
         const free = without(all, latest.selected);
         const next = free.find(({ card }) => !isWild(card, level)) ?? free[0];
@@ -92,7 +94,7 @@ export function useHand(calls: SeatCalls, dealNumber: number, cards: Card[], lev
       const others = isGrouped
         ? groups.filter((group) => !group.some((copy) => includes(selected, copy)))
         : groups.map((group) => without(group, selected));
-      const made = isGrouped ? [] : pick(meant?.cards ?? cards, selected);
+      const made = isGrouped ? [] : pick(intendedAction?.cards ?? cards, selected);
       change(() => ({ groups: [...others, made].filter((group) => group.length), selected: [] }));
     },
   };

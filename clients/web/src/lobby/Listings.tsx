@@ -3,14 +3,12 @@ import { type Match, MatchState } from "guandan/v1/match_pb";
 import { type Tournament, TournamentState } from "guandan/v1/tournament_pb";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { matches, tournaments, withToken } from "../api/clients";
-import { reasonOf } from "../api/refusals";
-import { recentTables, viewerToken } from "../api/tickets";
-import { useAnswer } from "../api/useAnswer";
+import { matches, reasonOf, tournaments, useRequest, withToken } from "../api/calls";
+import { recentTables, viewerToken } from "../api/tokens";
 import { isOver, TEAMS, teamOf } from "../deal/seats";
 import { linkTo } from "../route";
-import { Button } from "../ui/Button";
-import { useTicks } from "../ui/useTicks";
+import { Button } from "../ui/controls";
+import { useTicks } from "../ui/hooks";
 import { explain, words } from "../words";
 
 const REFRESH_MS = 5000;
@@ -38,7 +36,7 @@ function Listing({ title, load }: { title: string; load(size: number): Promise<J
   const t = words();
   const [size, setSize] = useState(ROWS_AT_A_TIME);
   // One row more than is shown tells whether there are more.
-  const { value: rows, refusal } = useAnswer(`${size} ${useTicks(REFRESH_MS)}`, () => load(size + 1));
+  const { value: rows, refusal } = useRequest(`${size} ${useTicks(REFRESH_MS)}`, () => load(size + 1));
   return (
     <section class="panel listing" aria-label={title}>
       <h2>{title}</h2>

@@ -1,13 +1,12 @@
 import "./lobby.css";
 import { Card, Rank } from "guandan/v1/cards_pb";
 import { CardFace } from "../cards/CardFace";
-import { accountToken, PRESETS, playerName, preset } from "../preferences";
-import { Button } from "../ui/Button";
-import { Select, TextField } from "../ui/fields";
+import { accountToken, PRESETS, playerName, preset } from "../storage";
+import { Button, Select, TextField } from "../ui/controls";
 import { Page } from "../ui/Page";
 import { words } from "../words";
 import { Listings } from "./Listings";
-import { DEFAULT_PACE_MS, playWithBots } from "./opening";
+import { DEFAULT_PACE_MS, playWithBots } from "./openTable";
 
 const SHOWCASE = [Card.SJ, Card.DQ, Card.CK, Card.SA, Card.H2, Card.HR];
 

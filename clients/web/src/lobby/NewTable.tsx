@@ -1,13 +1,12 @@
 import { signal } from "@preact/signals";
 import { useMemo } from "preact/hooks";
-import { preset } from "../preferences";
-import { Button } from "../ui/Button";
-import { Checkbox, Select, TextField } from "../ui/fields";
+import { preset } from "../storage";
+import { Button, Checkbox, Select, TextField } from "../ui/controls";
 import { Page } from "../ui/Page";
 import { words } from "../words";
 import { en, type RuleSwitch } from "../words/en";
 import { NameField, PresetField } from "./Lobby";
-import { DEFAULT_PACE_MS, openTable } from "./opening";
+import { DEFAULT_PACE_MS, openTable } from "./openTable";
 
 function blankForm() {
   return {

@@ -1,13 +1,12 @@
 import { useEffect, useState } from "preact/hooks";
 import { linkTo, showAddress } from "../route";
-import { Button } from "../ui/Button";
-import { CopyButton } from "../ui/ShareLink";
-import { useKeys } from "../ui/useKeys";
+import { Button, CopyButton } from "../ui/controls";
+import { useKeys } from "../ui/hooks";
 import { words } from "../words";
 import type { Step } from "./steps";
 
 const STEP_MS = 900;
-/** Browsers limit how often the address may change, and scrubbing would pass that limit. */
+/** Browsers limit how often the address may change, and dragging the slider would exceed that limit. */
 const ADDRESS_DELAY_MS = 150;
 
 interface Props {

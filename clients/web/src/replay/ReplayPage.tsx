@@ -1,25 +1,21 @@
 import "./replay.css";
 import type { Match } from "guandan/v1/match_pb";
 import { useState } from "preact/hooks";
-import { useAnswer } from "../api/useAnswer";
+import { useRequest } from "../api/calls";
 import { Fan } from "../cards/CardFace";
-import { LastMove } from "../deal/LastMove";
-import { Levels } from "../deal/Levels";
-import { Nameplate } from "../deal/Nameplate";
-import { gainOf, nameOf, SEATS, sideOf } from "../deal/seats";
-import { TributeStory } from "../deal/TributeStory";
+import { LastMove, Levels, Nameplate, TributeSummary } from "../deal/components";
+import { describeGain, nameOf, SEATS, screenSideOf } from "../deal/seats";
 import { linkTo } from "../route";
-import { Notice, Pending } from "../ui/Page";
-import { TopBar } from "../ui/TopBar";
+import { LoadingOrError, Notice, TopBar } from "../ui/Page";
 import { describe, words } from "../words";
 import { ReplayControls } from "./ReplayControls";
 import { handOf, loadReplay, type Step } from "./steps";
 
 export function ReplayPage({ matchId, sequence }: { matchId: string; sequence: number }) {
   const t = words();
-  const { value: replay, refusal } = useAnswer(matchId, (signal) => loadReplay(matchId, signal));
+  const { value: replay, refusal } = useRequest(matchId, (signal) => loadReplay(matchId, signal));
   const [position, setPosition] = useState(sequence);
-  if (!replay?.match) return <Pending refusal={refusal} />;
+  if (!replay?.match) return <LoadingOrError refusal={refusal} />;
   const { match, steps } = replay;
   const step = steps.findLast(({ event }) => event.sequence <= position) ?? steps[0];
   if (!step) return <Notice text={t.noDeals} />;
@@ -33,7 +29,7 @@ export function ReplayPage({ matchId, sequence }: { matchId: string; sequence: n
       </TopBar>
       <main>
         {SEATS.map((seat) => (
-          <section key={seat} class="replay-seat" data-side={sideOf(seat)} aria-label={nameOf(match, seat)}>
+          <section key={seat} class="replay-seat" data-side={screenSideOf(seat)} aria-label={nameOf(match, seat)}>
             <Nameplate
               match={match}
               deal={deal}
@@ -70,8 +66,8 @@ function Commentary({ match, step: { event, deal } }: { match: Match; step: Step
         </p>
       );
     case "dealEnded":
-      return <b>{gainOf(body.value)}</b>;
+      return <b>{describeGain(body.value)}</b>;
     default:
-      return <TributeStory match={match} deal={deal} />;
+      return <TributeSummary match={match} deal={deal} />;
   }
 }

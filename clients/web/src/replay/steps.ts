@@ -1,9 +1,9 @@
 import type { Card } from "guandan/v1/cards_pb";
 import type { Event, Transfer } from "guandan/v1/events_pb";
-import { matches, withToken } from "../api/clients";
-import { viewerToken } from "../api/tickets";
+import { matches, withToken } from "../api/calls";
+import { viewerToken } from "../api/tokens";
 import { cardsOf, copiesOf, rankOf } from "../cards/faces";
-import { advance, cardsIn, type Deal } from "../deal/deal";
+import { applyEvent, cardsIn, type Deal } from "../deal/deal";
 import { pick, without } from "../hand/stacks";
 
 export interface Step {
@@ -12,7 +12,7 @@ export interface Step {
 }
 
 /** Events that are drawn as part of the step before them. */
-const AFTERMATH = ["wentOut", "trickEnded"];
+const PART_OF_PREVIOUS_STEP = ["wentOut", "trickEnded"];
 
 export async function loadReplay(matchId: string, signal: AbortSignal) {
   const options = withToken(viewerToken(matchId), signal);
@@ -31,9 +31,9 @@ function stepsOf(events: Event[]): Step[] {
   const steps: Step[] = [];
   for (const event of events) {
     const last = steps.at(-1);
-    const deal = advance(last?.deal, event);
+    const deal = applyEvent(last?.deal, event);
     if (!deal || deal === last?.deal) continue;
-    if (last && AFTERMATH.includes(event.body.case ?? "")) last.deal = deal;
+    if (last && PART_OF_PREVIOUS_STEP.includes(event.body.case ?? "")) last.deal = deal;
     else steps.push({ event, deal });
   }
   return steps;

@@ -1,19 +1,20 @@
+import { ErrorReason } from "guandan/v1/errors_pb";
+import { MatchState } from "guandan/v1/match_pb";
+import type { CheckActionResponse } from "guandan/v1/match_service_pb";
 import { Phase } from "guandan/v1/view_pb";
 import { useEffect } from "preact/hooks";
 import { Fan } from "../cards/CardFace";
-import { isOver } from "../deal/seats";
+import { isOver, shortNameOf } from "../deal/seats";
 import { HandTools } from "../hand/HandTools";
 import { HandView } from "../hand/HandView";
 import { useHand } from "../hand/useHand";
-import { autoReport } from "../preferences";
-import { Button } from "../ui/Button";
-import { Dialog } from "../ui/Dialog";
-import { useKeys } from "../ui/useKeys";
-import { describe, words } from "../words";
-import { SeatPlate } from "./Felt";
-import { Prompt } from "./Prompt";
-import { seatCalls } from "./seatCalls";
-import type { DealtTable } from "./useTable";
+import { autoReport } from "../storage";
+import { Button } from "../ui/controls";
+import { useKeys } from "../ui/hooks";
+import { Dialog } from "../ui/overlays";
+import { describe, explain, words } from "../words";
+import { LiveNameplate } from "./PlayArea";
+import { type DealtTable, seatCalls } from "./useTable";
 import { type Turn, useTurn } from "./useTurn";
 
 /** The player's hand, and all that can be done with it. */
@@ -29,7 +30,7 @@ export function OwnSeat({ table, seat }: { table: DealtTable; seat: number }) {
   return (
     <>
       <div class="own-turn">
-        <SeatPlate table={table} seat={seat} />
+        <LiveNameplate table={table} seat={seat} />
         <Prompt table={table} turn={turn} autoplay={autoplay} />
         <div class="buttons">
           {autoplay ? (
@@ -43,7 +44,7 @@ export function OwnSeat({ table, seat }: { table: DealtTable; seat: number }) {
           )}
         </div>
       </div>
-      <HandView hand={hand} level={view.level} allowed={turn.giftable} />
+      <HandView hand={hand} level={view.level} allowed={turn.givableCards} />
       <HandTools hand={hand} level={view.level}>
         {match.settings?.autoplay && (
           <Button disabled={autoplay || !isLive} onClick={() => calls.setAutoplay(true)}>
@@ -75,12 +76,12 @@ function TurnButtons({
   hasSelection: boolean;
 }) {
   const t = words();
-  const reportsByHand = match.settings?.rules?.manualReport && !autoReport.value && !turn.isGift;
+  const reportsByHand = match.settings?.rules?.manualReport && !autoReport.value && !turn.isTributeOrReturn;
   useTabTitle(t.turnAlert);
   useKeys({ enter: turn.play, p: turn.pass, h: turn.hint });
   return (
     <>
-      {!turn.isGift && (
+      {!turn.isTributeOrReturn && (
         <Button class={turn.canOnlyPass ? "primary" : ""} disabled={!view.toBeat} onClick={turn.pass}>
           {t.pass}
         </Button>
@@ -98,7 +99,7 @@ function TurnButtons({
   );
 }
 
-/** Calls back a player who has gone to another tab. */
+/** Puts an alert in the tab's title, for a player who is looking at another tab. */
 function useTabTitle(alert: string) {
   useEffect(() => {
     const usual = document.title;
@@ -107,4 +108,47 @@ function useTabTitle(alert: string) {
       document.title = usual;
     };
   }, [alert]);
+}
+
+interface PromptLine {
+  text: string;
+  tone?: "good" | "bad" | "call";
+}
+
+/** One line above the hand: what the selected cards are, or else what the table is waiting for. */
+function Prompt({ table, turn, autoplay }: { table: DealtTable; turn: Turn; autoplay: boolean }) {
+  const { text, tone } = turn.verdict
+    ? describeSelection(turn.verdict, table, turn)
+    : describeSituation(table, turn, autoplay);
+  return (
+    <p class="prompt" role="status" data-tone={tone}>
+      {text}
+    </p>
+  );
+}
+
+function describeSelection(
+  { action, refusal, readings }: CheckActionResponse,
+  { view }: DealtTable,
+  turn: Turn,
+): PromptLine {
+  const t = words();
+  if (action) return { text: `✓ ${describe(action)}${view.toBeat ? ` · ${t.beats}` : ""}`, tone: "good" };
+  if (refusal?.reason === ErrorReason.AMBIGUOUS) return { text: `✓ ${t.severalReadings}`, tone: "good" };
+  const what = turn.isTributeOrReturn && turn.isOpen ? "" : readings.map(describe).join(" / ");
+  if (!turn.isOpen) return { text: what || explain(ErrorReason.NOT_A_COMBINATION) };
+  return { text: `✗ ${what && `${what} · `}${explain(refusal?.reason ?? ErrorReason.UNSPECIFIED)}`, tone: "bad" };
+}
+
+function describeSituation({ match, view, seat }: DealtTable, turn: Turn, autoplay: boolean): PromptLine {
+  const t = words();
+  if (isOver(match)) return { text: t.matchOver };
+  if (match.state === MatchState.PAUSED) return { text: t.paused, tone: "call" };
+  if (autoplay) return { text: t.autoplaying };
+  if (!turn.isOpen) return { text: t.waitingFor(view.seatsToAct.map((other) => shortNameOf(match, other))) };
+  if (turn.isTributeOrReturn)
+    return { text: view.phase === Phase.TRIBUTE ? t.chooseTribute : t.chooseReturn, tone: "call" };
+  if (view.barred.some((barred) => barred === seat)) return { text: explain(ErrorReason.BARRED), tone: "bad" };
+  if (turn.canOnlyPass) return { text: t.nothingBeats, tone: "call" };
+  return { text: view.toBeat ? t.yourTurn(describe(view.toBeat)) : t.yourLead, tone: "call" };
 }

@@ -1,20 +1,18 @@
 import { type Match, PlayerKind } from "guandan/v1/match_pb";
 import { useEffect, useState } from "preact/hooks";
 import { Fan } from "../cards/CardFace";
-import { rankIndex } from "../cards/faces";
+import { rankLabel } from "../cards/faces";
+import { Avatar, TeamLevels } from "../deal/components";
 import { type Deal, lastPlayIn } from "../deal/deal";
-import { TeamLevels } from "../deal/Levels";
-import { Avatar } from "../deal/Nameplate";
-import { gainOf, isOver, nameOf, SEATS, teamName, teamOf } from "../deal/seats";
-import { openTable, playWithBots } from "../lobby/opening";
+import { describeGain, isOver, nameOf, SEATS, TEAMS, teamName, teamOf } from "../deal/seats";
+import { openTable, playWithBots } from "../lobby/openTable";
 import { linkTo } from "../route";
-import { Button } from "../ui/Button";
-import { Dialog } from "../ui/Dialog";
+import { Button } from "../ui/controls";
+import { Dialog } from "../ui/overlays";
 import { words } from "../words";
-import { ScoreSheet } from "./ScoreSheet";
 import type { DealtTable } from "./useTable";
 
-const UNATTENDED_MS = 6000;
+const AUTO_CLOSE_MS = 6000;
 
 /** The dialogs that end a deal and the match. */
 export function Results({ table }: { table: DealtTable }) {
@@ -24,22 +22,22 @@ export function Results({ table }: { table: DealtTable }) {
 function DealResult({ table: { match, endedDeal: deal, seat } }: { table: DealtTable }) {
   const t = words();
   const [dismissed, dismiss] = useState<Deal>();
-  // The next deal has begun behind the dialog, so it leaves by itself unless the table will wait for this player.
+  // The next deal has already begun, so the dialog closes by itself unless play waits for this player with no clock.
   const clock = match.settings?.clock;
-  const canLinger = seat !== undefined && !match.seats[seat]?.autoplay && !clock?.moveMs && !clock?.bankMs;
+  const staysOpen = seat !== undefined && !match.seats[seat]?.autoplay && !clock?.moveMs && !clock?.bankMs;
   useEffect(() => {
-    if (canLinger) return;
-    const timer = setTimeout(() => dismiss(deal), UNATTENDED_MS);
+    if (staysOpen) return;
+    const timer = setTimeout(() => dismiss(deal), AUTO_CLOSE_MS);
     return () => clearTimeout(timer);
-  }, [deal, canLinger]);
+  }, [deal, staysOpen]);
 
   if (!deal?.end || deal === dismissed) return null;
   return (
-    <Dialog title={`${t.deal(deal.start.number)} · ${gainOf(deal.end, seat)}`} onClose={() => dismiss(deal)}>
+    <Dialog title={`${t.deal(deal.start.number)} · ${describeGain(deal.end, seat)}`} onClose={() => dismiss(deal)}>
       <Places match={match} deal={deal} />
       <div class="levels">
         <TeamLevels levels={deal.end.teamLevels} levelTeam={deal.end.nextLevelTeam} viewer={seat} />
-        {t.nextLevel(rankIndex(deal.end.nextLevel))}
+        {t.nextLevel(rankLabel(deal.end.nextLevel))}
       </div>
       <Button class="primary" autofocus onClick={() => dismiss(deal)}>
         {t.proceed}
@@ -94,8 +92,8 @@ function Places({ match, deal }: { match: Match; deal: Deal }) {
   return (
     <ol class="places">
       {[...deal.order, ...stillIn].map((seat, place) => {
-        const endedIt = seat === lastPlay?.seat;
-        const cards = (endedIt ? lastPlay.action : deal.end?.leftovers[seat])?.cards ?? [];
+        const madeLastPlay = seat === lastPlay?.seat;
+        const cards = (madeLastPlay ? lastPlay.action : deal.end?.leftovers[seat])?.cards ?? [];
         // Two seats that are both left with cards have no order between them.
         const isPlaced = deal.order.includes(seat) || stillIn.length === 1;
         return (
@@ -103,11 +101,46 @@ function Places({ match, deal }: { match: Match; deal: Deal }) {
             <b class="place">{isPlaced ? t.places[place] : "–"}</b>
             <Avatar seat={seat} />
             <span class="name">{nameOf(match, seat)}</span>
-            {cards.length > 0 && <small class="muted">{endedIt ? t.lastPlay : t.leftOver}</small>}
+            {cards.length > 0 && <small class="muted">{madeLastPlay ? t.lastPlay : t.leftOver}</small>}
             {cards.length > 0 && <Fan cards={cards} level={deal.start.level} />}
           </li>
         );
       })}
     </ol>
+  );
+}
+
+export function ScoreSheet({ match, viewer }: { match: Match; viewer?: number }) {
+  const t = words();
+  if (match.deals.length === 0) return null;
+  const deals = match.deals.map((result, index) => ({ ...result, number: index + 1 }));
+  return (
+    <details>
+      <summary>{t.scoreSheet}</summary>
+      <table>
+        <thead>
+          <tr>
+            <th>#</th>
+            <th>{t.firstOut}</th>
+            <th>{t.result}</th>
+            {TEAMS.map((team) => (
+              <th key={team}>{teamName(team, viewer)}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {deals.map((deal) => (
+            <tr key={deal.number}>
+              <td>{deal.number}</td>
+              <td class="first-out name">{nameOf(match, deal.order[0] ?? 0)}</td>
+              <td>{describeGain(deal, viewer)}</td>
+              {TEAMS.map((team) => (
+                <td key={team}>{rankLabel(deal.teamLevels[team] ?? 0)}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </details>
   );
 }

@@ -1,23 +1,21 @@
 import { type Match, MatchState } from "guandan/v1/match_pb";
 import { useState } from "preact/hooks";
-import { matches, withToken } from "../api/clients";
-import { ticketFor } from "../api/tickets";
+import { matches, withToken } from "../api/calls";
+import { tokensFor } from "../api/tokens";
 import { isOver } from "../deal/seats";
-import { autoReport, showCounter } from "../preferences";
 import { linkTo } from "../route";
-import { Button } from "../ui/Button";
-import { Dialog } from "../ui/Dialog";
-import { Checkbox } from "../ui/fields";
-import { ShareLink } from "../ui/ShareLink";
+import { autoReport, showCounter } from "../storage";
+import { Button, Checkbox, ShareLink } from "../ui/controls";
+import { Dialog } from "../ui/overlays";
 import { words } from "../words";
 import type { RuleSwitch } from "../words/en";
-import { ScoreSheet } from "./ScoreSheet";
+import { ScoreSheet } from "./Results";
 import type { Table } from "./useTable";
 
 export function TableMenu({ table: { match, seat } }: { table: Table }) {
   const t = words();
   const [isOpen, setOpen] = useState(false);
-  const { host, seats } = ticketFor(match.id);
+  const { host, seats } = tokensFor(match.id);
   const close = () => setOpen(false);
   return (
     <>
@@ -50,7 +48,7 @@ export function TableMenu({ table: { match, seat } }: { table: Table }) {
 }
 
 export function InviteLink({ matchId }: { matchId: string }) {
-  const { guest } = ticketFor(matchId);
+  const { guest } = tokensFor(matchId);
   return <ShareLink label={words().invite} link={linkTo("table", matchId, guest ? { invite: guest } : {})} />;
 }
 

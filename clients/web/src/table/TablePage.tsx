@@ -1,39 +1,48 @@
 import "./dialogs.css";
 import "./table.css";
 import { useState } from "preact/hooks";
-import { arriveAt, chooseSeat } from "../api/tickets";
-import { useAnswer } from "../api/useAnswer";
+import { useRequest } from "../api/calls";
+import { acceptTableLink, chooseSeat } from "../api/tokens";
 import { isOver } from "../deal/seats";
 import { linkTo, showAddress } from "../route";
-import { Button } from "../ui/Button";
-import { ConnectionBanner, Notice, Pending } from "../ui/Page";
+import { Button } from "../ui/controls";
+import { ConnectionBanner, LoadingOrError, Notice } from "../ui/Page";
 import { words } from "../words";
-import { Room } from "./Room";
+import { TableInPlay } from "./TableInPlay";
 import { useTable } from "./useTable";
 import { WaitingRoom } from "./WaitingRoom";
 
 export function TablePage({ matchId, query }: { matchId: string; query: URLSearchParams }) {
-  const [sitting, setSitting] = useState<{ seat?: number; count: number }>();
-  const { refusal } = useAnswer(matchId, async (signal) => {
-    const seat = await arriveAt(matchId, query);
+  // `count` rises with each choice, so that choosing the same seat again opens a new stream.
+  const [seatChoice, setSeatChoice] = useState<{ seat?: number; count: number }>();
+  const { refusal } = useRequest(matchId, async (signal) => {
+    const seat = await acceptTableLink(matchId, query);
     if (signal.aborted) return;
     // Tokens leave the address bar, where they would be copied or bookmarked by mistake.
     showAddress(linkTo("table", matchId));
-    setSitting({ seat, count: 0 });
+    setSeatChoice({ seat, count: 0 });
   });
-  if (!sitting) return <Pending refusal={refusal} />;
+  if (!seatChoice) return <LoadingOrError refusal={refusal} />;
 
   const sit = (seat: number | undefined) => {
     chooseSeat(matchId, seat);
-    setSitting({ seat, count: sitting.count + 1 });
+    setSeatChoice({ seat, count: seatChoice.count + 1 });
   };
-  return <Sitting key={sitting.count} matchId={matchId} seat={sitting.seat} onSit={sit} />;
+  return <FollowedTable key={seatChoice.count} matchId={matchId} seat={seatChoice.seat} onSit={sit} />;
 }
 
-function Sitting({ matchId, seat, onSit }: { matchId: string; seat?: number; onSit(seat: number | undefined): void }) {
+function FollowedTable({
+  matchId,
+  seat,
+  onSit,
+}: {
+  matchId: string;
+  seat?: number;
+  onSit(seat: number | undefined): void;
+}) {
   const t = words();
   const { table, connection } = useTable(matchId, seat);
-  if (connection.state === "refused") return <Pending refusal={connection.reason} />;
+  if (connection.state === "refused") return <LoadingOrError refusal={connection.reason} />;
   if (connection.state === "replaced") {
     return (
       <Notice text={t.replaced}>
@@ -45,9 +54,9 @@ function Sitting({ matchId, seat, onSit }: { matchId: string; seat?: number; onS
   }
 
   function content() {
-    if (!table) return <Pending />;
+    if (!table) return <LoadingOrError />;
     const { match, view, deal } = table;
-    if (view && deal) return <Room key={table.startsOver} table={{ ...table, view, deal }} onSit={onSit} />;
+    if (view && deal) return <TableInPlay key={table.startOverCount} table={{ ...table, view, deal }} onSit={onSit} />;
     if (isOver(match)) return <Notice text={t.endReasons[match.outcome?.reason ?? 0]} />;
     return <WaitingRoom table={table} onSit={onSit} />;
   }

@@ -1,13 +1,13 @@
 import "./waiting-room.css";
 import { type Match, PlayerKind } from "guandan/v1/match_pb";
-import { matches, withToken } from "../api/clients";
-import { heldSeats, keepTokens, ticketFor, viewerToken } from "../api/tickets";
-import { Avatar } from "../deal/Nameplate";
-import { nameOf, SEATS, sideOf } from "../deal/seats";
+import { matches, withToken } from "../api/calls";
+import { heldSeats, saveTokens, tokensFor, viewerToken } from "../api/tokens";
+import { Avatar } from "../deal/components";
+import { nameOf, SEATS, screenSideOf } from "../deal/seats";
 import { NameField } from "../lobby/Lobby";
-import { botFor, me } from "../lobby/opening";
-import { Button } from "../ui/Button";
-import { TopBar } from "../ui/TopBar";
+import { botFor, ownPlayer } from "../lobby/openTable";
+import { Button } from "../ui/controls";
+import { TopBar } from "../ui/Page";
 import { words } from "../words";
 import { InviteLink, TableMenu } from "./TableMenu";
 import type { Table } from "./useTable";
@@ -16,12 +16,15 @@ export function WaitingRoom({ table, onSit }: { table: Table; onSit(seat: number
   const t = words();
   const { match, seat: ownSeat } = table;
   const matchId = match.id;
-  const { host } = ticketFor(matchId);
+  const { host } = tokensFor(matchId);
   const openSeats = SEATS.filter((seat) => !match.seats[seat]?.player);
 
   async function join(seat: number) {
-    const { seatToken } = await matches.joinMatch({ matchId, seat, player: me() }, withToken(viewerToken(matchId)));
-    keepTokens(matchId, { seats: { [seat]: seatToken } });
+    const { seatToken } = await matches.joinMatch(
+      { matchId, seat, player: ownPlayer() },
+      withToken(viewerToken(matchId)),
+    );
+    saveTokens(matchId, { seats: { [seat]: seatToken } });
     onSit(seat);
   }
   async function addBots(seats: number[]) {
@@ -37,7 +40,7 @@ export function WaitingRoom({ table, onSit }: { table: Table; onSit(seat: number
       <main class="waiting-room">
         <ul class="chairs">
           {match.seats.map(({ player }, seat) => (
-            <li key={sideOf(seat)} class="chair" data-side={sideOf(seat)} data-open={!player}>
+            <li key={screenSideOf(seat)} class="chair" data-side={screenSideOf(seat)} data-open={!player}>
               <Avatar seat={seat} />
               <b class="name">{player ? nameOf(match, seat) : t.openSeat}</b>
               {seat === ownSeat && <span class="badge gold">{t.you}</span>}
@@ -55,7 +58,7 @@ export function WaitingRoom({ table, onSit }: { table: Table; onSit(seat: number
           <p>{t.waitingRoom}</p>
           {ownSeat === undefined && <NameField />}
           <InviteLink matchId={matchId} />
-          {ownSeat === undefined && <ReturnButtons match={match} onSit={onSit} />}
+          {ownSeat === undefined && <RetakeSeatButtons match={match} onSit={onSit} />}
           {host && openSeats.length > 0 && (
             <Button class="primary" onClick={() => addBots(openSeats)}>
               {t.fillWithBots}
@@ -67,8 +70,8 @@ export function WaitingRoom({ table, onSit }: { table: Table; onSit(seat: number
   );
 }
 
-/** For a tab that is watching, though its browser holds seats at the table. */
-export function ReturnButtons({ match, onSit }: { match: Match; onSit(seat: number): void }) {
+/** Lets a tab that is only watching take back a seat whose token this browser holds. */
+export function RetakeSeatButtons({ match, onSit }: { match: Match; onSit(seat: number): void }) {
   return (
     <>
       {heldSeats(match.id).map((seat) => (

@@ -1,10 +1,12 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { ActionSchema } from "guandan/v1/cards_pb";
 import type { Match } from "guandan/v1/match_pb";
 import type { View } from "guandan/v1/view_pb";
 import { useEffect, useState } from "preact/hooks";
-import { matches, withToken } from "../api/clients";
+import { matches, withToken } from "../api/calls";
 import { type Connection, follow } from "../api/follow";
-import { ticketFor, viewerToken } from "../api/tickets";
-import { advance, type Deal } from "../deal/deal";
+import { tokensFor, viewerToken } from "../api/tokens";
+import { applyEvent, type Deal } from "../deal/deal";
 
 export interface Table {
   match: Match;
@@ -17,23 +19,23 @@ export interface Table {
   /** The number of the seat's open turn, or 0. */
   turn: number;
   sequence: number;
-  /** How often the server has lost events of the match, after which it uses turn numbers again. */
-  startsOver: number;
+  /** How often the stream has said `startOver`. Turn numbers repeat after that, so state kept by turn must be reset. */
+  startOverCount: number;
   /** When the clocks in `match` were read, by `performance.now()`. */
   receivedAt: number;
 }
 
 export type DealtTable = Table & { view: View; deal: Deal };
 
-/** Follows a match on the page's one stream. */
+/** Follows a match through `WatchMatch`, as a seat or as a spectator. */
 export function useTable(matchId: string, seat: number | undefined) {
   const [table, setTable] = useState<Table>();
   const [connection, setConnection] = useState<Connection>({ state: "connecting" });
 
   useEffect(() => {
-    const token = seat === undefined ? viewerToken(matchId) : ticketFor(matchId).seats[seat];
+    const token = seat === undefined ? viewerToken(matchId) : tokensFor(matchId).seats[seat];
     let resumeFrom: { afterSequence?: number; afterTimeMs?: bigint } = {};
-    let startsOver = 0;
+    let startOverCount = 0;
     let deal: Deal | undefined;
     let endedDeal: Deal | undefined;
     return follow({
@@ -43,20 +45,38 @@ export function useTable(matchId: string, seat: number | undefined) {
         if (startOver) {
           resumeFrom = {};
           deal = endedDeal = undefined;
-          startsOver++;
+          startOverCount++;
           setTable(undefined);
         }
         for (const event of events) {
           resumeFrom = { afterSequence: event.sequence, afterTimeMs: event.timeMs };
-          deal = advance(deal, event);
+          deal = applyEvent(deal, event);
           if (event.body.case === "dealEnded") endedDeal = deal;
         }
         if (!snapshot?.match) return;
         const { match, view, turn, sequence } = snapshot;
-        setTable({ match, seat, view, deal, endedDeal, turn, sequence, startsOver, receivedAt: performance.now() });
+        setTable({ match, seat, view, deal, endedDeal, turn, sequence, startOverCount, receivedAt: performance.now() });
       },
     });
   }, [matchId, seat]);
 
   return { table, connection };
+}
+
+export type Choice = MessageInitShape<typeof ActionSchema>;
+export type SeatCalls = ReturnType<typeof seatCalls>;
+
+/** What one seat can ask of the server. */
+export function seatCalls(matchId: string, seat: number) {
+  const where = { matchId, seat };
+  const options = (signal?: AbortSignal) => withToken(tokensFor(matchId).seats[seat], signal);
+  return {
+    ...where,
+    act: (turn: number, value: Choice) => matches.act({ ...where, turn, choice: { case: "action", value } }, options()),
+    check: (action: Choice, signal?: AbortSignal) => matches.checkAction({ ...where, action }, options(signal)),
+    arrange: (signal: AbortSignal) => matches.arrangeHand(where, options(signal)),
+    legalActions: async (signal: AbortSignal) => (await matches.getMatch(where, options(signal))).legalActions,
+    hints: async () => (await matches.getHint(where, options())).actions,
+    setAutoplay: (autoplay: boolean) => matches.setAutoplay({ ...where, autoplay }, options()),
+  };
 }

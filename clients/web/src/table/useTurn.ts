@@ -2,31 +2,31 @@ import { type Action, ActionKind } from "guandan/v1/cards_pb";
 import { ErrorReason } from "guandan/v1/errors_pb";
 import { Phase } from "guandan/v1/view_pb";
 import { useRef, useState } from "preact/hooks";
-import { useAnswer } from "../api/useAnswer";
+import { useRequest } from "../api/calls";
 import { cardsOf } from "../cards/faces";
 import type { Hand } from "../hand/useHand";
-import { autoReport } from "../preferences";
-import { toast } from "../ui/Toast";
+import { autoReport } from "../storage";
+import { toast } from "../ui/overlays";
 import { explain, words } from "../words";
-import type { Choice, SeatCalls } from "./seatCalls";
-import type { DealtTable } from "./useTable";
+import type { Choice, DealtTable, SeatCalls } from "./useTable";
 
 export type Turn = ReturnType<typeof useTurn>;
 
-/** The seat's turn: what the server makes of the selected cards, and the ways to answer. */
+/** The seat's turn: the server's verdict on the selected cards, and the ways to answer. */
 export function useTurn({ match, view, turn }: DealtTable, calls: SeatCalls, hand: Hand) {
   const [ambiguity, setAmbiguity] = useState<{ turn: number; readings: Action[]; reports: boolean }>();
   const hints = useRef({ turn: 0, actions: [] as Action[], shown: 0 });
-  const isGift = view.phase === Phase.TRIBUTE || view.phase === Phase.RETURN;
+  const isTributeOrReturn = view.phase === Phase.TRIBUTE || view.phase === Phase.RETURN;
 
   const cards = cardsOf(hand.selected);
-  const choice: Choice = { cards, kind: hand.meant?.kind, rank: hand.meant?.rank };
-  const question = cards.length ? `${turn} ${cards} ${choice.kind} ${choice.rank}` : undefined;
-  const verdict = useAnswer(question, (signal) => calls.check(choice, signal));
+  const choice: Choice = { cards, kind: hand.intendedAction?.kind, rank: hand.intendedAction?.rank };
+  const selectionKey = cards.length ? `${turn} ${cards} ${choice.kind} ${choice.rank}` : undefined;
+  const verdict = useRequest(selectionKey, (signal) => calls.check(choice, signal));
 
-  // A lead's list is long and tells the player nothing. Knowing that nothing beats a play is a hint.
-  const wantsLegal = turn > 0 && (isGift || (view.toBeat && match.settings?.hints));
-  const listed = useAnswer(wantsLegal ? String(turn) : undefined, calls.legalActions);
+  // The legal actions show which cards may be given, or that nothing beats the play, which counts as a hint.
+  // They are not fetched for a lead, where the list is long and of no use.
+  const wantsLegal = turn > 0 && (isTributeOrReturn || (view.toBeat && match.settings?.hints));
+  const listed = useRequest(wantsLegal ? String(turn) : undefined, calls.legalActions);
   const legal = listed.isCurrent ? listed.value : undefined;
 
   async function send(action: Action, reports: boolean) {
@@ -36,15 +36,15 @@ export function useTurn({ match, view, turn }: DealtTable, calls: SeatCalls, han
 
   return {
     isOpen: turn > 0,
-    isGift,
+    isTributeOrReturn,
     verdict: verdict.value,
-    giftable: isGift ? legal?.flatMap((action) => action.cards) : undefined,
+    givableCards: isTributeOrReturn ? legal?.flatMap((action) => action.cards) : undefined,
     canOnlyPass: legal?.every((action) => action.kind === ActionKind.PASS) ?? false,
     readings: ambiguity?.turn === turn ? ambiguity.readings : undefined,
     chooseReading: (reading: Action) => send(reading, ambiguity?.reports ?? true),
     dropReadings: () => setAmbiguity(undefined),
 
-    /** Asks before it acts, because a refused `Act` uses up one of the turn's tries. */
+    /** Checks the cards before playing them, because a refused `Act` uses up one of the turn's tries. */
     async play(reports = autoReport.value) {
       if (!cards.length) return toast(explain(ErrorReason.MALFORMED));
       const { action, refusal } = await calls.check(choice);
@@ -54,7 +54,7 @@ export function useTurn({ match, view, turn }: DealtTable, calls: SeatCalls, han
     },
 
     async pass() {
-      if (!view.toBeat) return toast(explain(isGift ? ErrorReason.WRONG_PHASE : ErrorReason.MUST_LEAD));
+      if (!view.toBeat) return toast(explain(isTributeOrReturn ? ErrorReason.WRONG_PHASE : ErrorReason.MUST_LEAD));
       hand.clear();
       await calls.act(turn, { kind: ActionKind.PASS });
     },

@@ -1,7 +1,6 @@
 import type { Encounter, Standings } from "guandan/v1/tournament_pb";
-import { Button } from "../ui/Button";
-import { words } from "../words";
-import { percent } from "./figures";
+import { Button } from "../ui/controls";
+import { percent, words } from "../words";
 
 interface Props {
   standings: Standings;
@@ -9,7 +8,7 @@ interface Props {
   onChoose(entries: number[]): void;
 }
 
-/** Each entry's total share and pairs against each other, keyed "entry,opponent". Two entries may meet twice. */
+/** Each entry's summed score and pairs against each opponent, keyed "entry,opponent". They may meet twice. */
 function totalsOf(encounters: Encounter[]) {
   const totals = new Map<string, { share: number; pairs: number }>();
   for (const { entries, scores, pairs } of encounters) {

@@ -1,12 +1,10 @@
 import { type Pair, PairState, type Tournament, TournamentState } from "guandan/v1/tournament_pb";
 import { useState } from "preact/hooks";
-import { tournaments } from "../api/clients";
-import { useAnswer } from "../api/useAnswer";
+import { tournaments, useRequest } from "../api/calls";
 import { linkTo } from "../route";
-import { Button } from "../ui/Button";
-import { useTicks } from "../ui/useTicks";
-import { explain, words } from "../words";
-import { percent } from "./figures";
+import { Button } from "../ui/controls";
+import { useTicks } from "../ui/hooks";
+import { explain, percent, words } from "../words";
 
 /** The standings change too often for this list to follow each change. */
 const REFRESH_MS = 3000;
@@ -14,7 +12,7 @@ const PAIRS_ON_A_PAGE = 20;
 
 interface Props {
   tournament: Tournament;
-  /** Whose pairs. Empty for everyone's. */
+  /** Lists only the pairs in which these entries play, or all pairs if empty. */
   entries: number[];
   onShowAll(): void;
 }
@@ -28,7 +26,7 @@ export function PairList({ tournament, entries, onShowAll }: Props) {
     value: page,
     refusal,
     isCurrent,
-  } = useAnswer(`${pageToken} ${tournament.state} ${ticks}`, (signal) =>
+  } = useRequest(`${pageToken} ${tournament.state} ${ticks}`, (signal) =>
     tournaments.listPairs({ tournamentId: tournament.id, entries, pageToken, pageSize: PAIRS_ON_A_PAGE }, { signal }),
   );
   const next = page?.nextPageToken;

@@ -1,10 +1,9 @@
 import type { Rating, Standing } from "guandan/v1/tournament_pb";
-import { words } from "../words";
-import { percent, signed } from "./figures";
+import { percent, signed, words } from "../words";
 
 export function StandingsTable({ rows }: { rows: Standing[] }) {
   const t = words();
-  const reach = Math.max(1, ...rows.flatMap(({ rating }) => (rating ? [-rating.low, rating.high] : [])));
+  const maxElo = Math.max(1, ...rows.flatMap(({ rating }) => (rating ? [-rating.low, rating.high] : [])));
   return (
     <section class="panel">
       <h2>{t.standings}</h2>
@@ -30,7 +29,7 @@ export function StandingsTable({ rows }: { rows: Standing[] }) {
                 <td>
                   <b>{rating ? signed(rating.elo) : "–"}</b>
                 </td>
-                <td>{rating && <Interval rating={rating} reach={reach} />}</td>
+                <td>{rating && <Interval rating={rating} maxElo={maxElo} />}</td>
                 <td>{row.pairs ? percent(row.score) : "–"}</td>
                 <td>{row.points}</td>
                 <td>{row.pairs}</td>
@@ -45,9 +44,9 @@ export function StandingsTable({ rows }: { rows: Standing[] }) {
   );
 }
 
-/** Every row is drawn on one scale, from `-reach` to `reach`. */
-function Interval({ rating: { low, elo, high }, reach }: { rating: Rating; reach: number }) {
-  const x = (value: number) => `${50 + (value / reach) * 46}%`;
+/** Every row is drawn on one scale, from `-maxElo` to `maxElo`. */
+function Interval({ rating: { low, elo, high }, maxElo }: { rating: Rating; maxElo: number }) {
+  const x = (value: number) => `${50 + (value / maxElo) * 46}%`;
   return (
     <div class="interval-plot">
       <svg aria-hidden="true">

@@ -1,9 +1,9 @@
 import "./tournament.css";
 import { type Standings, type Tournament, TournamentState } from "guandan/v1/tournament_pb";
 import { useEffect, useState } from "preact/hooks";
-import { tournaments } from "../api/clients";
+import { tournaments } from "../api/calls";
 import { type Connection, follow } from "../api/follow";
-import { ConnectionBanner, Page, Pending } from "../ui/Page";
+import { ConnectionBanner, LoadingOrError, Page } from "../ui/Page";
 import { words } from "../words";
 import { CrossTable } from "./CrossTable";
 import { PairList } from "./PairList";
@@ -23,8 +23,8 @@ export function TournamentPage({ tournamentId }: { tournamentId: string }) {
     [tournamentId],
   );
 
-  if (connection.state === "refused") return <Pending refusal={connection.reason} />;
-  if (!latest) return <Pending />;
+  if (connection.state === "refused") return <LoadingOrError refusal={connection.reason} />;
+  if (!latest) return <LoadingOrError />;
   const { tournament, standings } = latest;
   return (
     <Page>

@@ -1,8 +1,9 @@
 import type { ErrorReason } from "guandan/v1/errors_pb";
 import type { ComponentChildren } from "preact";
 import type { Connection } from "../api/follow";
+import { language } from "../storage";
 import { explain, words } from "../words";
-import { TopBar } from "./TopBar";
+import { Button } from "./controls";
 
 /** A page that scrolls. */
 export function Page({ children }: { children: ComponentChildren }) {
@@ -14,7 +15,7 @@ export function Page({ children }: { children: ComponentChildren }) {
   );
 }
 
-/** A page with one thing to say, and the ways on from there. */
+/** A page with one message, a link to the lobby and any further buttons. */
 export function Notice({ text, children }: { text: string; children?: ComponentChildren }) {
   return (
     <Page>
@@ -31,8 +32,8 @@ export function Notice({ text, children }: { text: string; children?: ComponentC
   );
 }
 
-/** Stands in for a page whose content has not come, or will not. */
-export function Pending({ refusal }: { refusal?: ErrorReason }) {
+/** Says that the page is loading or, given a `refusal`, why it could not be loaded. */
+export function LoadingOrError({ refusal }: { refusal?: ErrorReason }) {
   const t = words();
   if (refusal === undefined) {
     return (
@@ -56,5 +57,24 @@ export function ConnectionBanner({ connection }: { connection: Connection }) {
     <div class="toast" role="status">
       {words().reconnecting}
     </div>
+  );
+}
+
+export function TopBar({ children }: { children?: ComponentChildren }) {
+  const t = words();
+  function switchLanguage() {
+    language.value = language.value === "zh" ? "en" : "zh";
+  }
+  return (
+    <header class="top-bar">
+      <a class="brand" href="#/" aria-label={t.lobby}>
+        <img src="icon.svg" alt="" />
+        <span>{t.title}</span>
+      </a>
+      {children}
+      <Button class="quiet language" onClick={switchLanguage}>
+        {t.otherLanguage}
+      </Button>
+    </header>
   );
 }

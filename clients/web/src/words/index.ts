@@ -1,7 +1,7 @@
 import { type Action, ActionKind, Rank } from "guandan/v1/cards_pb";
 import type { ErrorReason } from "guandan/v1/errors_pb";
-import { rankIndex } from "../cards/faces";
-import { language } from "../preferences";
+import { rankLabel } from "../cards/faces";
+import { language } from "../storage";
 import { en, type Words } from "./en";
 import { zh } from "./zh";
 
@@ -22,7 +22,7 @@ export function explain(reason: ErrorReason): string {
 /** Such as "Pair 9" or "Straight from 3". */
 export function describe({ kind, rank, cards }: Action): string {
   const t = words();
-  const index = rank === Rank.BIG_JOKER ? t.jokers.big : rank === Rank.SMALL_JOKER ? t.jokers.small : rankIndex(rank);
+  const index = rank === Rank.BIG_JOKER ? t.jokers.big : rank === Rank.SMALL_JOKER ? t.jokers.small : rankLabel(rank);
   switch (kind) {
     case ActionKind.SINGLE:
     case ActionKind.PAIR:
@@ -39,4 +39,13 @@ export function describe({ kind, rank, cards }: Action): string {
     default:
       return t.kinds[kind];
   }
+}
+
+export function percent(share: number): string {
+  return `${Math.round(share * 100)}%`;
+}
+
+export function signed(value: number): string {
+  const whole = Math.round(value);
+  return whole < 0 ? `−${-whole}` : whole > 0 ? `+${whole}` : "0";
 }
