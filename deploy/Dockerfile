@@ -13,7 +13,7 @@ RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends gcc python3-dev python3-venv
 RUN python3 -m venv /opt/guandan
 COPY . /source
-# An image that fell back to the interpreted engine would only look slow.
+# Fails the build if the engine was not compiled, since the image would otherwise work but be slow.
 RUN GUANDAN_COMPILE=require /opt/guandan/bin/pip install --no-cache-dir /source \
     && /opt/guandan/bin/pip uninstall --yes pip setuptools
 
@@ -24,7 +24,7 @@ COPY --from=build /opt/guandan /opt/guandan
 ENV PATH=/opt/guandan/bin:$PATH \
     GUANDAN_HOST=0.0.0.0 \
     GUANDAN_DATABASE=/data/guandan.db
-# By number, or Kubernetes cannot tell that it is not root.
+# A numeric user, because Kubernetes cannot tell from a name that it is not root.
 USER 10001:10001
 WORKDIR /data
 EXPOSE 50051 8080

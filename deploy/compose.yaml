@@ -9,10 +9,10 @@ services:
     command: [serve]
     environment:
       GUANDAN_DATABASE: postgresql://guandan@postgres/guandan
-      # Outside the URL, a password needs no escaping.
+      # The password is kept out of the URL, where it would need escaping.
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it to a password for the database}
       GUANDAN_ADMIN_TOKEN: ${GUANDAN_ADMIN_TOKEN:?set it to a secret of at least 16 characters}
-      # Published on loopback, the port is within reach of any site that points its own name there.
+      # Refuses other host names, since any website could point its own at 127.0.0.1 and call the published port.
       GUANDAN_ALLOWED_HOSTS: guandan
     ports:
       - 127.0.0.1:50051:50051
@@ -38,7 +38,7 @@ services:
     volumes:
       - postgres:/var/lib/postgresql/data
     healthcheck:
-      # Over TCP, because the first start runs a temporary server on the socket alone.
+      # Checks over TCP, because the first start runs a temporary PostgreSQL that listens only on the Unix socket.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=guandan]
       interval: 2s
       retries: 30

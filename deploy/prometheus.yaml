@@ -1,4 +1,4 @@
-# For compose.yaml.
+# The configuration of the Prometheus that compose.yaml starts.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

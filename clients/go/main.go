@@ -43,13 +43,13 @@ func main() {
 	}
 }
 
-// run reconnects until the server has no more for the token, or refuses it.
+// run plays, and reconnects after failures, until the token's matches are over or the server refuses it.
 func run(server, token string) error {
 	if token == "" {
 		return errors.New("set GUANDAN_TOKEN")
 	}
 	ctx := metadata.AppendToOutgoingContext(context.Background(), "authorization", "Bearer "+token)
-	internalInARow := 0
+	internalErrorsInARow := 0
 	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
 		conn, err := dial(server)
 		if err != nil {
@@ -66,12 +66,12 @@ func run(server, token string) error {
 			err = status.Error(codes.Unavailable, "the server closed the stream")
 		}
 		if !firstMessageAt.IsZero() && time.Since(firstMessageAt) >= healthyAfter {
-			delay, internalInARow = firstDelay, 0
+			delay, internalErrorsInARow = firstDelay, 0
 		}
 		if code := status.Code(err); isTemporary(err) {
-			internalInARow = 0
-		} else if (code == codes.Internal || code == codes.Unknown) && internalInARow < mostInternalRetries {
-			internalInARow++
+			internalErrorsInARow = 0
+		} else if (code == codes.Internal || code == codes.Unknown) && internalErrorsInARow < mostInternalRetries {
+			internalErrorsInARow++
 		} else {
 			return err
 		}
@@ -85,7 +85,7 @@ func isTemporary(err error) bool {
 	case codes.Unavailable, codes.Canceled, codes.DeadlineExceeded:
 		return true
 	case codes.ResourceExhausted:
-		// The server's limits come with details. Without them, a message was too large.
+		// The server's rate limits and quotas carry details. Without any, a message was too large, which no retry fixes.
 		return len(failure.Details()) > 0
 	}
 	return false
@@ -96,18 +96,18 @@ func dial(server string) (*grpc.ClientConn, error) {
 	if !usesTLS {
 		return grpc.NewClient(strings.TrimPrefix(server, "grpc://"), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	}
-	trust := credentials.NewTLS(nil)
-	if authority := os.Getenv("GUANDAN_TLS_CA"); authority != "" {
+	tlsCredentials := credentials.NewTLS(nil)
+	if caFile := os.Getenv("GUANDAN_TLS_CA"); caFile != "" {
 		var err error
-		if trust, err = credentials.NewClientTLSFromFile(authority, ""); err != nil {
+		if tlsCredentials, err = credentials.NewClientTLSFromFile(caFile, ""); err != nil {
 			return nil, err
 		}
 	}
-	return grpc.NewClient(address, grpc.WithTransportCredentials(trust))
+	return grpc.NewClient(address, grpc.WithTransportCredentials(tlsCredentials))
 }
 
-// play answers the turns of one stream, and says why it ended. It calls heard for each message.
-func play(ctx context.Context, client pb.BotServiceClient, heard func()) (pb.StreamEndReason, error) {
+// play answers the turns of one stream, and says why it ended. It calls onMessage for each message.
+func play(ctx context.Context, client pb.BotServiceClient, onMessage func()) (pb.StreamEndReason, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	silence := time.AfterFunc(longestSilence, cancel)
@@ -120,7 +120,7 @@ func play(ctx context.Context, client pb.BotServiceClient, heard func()) (pb.Str
 	request := &pb.PlayRequest{Hello: &pb.Hello{}}
 	for {
 		if request.Hello != nil || len(request.Answers) > 0 {
-			// After io.EOF it is Recv that tells what happened.
+			// io.EOF only says that the stream has ended. The Recv below returns the reason.
 			if err := stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
 				return 0, err
 			}
@@ -130,7 +130,7 @@ func play(ctx context.Context, client pb.BotServiceClient, heard func()) (pb.Str
 			return response.GetEnd().GetReason(), err
 		}
 		silence.Reset(longestSilence)
-		heard()
+		onMessage()
 		for _, refused := range response.GetRefusals() {
 			log.Printf("turn %d was refused: %s", refused.GetTurn(), refused.GetRefusal().GetMessage())
 		}

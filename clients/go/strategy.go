@@ -10,6 +10,7 @@ import (
 func choose(turn *pb.Turn) int {
 	view, actions := turn.GetView(), turn.GetLegalActions()
 	if view.GetToBeat() != nil {
+		// Pass if the partner is winning the trick. Otherwise play the weakest action.
 		if view.GetWinningSeat() == (turn.GetSeat()+2)%4 {
 			return len(actions) - 1
 		}

@@ -4,5 +4,5 @@ description: A referee for Guandan (掼蛋), as one server on a volume or severa
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# For the preStop sleep.
+# Older versions of Kubernetes lack the preStop sleep that the Deployment uses.
 kubeVersion: ">=1.30.0-0"

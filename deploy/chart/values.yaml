@@ -16,7 +16,7 @@ postgres:
   secretKey: uri
 
 sqlite:
-  # The database's name on the volume. To restore a backup that lies there, name it.
+  # The database file's name on the volume. To restore a backup on that volume, give its name.
   file: guandan.db
   size: 10Gi
   # By default, the cluster's. SQLite needs a block device or a local disk, not NFS.
@@ -24,7 +24,7 @@ sqlite:
   existingClaim: ""
 
 adminToken:
-  # A Secret of your own. Without one, the chart draws a token once and keeps it.
+  # A Secret of your own. Without one, the chart generates a token once and keeps it.
   secretName: ""
   secretKey: token
 
@@ -68,10 +68,11 @@ autoscaling:
   enabled: false
   minReplicas: 2
   maxReplicas: 8
-  # Of the CPU request.
+  # A percentage of the CPU request.
   targetCpuPercent: 100
 
-# Each is made when it has a host. They are apart because controllers choose a backend's protocol by annotation.
+# An Ingress is created for each of grpc and http that has a host. They are separate because controllers choose a
+# backend's protocol by annotation.
 ingress:
   className: ""
   grpc:
@@ -100,7 +101,7 @@ monitoring:
   alerts: false
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard: false
-  # What your Prometheus selects by.
+  # The labels by which your Prometheus selects these resources.
   labels: {}
   # The ServiceMonitor's tlsConfig, for a server on TLS. By default it trusts the ca.crt of tls.secretName.
   tlsConfig: {}
@@ -120,7 +121,7 @@ bots:
   runtimeClassName: ""
   nodeSelector: {}
   tolerations: []
-  # Requests equal these limits, so that no entrant gains by a quiet neighbour.
+  # Requests equal these limits, so that no entrant gets extra CPU because another pod is idle.
   resources:
     cpu: "1"
     memory: 1Gi

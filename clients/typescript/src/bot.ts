@@ -12,28 +12,28 @@ const FIRST_DELAY_MS = 100;
 const LONGEST_DELAY_MS = 1_000;
 const TEMPORARY = [Code.Unavailable, Code.Canceled, Code.DeadlineExceeded, Code.Aborted];
 const MOST_INTERNAL_RETRIES = 5;
-const HEALTHY_MS = 10_000;
+const HEALTHY_AFTER_MS = 10_000;
 // The server sends a heartbeat every 10 s, so a longer silence is a dead connection.
-const SILENCE_MS = 35_000;
+const LONGEST_SILENCE_MS = 35_000;
 
 const server = process.env.GUANDAN_SERVER || "127.0.0.1:50051";
 const baseUrl = server.includes("://") ? server.replace(/^grpc/, "http") : `http://${server}`;
 // A token from a file may come with a byte-order mark and a line end, and `trim` removes both.
 const headers = { authorization: `Bearer ${process.env.GUANDAN_TOKEN?.trim() || fail("set GUANDAN_TOKEN")}` };
-const authority = process.env.GUANDAN_TLS_CA;
-const tls = authority ? { ca: await readFile(authority).catch((error: Error) => fail(error.message)) } : {};
+const caFile = process.env.GUANDAN_TLS_CA;
+const tls = caFile ? { ca: await readFile(caFile).catch((error: Error) => fail(error.message)) } : {};
 
-/** Answers the turns of one stream, and says why it ended. It calls `heard` for each message. */
-async function play(heard: () => void): Promise<StreamEndReason | undefined> {
+/** Answers the turns of one stream, and says why it ended. It calls `onMessage` for each message. */
+async function play(onMessage: () => void): Promise<StreamEndReason | undefined> {
   const sessionManager = new Http2SessionManager(baseUrl, {}, tls);
   const client = createClient(BotService, createGrpcTransport({ baseUrl, sessionManager }));
-  const silence = setTimeout(() => sessionManager.abort(), SILENCE_MS);
+  const silence = setTimeout(() => sessionManager.abort(), LONGEST_SILENCE_MS);
   const requests = new PassThrough({ objectMode: true });
   requests.write({ hello: {} });
   try {
     for await (const { refusals, turns, end } of client.play(requests, { headers })) {
       silence.refresh();
-      heard();
+      onMessage();
       for (const { turn, refusal } of refusals) {
         console.error(`turn ${turn} was refused: ${refusal?.message}`);
       }
@@ -57,12 +57,12 @@ async function play(heard: () => void): Promise<StreamEndReason | undefined> {
   }
 }
 
-function kindOf({ code, cause, details, rawMessage }: ConnectError): "temporary" | "internal" | "final" {
-  // Node's errors have a cause, and half a message is a protocol error. Both mean a cut connection.
+function classify({ code, cause, details, rawMessage }: ConnectError): "temporary" | "internal" | "final" {
+  // A cut connection shows as an error of Node's, which sets `cause`, or as a protocol error in mid-message.
   if (TEMPORARY.includes(code) || cause || rawMessage.startsWith("protocol error")) {
     return "temporary";
   }
-  // The server's limits come with details. Without them, a message was too large.
+  // The server's rate limits and quotas carry details. Without any, a message was too large, which no retry fixes.
   if (code === Code.ResourceExhausted && details.length > 0) {
     return "temporary";
   }
@@ -78,7 +78,7 @@ if (!URL.canParse(baseUrl)) {
   fail(`GUANDAN_SERVER must be host:port or grpcs://host:port, not ${server}`);
 }
 let delayMs = FIRST_DELAY_MS;
-let internalInARow = 0;
+let internalErrorsInARow = 0;
 while (true) {
   let firstMessageAt = Infinity;
   let failure = new ConnectError("the server closed the stream", Code.Unavailable);
@@ -95,12 +95,12 @@ while (true) {
     }
     failure = error;
   }
-  if (performance.now() - firstMessageAt >= HEALTHY_MS) {
-    [delayMs, internalInARow] = [FIRST_DELAY_MS, 0];
+  if (performance.now() - firstMessageAt >= HEALTHY_AFTER_MS) {
+    [delayMs, internalErrorsInARow] = [FIRST_DELAY_MS, 0];
   }
-  const kind = kindOf(failure);
-  internalInARow = kind === "internal" ? internalInARow + 1 : 0;
-  if (kind === "final" || internalInARow > MOST_INTERNAL_RETRIES) {
+  const kind = classify(failure);
+  internalErrorsInARow = kind === "internal" ? internalErrorsInARow + 1 : 0;
+  if (kind === "final" || internalErrorsInARow > MOST_INTERNAL_RETRIES) {
     fail(failure.rawMessage);
   }
   console.error(`retrying ${server} after ${failure.message}`);

@@ -3,6 +3,7 @@ import { ActionKind } from "./generated/guandan/v1/cards_pb.js";
 
 /** An index into the turn's legal actions, which come weakest first with any pass last. */
 export function choose({ seat, view, legalActions }: Turn): number {
+  // Pass if the partner is winning the trick.
   if (view?.winningSeat === (seat + 2) % 4) {
     return legalActions.findIndex((action) => action.kind === ActionKind.PASS);
   }

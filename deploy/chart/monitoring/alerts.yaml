@@ -3,7 +3,7 @@ groups:
   - name: guandan
     rules:
       - alert: GuandanDown
-        # absent() takes its labels from a bare selector, and has none for a comparison.
+        # absent() is given a plain selector, because around a comparison it would return no labels.
         expr: max by (job, namespace) (up{job="guandan"}) == 0 or absent(up{job="guandan"})
         for: 2m
         labels: {severity: critical}

@@ -1,4 +1,4 @@
-{{/* Short enough to leave room for an entrant's name in a Job's. */}}
+{{/* The release's name, cut short so that a bot's Job can add the entrant's name to it. */}}
 {{- define "guandan.name" -}}
 {{- $name := contains "guandan" .Release.Name | ternary .Release.Name (printf "%s-guandan" .Release.Name) -}}
 {{- if gt (len $name) 30 -}}

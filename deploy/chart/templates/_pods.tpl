@@ -1,7 +1,7 @@
-{{/* What every pod has: the restricted Pod Security level, and no knowledge of the cluster. */}}
+{{/* Settings for every pod: the restricted Pod Security level, and no access to the cluster's API. */}}
 {{- define "guandan.confinedPod" -}}
 automountServiceAccountToken: false
-# A Service named guandan would otherwise set variables that begin as the server's settings do.
+# Otherwise a Service named guandan would add GUANDAN_* variables, which the server would read as settings.
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
@@ -27,7 +27,7 @@ securityContext:
     drop: [ALL]
 {{- end -}}
 
-{{/* A setting as its variable's text. Helm by itself would write a million as 1e+06. */}}
+{{/* Formats a setting for an environment variable. Helm by itself would write a million as 1e+06. */}}
 {{- define "guandan.settingText" -}}
 {{- if kindIs "slice" . }}{{ join "," . }}{{ else if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}
 {{- end -}}

@@ -13,7 +13,7 @@ spec:
   runtimeClassName: {{ quote . }}
   {{- end }}
   {{- pick $bots "nodeSelector" "tolerations" | toYaml | nindent 2 }}
-  # Look-ups would carry cards out of the cluster, and so to another slot.
+  # Bots get no DNS, because one could pass its cards to its partner in the names that it looks up.
   dnsPolicy: None
   dnsConfig:
     nameservers: [127.0.0.1]
@@ -59,7 +59,7 @@ spec:
     - name: authority
       secret:
         secretName: {{ quote $tls.secretName }}
-        # The server's key is in the same Secret.
+        # Mounts only ca.crt, because the same Secret holds the server's private key.
         items: [{key: ca.crt, path: ca.crt}]
     {{- end }}
     {{- if $tls.mutual }}
@@ -101,7 +101,7 @@ metadata:
   name: {{ $name }}-{{ $entrantName }}-{{ $slot }}-{{ fromYaml $pod | toJson | sha256sum | trunc 6 }}
   labels: {{- include "guandan.labels" $ | nindent 4 }}
 spec:
-  # The tournament's rules decide when a crashing bot is out.
+  # High, so that it is the tournament, not Kubernetes, that decides when to give up on a crashing bot.
   backoffLimit: 1000
   # Two pods with one token would take the seat from each other.
   podReplacementPolicy: Failed

@@ -1,8 +1,8 @@
 {{- $name := include "guandan.name" . }}
 {{- $postgres := .Values.postgres.secretName }}
 {{- $tls := .Values.tls }}
-{{- /* A replica serves on until the Service has stopped sending it callers. A lone server has nobody to leave them to. */}}
-{{- $linger := empty $postgres | ternary 0 5 }}
+{{- /* A stopping replica keeps serving for this many seconds, until the Service sends its callers to the others. On SQLite there are no others. */}}
+{{- $stopDelay := empty $postgres | ternary 0 5 }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -19,7 +19,7 @@ spec:
       maxSurge: 1
       maxUnavailable: 0
     {{- else }}
-    # The old server holds the database's lock until it ends.
+    # The new server cannot start until the old one has exited and released the database's lock.
     type: Recreate
     {{- end }}
   selector:
@@ -32,7 +32,7 @@ spec:
       {{- end }}
     spec:
       {{- include "guandan.confinedPod" . | nindent 6 }}
-      terminationGracePeriodSeconds: {{ add $linger (ceil .Values.settings.drain_seconds) 5 }}
+      terminationGracePeriodSeconds: {{ add $stopDelay (ceil .Values.settings.drain_seconds) 5 }}
       {{- with pick .Values "nodeSelector" "tolerations" "affinity" }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
@@ -88,7 +88,7 @@ spec:
             - name: GUANDAN_{{ upper $setting }}
               value: {{ include "guandan.settingText" $value | quote }}
             {{- end }}
-          # HTTP opens before the live matches are loaded, and gRPC after.
+          # The HTTP port answers once the database is migrated. The gRPC port opens later, when the live matches are loaded.
           startupProbe:
             {{- include "guandan.probe" (dict "tls" $tls "path" "/healthz" "openPort" "http") | nindent 12 }}
             periodSeconds: 1
@@ -100,11 +100,11 @@ spec:
             {{- include "guandan.probe" (dict "tls" $tls "path" "/healthz" "openPort" "http") | nindent 12 }}
             periodSeconds: 10
             failureThreshold: 6
-          {{- if $linger }}
+          {{- if $stopDelay }}
           lifecycle:
             preStop:
               sleep:
-                seconds: {{ $linger }}
+                seconds: {{ $stopDelay }}
           {{- end }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}

@@ -21,7 +21,7 @@ spec:
       {{- end }}
 {{- end }}
 {{- if $monitoring.alerts }}
-{{- /* The operator names a job after its Service. Two releases must not answer for each other. */}}
+{{- /* The Prometheus Operator names a job after its Service. Selecting by job and namespace keeps other releases out of these alerts. */}}
 {{- $thisRelease := printf "job=%q, namespace=%q" $name .Release.Namespace }}
 ---
 apiVersion: monitoring.coreos.com/v1

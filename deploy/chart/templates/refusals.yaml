@@ -1,4 +1,4 @@
-{{- /* Values that are each valid, but not together. */ -}}
+{{- /* Fails the installation for values that are each valid but cannot be used together. */ -}}
 {{- with .Values }}
 {{- if and (not .postgres.secretName) (or .autoscaling.enabled (gt (int .replicas) 1)) }}
 {{- fail "SQLite serves one replica: for several, or for autoscaling, set postgres.secretName" }}
