@@ -67,7 +67,7 @@ class Account(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1 to 64 printable characters, and unique."""
+    """1 to 64 printable characters, and unique in the same way as `Entry.name`."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -189,7 +189,7 @@ class ListAccountsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """Defaults to 50, and is cut to 200."""
+    """Defaults to 50. More than 200 counts as 200."""
     page_token: _builtins.str
     """The previous response's `next_page_token`."""
     def __init__(
@@ -302,7 +302,7 @@ class ListTokensRequest(_message.Message):
     scope: _builtins.str
     """The match or tournament whose tokens to list. Empty for the admin and account tokens."""
     page_size: _builtins.int
-    """Defaults to 50, and is cut to 200."""
+    """Defaults to 50. More than 200 counts as 200."""
     page_token: _builtins.str
     """The previous response's `next_page_token`."""
     def __init__(

@@ -40,7 +40,7 @@ class AccountServiceStub:
     ListTokens: _grpc.UnaryUnaryMultiCallable[_account_service_pb2.ListTokensRequest, _account_service_pb2.ListTokensResponse]
     """Lists tokens by id, without their secrets."""
     RevokeToken: _grpc.UnaryUnaryMultiCallable[_account_service_pb2.RevokeTokenRequest, _account_service_pb2.RevokeTokenResponse]
-    """Makes a token useless, and closes its streams."""
+    """Revokes a token, and closes its streams."""
 
 @_typing.type_check_only
 class AccountServiceAsyncStub(AccountServiceStub):
@@ -56,7 +56,7 @@ class AccountServiceAsyncStub(AccountServiceStub):
     ListTokens: _aio.UnaryUnaryMultiCallable[_account_service_pb2.ListTokensRequest, _account_service_pb2.ListTokensResponse]  # type: ignore[assignment]
     """Lists tokens by id, without their secrets."""
     RevokeToken: _aio.UnaryUnaryMultiCallable[_account_service_pb2.RevokeTokenRequest, _account_service_pb2.RevokeTokenResponse]  # type: ignore[assignment]
-    """Makes a token useless, and closes its streams."""
+    """Revokes a token, and closes its streams."""
 
 class AccountServiceServicer(metaclass=_abc_1.ABCMeta):
     """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself."""
@@ -99,6 +99,6 @@ class AccountServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _account_service_pb2.RevokeTokenRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_account_service_pb2.RevokeTokenResponse, _abc.Awaitable[_account_service_pb2.RevokeTokenResponse]]:
-        """Makes a token useless, and closes its streams."""
+        """Revokes a token, and closes its streams."""
 
 def add_AccountServiceServicer_to_server(servicer: AccountServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -26,7 +26,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class PlayRequest(_message.Message):
-    """Whatever the bot has to say. Batching saves most of the cost of a move."""
+    """A message from the bot. Sending several answers in one message saves most of the cost of a move."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -62,7 +62,7 @@ Global___PlayRequest: _TypeAlias = PlayRequest  # noqa: Y015
 
 @_typing.final
 class Hello(_message.Message):
-    """How the bot wants to be served."""
+    """The bot's options for this stream."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -70,13 +70,13 @@ class Hello(_message.Message):
     OMIT_LEGAL_ACTIONS_FIELD_NUMBER: _builtins.int
     CONFIRMS_READY_FIELD_NUMBER: _builtins.int
     capacity: _builtins.int
-    """How many turns it can think about at once. Further turns wait, with their clocks stopped for a bounded
-    grace, and a tournament gives it no more tables than this. Defaults to 1.
+    """How many turns it can think about at once. Further turns are held back, and for a limited time their clocks
+    do not run. A tournament gives the bot no more tables than this. Defaults to 1.
     """
     omit_legal_actions: _builtins.bool
     """Leave `Turn.legal_actions` empty, for a bot that lists its own."""
     confirms_ready: _builtins.bool
-    """The bot sends `Ready` for each seating. Otherwise being connected is being ready."""
+    """The bot sends `Ready` for each seating. Otherwise it counts as ready once it is connected."""
     def __init__(
         self,
         *,
@@ -166,7 +166,7 @@ Global___Answer: _TypeAlias = Answer  # noqa: Y015
 
 @_typing.final
 class PlayResponse(_message.Message):
-    """Whatever is pending, to be handled in the order of these fields. The server answers the hello at once,
+    """Everything that is new for the bot, to be handled in the order of these fields. The server answers the hello at once,
     and sends an empty message as a heartbeat when it has been silent for a while (10 s by default).
     """
 
@@ -189,7 +189,7 @@ class PlayResponse(_message.Message):
 
     @_builtins.property
     def updates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Update]:
-        """The ends of deals and matches, for seats that have no turn to carry them."""
+        """Events that end a deal or a match, for seats that have no turn to deliver them with."""
 
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
@@ -288,7 +288,9 @@ class Turn(_message.Message):
 
     @_builtins.property
     def legal_actions(self) -> _containers.RepeatedCompositeFieldContainer[_cards_pb2.Action]:
-        """One action of each class, by kind, then length, then weakest first. Any pass comes last."""
+        """Ordered by kind, then length, then weakest first, with any pass last. Plays that differ only in their
+        suits are listed once, but straight flushes once for each suit.
+        """
 
     def __init__(
         self,
@@ -381,7 +383,7 @@ Global___RefusedAnswer: _TypeAlias = RefusedAnswer  # noqa: Y015
 
 @_typing.final
 class ReportFaultRequest(_message.Message):
-    """A launcher's report."""
+    """A report that a bot's process crashed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -403,7 +405,7 @@ Global___ReportFaultRequest: _TypeAlias = ReportFaultRequest  # noqa: Y015
 
 @_typing.final
 class ReportFaultResponse(_message.Message):
-    """The report was taken."""
+    """The crash was recorded."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -42,7 +42,7 @@ class BotServiceServicer:
 
     def ReportFault(self, request, context):
         """Records that the bot behind this token crashed, in one match that it is playing or else in its next.
-        For launchers. Needs a seat, account or slot token.
+        For the program that starts and watches the bot's process. Needs a seat, account or slot token.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -37,7 +37,7 @@ class BotServiceStub:
     """
     ReportFault: _grpc.UnaryUnaryMultiCallable[_bot_service_pb2.ReportFaultRequest, _bot_service_pb2.ReportFaultResponse]
     """Records that the bot behind this token crashed, in one match that it is playing or else in its next.
-    For launchers. Needs a seat, account or slot token.
+    For the program that starts and watches the bot's process. Needs a seat, account or slot token.
     """
 
 @_typing.type_check_only
@@ -51,7 +51,7 @@ class BotServiceAsyncStub(BotServiceStub):
     """
     ReportFault: _aio.UnaryUnaryMultiCallable[_bot_service_pb2.ReportFaultRequest, _bot_service_pb2.ReportFaultResponse]  # type: ignore[assignment]
     """Records that the bot behind this token crashed, in one match that it is playing or else in its next.
-    For launchers. Needs a seat, account or slot token.
+    For the program that starts and watches the bot's process. Needs a seat, account or slot token.
     """
 
 class BotServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -74,7 +74,7 @@ class BotServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_bot_service_pb2.ReportFaultResponse, _abc.Awaitable[_bot_service_pb2.ReportFaultResponse]]:
         """Records that the bot behind this token crashed, in one match that it is playing or else in its next.
-        For launchers. Needs a seat, account or slot token.
+        For the program that starts and watches the bot's process. Needs a seat, account or slot token.
         """
 
 def add_BotServiceServicer_to_server(servicer: BotServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -276,13 +276,13 @@ class Action(_message.Message):
     and the small joker for four jokers.
     """
     report: _builtins.int
-    """Under `manual_report`, the cards that this play leaves, if 1 to 10. A play without the right
-    number stands, but bars the seat for the trick. Every action that the server sends has it right.
+    """Under `manual_report`, how many cards the seat has left after this play, if 1 to 10. With a wrong or missing
+    number the play counts, but the seat must pass for the rest of the trick. The server's actions have it filled in.
     """
     @_builtins.property
     def cards(self) -> _containers.RepeatedScalarFieldContainer[Global___Card.ValueType]:
-        """The physical cards, so a wild appears as itself. The server takes them in any order. It lays
-        them out with a triple before its pair, a run from its low end, and wilds where they stand in.
+        """The physical cards, so a wild appears as itself. The server accepts them in any order. It sends a triple
+        before its pair, a run from its low end, and each wild in the place of the card that it stands for.
         """
 
     def __init__(

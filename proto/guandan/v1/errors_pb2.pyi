@@ -62,7 +62,7 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_SWITCHED_OFF: _ErrorReason.ValueType  # 25
     """The match has hints or autoplay switched off."""
     ERROR_REASON_SEALED: _ErrorReason.ValueType  # 26
-    """The board is closed until every table has finished it."""
+    """The match is hidden until every table that plays the same deals has finished them."""
     ERROR_REASON_TOKEN_REQUIRED: _ErrorReason.ValueType  # 40
     """The call needs a token."""
     ERROR_REASON_BAD_TOKEN: _ErrorReason.ValueType  # 41
@@ -74,7 +74,7 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_RATE_LIMITED: _ErrorReason.ValueType  # 60
     """The caller is making calls too fast."""
     ERROR_REASON_LIMIT_REACHED: _ErrorReason.ValueType  # 61
-    """The caller, or the server, has as many of these as it may."""
+    """The caller, or the server, has reached a limit, such as on live matches or open streams."""
     ERROR_REASON_UNAVAILABLE: _ErrorReason.ValueType  # 80
     """The server cannot store or serve just now. Sending the same request again is safe."""
     ERROR_REASON_UNREADABLE: _ErrorReason.ValueType  # 81
@@ -83,7 +83,7 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """A fault in the server."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
-    """Why the server said no. A failed call carries a `google.rpc.ErrorInfo` whose domain is "guandan" and whose
+    """Why the server refused a call. A failed call carries a `google.rpc.ErrorInfo` whose domain is "guandan" and whose
     reason is one of these names without the prefix, and a `Refusal`. docs/errors.md says what to do about each.
     """
 
@@ -123,7 +123,7 @@ ERROR_REASON_SEAT_TAKEN: ErrorReason.ValueType  # 24
 ERROR_REASON_SWITCHED_OFF: ErrorReason.ValueType  # 25
 """The match has hints or autoplay switched off."""
 ERROR_REASON_SEALED: ErrorReason.ValueType  # 26
-"""The board is closed until every table has finished it."""
+"""The match is hidden until every table that plays the same deals has finished them."""
 ERROR_REASON_TOKEN_REQUIRED: ErrorReason.ValueType  # 40
 """The call needs a token."""
 ERROR_REASON_BAD_TOKEN: ErrorReason.ValueType  # 41
@@ -135,7 +135,7 @@ ERROR_REASON_NOT_YOUR_SEAT: ErrorReason.ValueType  # 43
 ERROR_REASON_RATE_LIMITED: ErrorReason.ValueType  # 60
 """The caller is making calls too fast."""
 ERROR_REASON_LIMIT_REACHED: ErrorReason.ValueType  # 61
-"""The caller, or the server, has as many of these as it may."""
+"""The caller, or the server, has reached a limit, such as on live matches or open streams."""
 ERROR_REASON_UNAVAILABLE: ErrorReason.ValueType  # 80
 """The server cannot store or serve just now. Sending the same request again is safe."""
 ERROR_REASON_UNREADABLE: ErrorReason.ValueType  # 81

@@ -83,7 +83,7 @@ class Event(_message.Message):
     """When the server decided it, in milliseconds since 1970."""
     @_builtins.property
     def decision(self) -> Global___Decision:
-        """For `played` and `card_chosen`: how the action came about."""
+        """For `played` and `card_chosen`: who chose the action, and how long it took."""
 
     @_builtins.property
     def played(self) -> Global___Played:
@@ -151,7 +151,7 @@ class Event(_message.Message):
 
     @_builtins.property
     def presence_changed(self) -> Global___PresenceChanged:
-        """A seat dropped or returned."""
+        """A seat disconnected or reconnected."""
 
     @_builtins.property
     def autoplay_changed(self) -> Global___AutoplayChanged:
@@ -204,7 +204,7 @@ Global___Event: _TypeAlias = Event  # noqa: Y015
 
 @_typing.final
 class Decision(_message.Message):
-    """How an action came about."""
+    """Who chose an action, on which turn, and how long it took."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -256,7 +256,7 @@ class Played(_message.Message):
     """The report was missing or wrong, so the seat can only pass for the rest of the trick."""
     @_builtins.property
     def action(self) -> _cards_pb2.Action:
-        """The move, as judged."""
+        """The move, with its kind and rank filled in."""
 
     def __init__(
         self,
@@ -348,7 +348,7 @@ class DealStarted(_message.Message):
     level: _cards_pb2.Rank.ValueType
     """The deal's level. Its hearts are wild."""
     level_team: _builtins.int
-    """Whose level it is. Unset until a team has gained."""
+    """The team whose level the deal is played at. Unset until a team has gone up."""
     @_builtins.property
     def team_levels(self) -> _containers.RepeatedScalarFieldContainer[_cards_pb2.Rank.ValueType]:
         """Both teams' levels."""
@@ -501,7 +501,7 @@ class TributePaid(_message.Message):
     TRANSFERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def transfers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Transfer]:
-        """The one to first place comes first."""
+        """The tribute paid to first place comes first."""
 
     def __init__(
         self,
@@ -576,11 +576,11 @@ class DealEnded(_message.Message):
     FAILURES_FIELD_NUMBER: _builtins.int
     LEFTOVERS_FIELD_NUMBER: _builtins.int
     gain: _builtins.int
-    """The levels that first place's team earned, not capped at A. 0 is a draw."""
+    """How many levels the team of the first seat out goes up, even if that would pass A. 0 is a draw."""
     next_level: _cards_pb2.Rank.ValueType
     """The level of the next deal, if there is one."""
     next_level_team: _builtins.int
-    """Whose level that is."""
+    """The team whose level that is."""
     @_builtins.property
     def order(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The two or three seats that went out, first place first."""
@@ -591,7 +591,7 @@ class DealEnded(_message.Message):
 
     @_builtins.property
     def failures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """By team, the deals failed at its own A since it last went back to 2."""
+        """By team, how many deals it has played at its own A without passing A, since it last went back to 2."""
 
     @_builtins.property
     def leftovers(self) -> _containers.RepeatedCompositeFieldContainer[_cards_pb2.Cards]:
@@ -747,7 +747,7 @@ class PresenceChanged(_message.Message):
     seat: _builtins.int
     """The seat."""
     away: _builtins.bool
-    """True for a drop, false for a return."""
+    """True if it disconnected, false if it reconnected."""
     def __init__(
         self,
         *,

@@ -152,9 +152,9 @@ class Match(_message.Message):
     id: _builtins.str
     """Chosen by the server."""
     state: Global___MatchState.ValueType
-    """Where the match is in its life."""
+    """Whether it is waiting, in play or over."""
     secret_hash: _builtins.str
-    """The SHA-256, in hex, of the secret that the deals follow from."""
+    """The SHA-256, in hex, of the secret from which the deals are shuffled."""
     secret: _builtins.str
     """That secret in hex, once nothing that uses it is still being played."""
     prearranged: _builtins.bool
@@ -228,7 +228,7 @@ class MatchSettings(_message.Message):
     PACE_MS_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     deals: _builtins.int
-    """End after so many deals, at most 500, unless a team passes A first. 0 plays until a team does."""
+    """End after this many deals, at most 500, unless a team passes A first. 0 plays until a team does."""
     is_private: _builtins.bool
     """Unlisted, and open only to the match's own tokens, its accounts and the admin."""
     hints: _builtins.bool
@@ -306,11 +306,11 @@ class Clock(_message.Message):
     applies. 0 is no limit.
     """
     max_tries: _builtins.int
-    """The refused actions that one turn may take, from 1 to 100. The last makes the seat's weakest move.
+    """After this many refused actions on one turn, the server makes the seat's weakest move. From 1 to 100.
     Defaults to 10.
     """
     max_timeouts: _builtins.int
-    """`absence_policy` applies once the server has made a seat's weakest move so many times, whether for a
+    """`absence_policy` applies once the server has made a seat's weakest move this many times, whether for a
     timeout, for too many tries or for a fault; or once as many crashes have been reported. Defaults to 3.
     """
     absence_policy: Global___AbsencePolicy.ValueType
@@ -346,7 +346,7 @@ class Player(_message.Message):
     kind: Global___PlayerKind.ValueType
     """Unspecified leaves the seat open for `JoinMatch`."""
     name: _builtins.str
-    """At most 64 printable characters. It is the player's own claim: show it as text, never as markup."""
+    """At most 64 printable characters. The player chooses it, so show it as text, never as markup."""
     strategy: _builtins.str
     """For a built-in bot: "random", "greedy" or "heuristic" (the default)."""
     account: _builtins.str
@@ -384,7 +384,7 @@ class Seat(_message.Message):
     autoplay: _builtins.bool
     """The server is playing for it."""
     bank_ms: _builtins.int
-    """What is left of its bank, before any open turn."""
+    """What is left of its `Clock.bank_ms`, not counting time spent on an open turn."""
     time_left_ms: _builtins.int
     """While it has an open turn with a limit: the time until that turn times out, bank included."""
     @_builtins.property
@@ -393,7 +393,7 @@ class Seat(_message.Message):
 
     @_builtins.property
     def tally(self) -> Global___Tally:
-        """Its conduct. Set once the match is over and not sealed."""
+        """Its counts of actions, time and faults. Set once the match is over and not sealed."""
 
     def __init__(
         self,
@@ -470,7 +470,7 @@ class DealResult(_message.Message):
     level: _cards_pb2.Rank.ValueType
     """The level that it was played at."""
     gain: _builtins.int
-    """The levels that first place's team earned, not capped at A. 0 is a draw."""
+    """How many levels the team of the first seat out goes up, even if that would pass A. 0 is a draw."""
     @_builtins.property
     def order(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The two or three seats that went out, first place first."""

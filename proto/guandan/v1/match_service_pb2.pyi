@@ -151,7 +151,7 @@ Global___CreateMatchResponse: _TypeAlias = CreateMatchResponse  # noqa: Y015
 
 @_typing.final
 class GetMatchRequest(_message.Message):
-    """Which match, and through whose eyes."""
+    """Which match, and which seat's view of it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -218,7 +218,7 @@ class ListMatchesRequest(_message.Message):
     STATES_FIELD_NUMBER: _builtins.int
     TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """Defaults to 50, and is cut to 200."""
+    """Defaults to 50. More than 200 counts as 200."""
     page_token: _builtins.str
     """The previous response's `next_page_token`."""
     tournament_id: _builtins.str
@@ -273,7 +273,7 @@ Global___ListMatchesResponse: _TypeAlias = ListMatchesResponse  # noqa: Y015
 
 @_typing.final
 class JoinMatchRequest(_message.Message):
-    """Who sits where."""
+    """A request for a seat."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -337,7 +337,7 @@ Global___JoinMatchResponse: _TypeAlias = JoinMatchResponse  # noqa: Y015
 
 @_typing.final
 class WatchMatchRequest(_message.Message):
-    """Which match, through whose eyes, and from where."""
+    """Which match, which seat's view of it, and from which event."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -897,7 +897,7 @@ class ListEventsRequest(_message.Message):
     seat: _builtins.int
     """A seat that the token holds."""
     page_size: _builtins.int
-    """Defaults to, and is cut to, 1,000."""
+    """Defaults to 1,000, which is also the most."""
     page_token: _builtins.str
     """The previous response's `next_page_token`."""
     def __init__(

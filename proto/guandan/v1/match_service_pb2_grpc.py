@@ -153,7 +153,7 @@ class MatchServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CheckAction(self, request, context):
-        """Judges cards without playing them or using up a try. For the seat, in or out of turn.
+        """Checks cards without playing them or counting towards `Clock.max_tries`. For the seat, in or out of turn.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -174,7 +174,7 @@ class MatchServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SetAutoplay(self, request, context):
-        """Has the server play for the seat, if the match allows it, or stop. For the seat.
+        """Turns the server's play for the seat on, if the match allows it, or off. For the seat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -209,14 +209,14 @@ class MatchServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListEvents(self, request, context):
-        """Pages through the log. For a viewer. Once the secret is revealed, the events show every hand.
+        """Pages through the log. For a viewer. Once `Match.secret` is set, the events show every hand.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetMatchLog(self, request, context):
-        """The match log that `guandan verify` reads. For a viewer once the secret is revealed, and for the admin at any time.
+        """The match log that `guandan verify` reads. For a viewer once `Match.secret` is set, and for the admin at any time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

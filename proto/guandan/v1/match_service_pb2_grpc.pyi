@@ -49,13 +49,13 @@ class MatchServiceStub:
     Act: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.ActRequest, _match_service_pb2.ActResponse]
     """Answers a turn, and returns once the action is on disk. For the seat."""
     CheckAction: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.CheckActionRequest, _match_service_pb2.CheckActionResponse]
-    """Judges cards without playing them or using up a try. For the seat, in or out of turn."""
+    """Checks cards without playing them or counting towards `Clock.max_tries`. For the seat, in or out of turn."""
     ArrangeHand: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.ArrangeHandRequest, _match_service_pb2.ArrangeHandResponse]
     """Splits the hand into few plays, and finds its straight flushes. For the seat."""
     GetHint: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.GetHintRequest, _match_service_pb2.GetHintResponse]
     """Suggests actions for the open turn, if the match allows hints. For the seat."""
     SetAutoplay: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.SetAutoplayRequest, _match_service_pb2.SetAutoplayResponse]
-    """Has the server play for the seat, if the match allows it, or stop. For the seat."""
+    """Turns the server's play for the seat on, if the match allows it, or off. For the seat."""
     PauseMatch: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.PauseMatchRequest, _match_service_pb2.PauseMatchResponse]
     """Stops the play and the clocks. For the host."""
     ResumeMatch: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.ResumeMatchRequest, _match_service_pb2.ResumeMatchResponse]
@@ -65,9 +65,9 @@ class MatchServiceStub:
     DeleteMatch: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.DeleteMatchRequest, _match_service_pb2.DeleteMatchResponse]
     """Removes a match that is over or unreadable, with its tokens. For the admin."""
     ListEvents: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.ListEventsRequest, _match_service_pb2.ListEventsResponse]
-    """Pages through the log. For a viewer. Once the secret is revealed, the events show every hand."""
+    """Pages through the log. For a viewer. Once `Match.secret` is set, the events show every hand."""
     GetMatchLog: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.GetMatchLogRequest, _match_service_pb2.GetMatchLogResponse]
-    """The match log that `guandan verify` reads. For a viewer once the secret is revealed, and for the admin at any time."""
+    """The match log that `guandan verify` reads. For a viewer once `Match.secret` is set, and for the admin at any time."""
 
 @_typing.type_check_only
 class MatchServiceAsyncStub(MatchServiceStub):
@@ -92,13 +92,13 @@ class MatchServiceAsyncStub(MatchServiceStub):
     Act: _aio.UnaryUnaryMultiCallable[_match_service_pb2.ActRequest, _match_service_pb2.ActResponse]  # type: ignore[assignment]
     """Answers a turn, and returns once the action is on disk. For the seat."""
     CheckAction: _aio.UnaryUnaryMultiCallable[_match_service_pb2.CheckActionRequest, _match_service_pb2.CheckActionResponse]  # type: ignore[assignment]
-    """Judges cards without playing them or using up a try. For the seat, in or out of turn."""
+    """Checks cards without playing them or counting towards `Clock.max_tries`. For the seat, in or out of turn."""
     ArrangeHand: _aio.UnaryUnaryMultiCallable[_match_service_pb2.ArrangeHandRequest, _match_service_pb2.ArrangeHandResponse]  # type: ignore[assignment]
     """Splits the hand into few plays, and finds its straight flushes. For the seat."""
     GetHint: _aio.UnaryUnaryMultiCallable[_match_service_pb2.GetHintRequest, _match_service_pb2.GetHintResponse]  # type: ignore[assignment]
     """Suggests actions for the open turn, if the match allows hints. For the seat."""
     SetAutoplay: _aio.UnaryUnaryMultiCallable[_match_service_pb2.SetAutoplayRequest, _match_service_pb2.SetAutoplayResponse]  # type: ignore[assignment]
-    """Has the server play for the seat, if the match allows it, or stop. For the seat."""
+    """Turns the server's play for the seat on, if the match allows it, or off. For the seat."""
     PauseMatch: _aio.UnaryUnaryMultiCallable[_match_service_pb2.PauseMatchRequest, _match_service_pb2.PauseMatchResponse]  # type: ignore[assignment]
     """Stops the play and the clocks. For the host."""
     ResumeMatch: _aio.UnaryUnaryMultiCallable[_match_service_pb2.ResumeMatchRequest, _match_service_pb2.ResumeMatchResponse]  # type: ignore[assignment]
@@ -108,9 +108,9 @@ class MatchServiceAsyncStub(MatchServiceStub):
     DeleteMatch: _aio.UnaryUnaryMultiCallable[_match_service_pb2.DeleteMatchRequest, _match_service_pb2.DeleteMatchResponse]  # type: ignore[assignment]
     """Removes a match that is over or unreadable, with its tokens. For the admin."""
     ListEvents: _aio.UnaryUnaryMultiCallable[_match_service_pb2.ListEventsRequest, _match_service_pb2.ListEventsResponse]  # type: ignore[assignment]
-    """Pages through the log. For a viewer. Once the secret is revealed, the events show every hand."""
+    """Pages through the log. For a viewer. Once `Match.secret` is set, the events show every hand."""
     GetMatchLog: _aio.UnaryUnaryMultiCallable[_match_service_pb2.GetMatchLogRequest, _match_service_pb2.GetMatchLogResponse]  # type: ignore[assignment]
-    """The match log that `guandan verify` reads. For a viewer once the secret is revealed, and for the admin at any time."""
+    """The match log that `guandan verify` reads. For a viewer once `Match.secret` is set, and for the admin at any time."""
 
 class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
     """For frontends and scripts. Send any token as the metadata `authorization: Bearer TOKEN`.
@@ -174,7 +174,7 @@ class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _match_service_pb2.CheckActionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_match_service_pb2.CheckActionResponse, _abc.Awaitable[_match_service_pb2.CheckActionResponse]]:
-        """Judges cards without playing them or using up a try. For the seat, in or out of turn."""
+        """Checks cards without playing them or counting towards `Clock.max_tries`. For the seat, in or out of turn."""
 
     @_abc_1.abstractmethod
     def ArrangeHand(
@@ -198,7 +198,7 @@ class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _match_service_pb2.SetAutoplayRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_match_service_pb2.SetAutoplayResponse, _abc.Awaitable[_match_service_pb2.SetAutoplayResponse]]:
-        """Has the server play for the seat, if the match allows it, or stop. For the seat."""
+        """Turns the server's play for the seat on, if the match allows it, or off. For the seat."""
 
     @_abc_1.abstractmethod
     def PauseMatch(
@@ -238,7 +238,7 @@ class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _match_service_pb2.ListEventsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_match_service_pb2.ListEventsResponse, _abc.Awaitable[_match_service_pb2.ListEventsResponse]]:
-        """Pages through the log. For a viewer. Once the secret is revealed, the events show every hand."""
+        """Pages through the log. For a viewer. Once `Match.secret` is set, the events show every hand."""
 
     @_abc_1.abstractmethod
     def GetMatchLog(
@@ -246,6 +246,6 @@ class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _match_service_pb2.GetMatchLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_match_service_pb2.GetMatchLogResponse, _abc.Awaitable[_match_service_pb2.GetMatchLogResponse]]:
-        """The match log that `guandan verify` reads. For a viewer once the secret is revealed, and for the admin at any time."""
+        """The match log that `guandan verify` reads. For a viewer once `Match.secret` is set, and for the admin at any time."""
 
 def add_MatchServiceServicer_to_server(servicer: MatchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

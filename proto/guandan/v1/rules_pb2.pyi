@@ -22,7 +22,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 @_typing.final
 class Rules(_message.Message):
     """A preset and its switches. In a request, a switch left unset takes the preset's value.
-    The server always sends, and stores, every switch.
+    The server always sends, and stores, every switch. "1+2" means that a team finished first and second.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -70,9 +70,9 @@ class Rules(_message.Message):
     shared_anti_tribute: _builtins.bool
     """Two payers are excused when they hold both big jokers between them, rather than one each."""
     payer_leads: _builtins.bool
-    """Whoever paid first place leads, rather than first place."""
+    """The seat that paid tribute to first place leads, rather than first place itself."""
     manual_report: _builtins.bool
-    """Players report ten or fewer cards themselves, and are barred for the trick if they do not."""
+    """Players report ten or fewer cards themselves, and must pass for the rest of the trick if they do not."""
     three_failures_reset: _builtins.bool
     """A team that fails three deals at its own A goes back to 2."""
     def __init__(
@@ -177,9 +177,9 @@ class Position(_message.Message):
     level: _cards_pb2.Rank.ValueType
     """The deal's level. Defaults to `level_team`'s, or else team 0's."""
     level_team: _builtins.int
-    """Whose level it is. Only that team can pass A in this deal."""
+    """The team whose level the deal is played at. Only that team can pass A in this deal."""
     leader: _builtins.int
-    """Overrides whoever the draw or the tribute would make the leader."""
+    """The seat that leads first. By default a random draw or the tribute decides."""
     @_builtins.property
     def hands(self) -> _containers.RepeatedCompositeFieldContainer[_cards_pb2.Cards]:
         """Four hands of 1 to 27 cards, by seat, or none to have them dealt."""

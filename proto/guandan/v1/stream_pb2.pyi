@@ -29,7 +29,7 @@ class _StreamEndReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Strea
     STREAM_END_REASON_RECONNECT: _StreamEndReason.ValueType  # 2
     """The server is stopping or reloading. Connect again and go on from the last event."""
     STREAM_END_REASON_REPLACED: _StreamEndReason.ValueType  # 3
-    """A newer stream took over. Do not reconnect by yourself, or the two will take turns for ever."""
+    """A newer stream took over. Do not reconnect by yourself, or the two will keep replacing each other."""
 
 class StreamEndReason(_StreamEndReason, metaclass=_StreamEndReasonEnumTypeWrapper):
     """Why the server ended a stream."""
@@ -40,7 +40,7 @@ STREAM_END_REASON_FINISHED: StreamEndReason.ValueType  # 1
 STREAM_END_REASON_RECONNECT: StreamEndReason.ValueType  # 2
 """The server is stopping or reloading. Connect again and go on from the last event."""
 STREAM_END_REASON_REPLACED: StreamEndReason.ValueType  # 3
-"""A newer stream took over. Do not reconnect by yourself, or the two will take turns for ever."""
+"""A newer stream took over. Do not reconnect by yourself, or the two will keep replacing each other."""
 Global___StreamEndReason: _TypeAlias = StreamEndReason  # noqa: Y015
 
 @_typing.final
@@ -51,7 +51,7 @@ class StreamEnd(_message.Message):
 
     REASON_FIELD_NUMBER: _builtins.int
     reason: Global___StreamEndReason.ValueType
-    """Whether to come back."""
+    """Tells the client whether to reconnect."""
     def __init__(
         self,
         *,

@@ -65,7 +65,7 @@ class _FormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Format.ValueTy
     FORMAT_GAUNTLET: _Format.ValueType  # 2
     """The first entry meets each of the others."""
     FORMAT_SWISS: _Format.ValueType  # 3
-    """Each round pairs entries with like records that have not met."""
+    """Each round pairs entries with similar scores that have not met."""
     FORMAT_KNOCKOUT: _Format.ValueType  # 4
     """The loser of an encounter is out."""
 
@@ -78,7 +78,7 @@ FORMAT_ROUND_ROBIN: Format.ValueType  # 1
 FORMAT_GAUNTLET: Format.ValueType  # 2
 """The first entry meets each of the others."""
 FORMAT_SWISS: Format.ValueType  # 3
-"""Each round pairs entries with like records that have not met."""
+"""Each round pairs entries with similar scores that have not met."""
 FORMAT_KNOCKOUT: Format.ValueType  # 4
 """The loser of an encounter is out."""
 Global___Format: _TypeAlias = Format  # noqa: Y015
@@ -153,7 +153,7 @@ class Tournament(_message.Message):
     id: _builtins.str
     """Chosen by the server."""
     state: Global___TournamentState.ValueType
-    """Where the tournament is in its life."""
+    """Whether it is taking entries, in play or over."""
     pairs_done: _builtins.int
     """The pairs that are over."""
     pairs_planned: _builtins.int
@@ -228,19 +228,21 @@ class TournamentSettings(_message.Message):
     format: Global___Format.ValueType
     """Defaults to a round robin."""
     boards: _builtins.int
-    """The length of an encounter in boards: single deals at a drawn level, each played twice. Set this or `matches`."""
+    """The length of an encounter in boards: single deals at a random level, each played twice. Set this or `matches`."""
     matches: _builtins.int
-    """The length of an encounter in whole matches, two to a pair. An odd one has no twin, and so is not rated."""
+    """The length of an encounter in whole matches, two to a pair. With an odd number, the last is played at
+    one table only and is not rated.
+    """
     tribute: _builtins.bool
-    """Each board opens with tribute, as after a drawn finishing order."""
+    """Each board opens with tribute, as if a deal had just ended in a random order."""
     rounds: _builtins.int
     """For a Swiss: the number of rounds. The default, filled in at the start, is enough to find a winner."""
     tie_breaks: _builtins.int
-    """For a knockout: the most pairs added, one at a time, to a level encounter. After that the better seed
-    goes through. Defaults to 10.
+    """For a knockout: the most pairs added, one at a time, to a tied encounter. After that the entry
+    that was entered first goes through. Defaults to 10.
     """
     max_forfeits: _builtins.int
-    """An entry that forfeits so many pairs in a row by hanging or dying is withdrawn. Defaults to 2."""
+    """An entry that forfeits this many pairs in a row because its bot hangs or crashes is withdrawn. Defaults to 2."""
     concurrency: _builtins.int
     """The most pairs in play at once. Defaults to 64; the bots' capacities limit it too."""
     @_builtins.property
@@ -249,7 +251,9 @@ class TournamentSettings(_message.Message):
 
     @_builtins.property
     def clock(self) -> _match_pb2.Clock:
-        """Without a time, 5 s a move and a bank of 10 s. `ready_ms` defaults to 60 s. The absence policy is always forfeit."""
+        """If it sets no time, 5 s a move and a bank of 10 s. `ready_ms` defaults to 60 s. The absence policy is
+        always forfeit.
+        """
 
     @_builtins.property
     def sprt(self) -> Global___Sprt:
@@ -330,7 +334,7 @@ class Entry(_message.Message):
     spelling are the same name. Show it as text, never as markup.
     """
     strategy: _builtins.str
-    """A built-in bot for the server to play. Empty for an entry that connects with slot tokens."""
+    """The built-in bot that the server runs for this entry. Empty for an entry that connects with slot tokens."""
     version: _builtins.str
     """Up to 64 characters by which the organiser tells builds of a bot apart."""
     connected_slots: _builtins.int
@@ -366,7 +370,7 @@ class Standings(_message.Message):
 
     @_builtins.property
     def encounters(self) -> _containers.RepeatedCompositeFieldContainer[Global___Encounter]:
-        """Every encounter drawn so far, by round. These are the cells of the cross table."""
+        """Every encounter scheduled so far, by round. These are the cells of the cross table."""
 
     @_builtins.property
     def sprt(self) -> Global___SprtStatus:
@@ -417,7 +421,7 @@ class Standing(_message.Message):
     pairs: _builtins.int
     """The pairs scored."""
     score: _builtins.float
-    """Its mean share of a pair, from 0 to 1."""
+    """Its mean score per pair, from 0 to 1."""
     points: _builtins.float
     """1 for each finished encounter won and each bye, and a half for each drawn."""
     deals: _builtins.int
@@ -433,7 +437,7 @@ class Standing(_message.Message):
     absences: _builtins.int
     """Those of them that it forfeited before the cards were dealt."""
     withdrawn: _builtins.bool
-    """It hung or died too often, and forfeits its remaining pairs."""
+    """It reached `max_forfeits`, and forfeits its remaining pairs."""
     @_builtins.property
     def rating(self) -> Global___Rating:
         """Unset until it has a rated pair."""
@@ -471,7 +475,9 @@ Global___Standing: _TypeAlias = Standing  # noqa: Y015
 
 @_typing.final
 class Rating(_message.Message):
-    """A Bradley-Terry rating on the Elo scale. The entries average 0, leaving aside any with only whitewashes."""
+    """A Bradley-Terry rating on the Elo scale. The entries average 0, leaving aside any that scored
+    either everything or nothing against each of its opponents.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -525,7 +531,7 @@ class Encounter(_message.Message):
 
     @_builtins.property
     def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Each entry's mean share of them, from 0 to 1. They add up to 1 unless both entries forfeited a pair."""
+        """Each entry's mean score per pair, from 0 to 1. They add up to 1 unless both entries forfeited a pair."""
 
     def __init__(
         self,
@@ -602,11 +608,11 @@ class Pair(_message.Message):
     round: _builtins.int
     """Counted from 1."""
     state: Global___PairState.ValueType
-    """Where the pair is in its life."""
+    """Whether it is scheduled, in play or over."""
     level: _cards_pb2.Rank.ValueType
     """Once complete: a board's level."""
     tie_break: _builtins.bool
-    """It was added to a level knockout encounter."""
+    """It was added to a knockout encounter that was tied."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Two entries. The first is team 0 at the first table and team 1 at the second."""
@@ -619,7 +625,7 @@ class Pair(_message.Message):
 
     @_builtins.property
     def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Once complete: each entry's share, from 0 to 1."""
+        """Once complete: each entry's score, from 0 to 1."""
 
     @_builtins.property
     def net_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:

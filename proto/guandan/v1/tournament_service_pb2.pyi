@@ -432,7 +432,7 @@ class ListTournamentsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """Defaults to 50, and is cut to 200. A page of large tournaments ends sooner, at about 1 MB."""
+    """Defaults to 50. More than 200 counts as 200. A page of large tournaments ends sooner, at about 1 MB."""
     page_token: _builtins.str
     """The previous response's `next_page_token`."""
     def __init__(
@@ -542,7 +542,7 @@ class ListPairsRequest(_message.Message):
     tournament_id: _builtins.str
     """The tournament."""
     page_size: _builtins.int
-    """Defaults to 50, and is cut to 200."""
+    """Defaults to 50. More than 200 counts as 200."""
     page_token: _builtins.str
     """The previous response's `next_page_token`."""
     @_builtins.property
@@ -618,7 +618,7 @@ Global___WatchTournamentRequest: _TypeAlias = WatchTournamentRequest  # noqa: Y0
 @_typing.final
 class WatchTournamentResponse(_message.Message):
     """The whole state: at once, and then when it has changed, at most about twice a second. There is nothing to
-    resume, so after a cut just watch again. An empty message is a heartbeat, sent after a silence (10 s by default).
+    resume, so after a break just watch again. An empty message is a heartbeat, sent after a silence (10 s by default).
     """
 
     DESCRIPTOR: _descriptor.Descriptor

@@ -155,7 +155,7 @@ class TournamentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListPairs(self, request, context):
-        """The schedule as far as it is drawn, with each pair's matches and result.
+        """The pairs scheduled so far, with each pair's matches and result.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

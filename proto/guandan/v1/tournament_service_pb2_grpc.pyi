@@ -54,7 +54,7 @@ class TournamentServiceStub:
     GetStandings: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.GetStandingsRequest, _tournament_service_pb2.GetStandingsResponse]
     """The standings and the cross table."""
     ListPairs: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.ListPairsRequest, _tournament_service_pb2.ListPairsResponse]
-    """The schedule as far as it is drawn, with each pair's matches and result."""
+    """The pairs scheduled so far, with each pair's matches and result."""
     WatchTournament: _grpc.UnaryStreamMultiCallable[_tournament_service_pb2.WatchTournamentRequest, _tournament_service_pb2.WatchTournamentResponse]
     """Follows the progress and the standings to the end."""
 
@@ -86,7 +86,7 @@ class TournamentServiceAsyncStub(TournamentServiceStub):
     GetStandings: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.GetStandingsRequest, _tournament_service_pb2.GetStandingsResponse]  # type: ignore[assignment]
     """The standings and the cross table."""
     ListPairs: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.ListPairsRequest, _tournament_service_pb2.ListPairsResponse]  # type: ignore[assignment]
-    """The schedule as far as it is drawn, with each pair's matches and result."""
+    """The pairs scheduled so far, with each pair's matches and result."""
     WatchTournament: _aio.UnaryStreamMultiCallable[_tournament_service_pb2.WatchTournamentRequest, _tournament_service_pb2.WatchTournamentResponse]  # type: ignore[assignment]
     """Follows the progress and the standings to the end."""
 
@@ -181,7 +181,7 @@ class TournamentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tournament_service_pb2.ListPairsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tournament_service_pb2.ListPairsResponse, _abc.Awaitable[_tournament_service_pb2.ListPairsResponse]]:
-        """The schedule as far as it is drawn, with each pair's matches and result."""
+        """The pairs scheduled so far, with each pair's matches and result."""
 
     @_abc_1.abstractmethod
     def WatchTournament(

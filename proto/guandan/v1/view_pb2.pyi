@@ -68,7 +68,7 @@ class View(_message.Message):
     level: _cards_pb2.Rank.ValueType
     """The deal's level. Its hearts are wild."""
     level_team: _builtins.int
-    """Whose level it is. Unset until a team has gained."""
+    """The team whose level the deal is played at. Unset until a team has gone up."""
     phase: Global___Phase.ValueType
     """What kind of action is due."""
     winning_seat: _builtins.int
