@@ -7,8 +7,7 @@ import pytest
 
 from guandan.bridges.botzone.conversation import Program
 from guandan.bridges.botzone.player import BotzonePlayer
-from guandan.bridges.njupt.player import NjuptPlayer
-from guandan.bridges.njupt.sessions import LaunchedSessions
+from guandan.bridges.njupt.player import LaunchedClients, NjuptPlayer
 from guandan.client.serving import serve_seats
 
 
@@ -35,10 +34,10 @@ class Bridges:
         self._stack = stack
 
     def njupt(self, command, token):
-        sessions = LaunchedSessions(command)
-        self._stack.push_async_callback(sessions.close)
-        self._serve(partial(NjuptPlayer, sessions=sessions), token)
-        return sessions
+        pool = LaunchedClients(command)
+        self._stack.push_async_callback(pool.close)
+        self._serve(partial(NjuptPlayer, pool=pool), token)
+        return pool
 
     def botzone(self, command, token, **options):
         self._serve(partial(BotzonePlayer, program=Program(command, **options)), token)

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from guandan.bridges.rules import objection_to
+from guandan.bridges.bridging import objection_to
 from guandan.engine import Rules
 from tests.bridges.bots import BOTZONE_BOT, NJUPT_CLIENT, botzone, conduct, njupt, open_table, until
 from tests.processes import GUANDAN, run_guandan

@@ -4,10 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from guandan.bridges.botzone.claims import is_honest, read_claim, write_claim
+from guandan.bridges.botzone.cards import IdTracker, face_of, is_honest, read_claim, read_response, write_claim
 from guandan.bridges.botzone.game import Game
-from guandan.bridges.botzone.ids import Ledger, face_of
-from guandan.bridges.botzone.responses import read_response
 from guandan.client.seat_player import BotFault
 from guandan.engine import Match, Position, Rank, Rules, legal_plays, parse_cards, seen_by
 from guandan.engine.cards import LEVELS
@@ -40,8 +38,8 @@ def test_the_claim_of_every_play_reads_as_that_play(hand, level):
     plays = legal_plays(cards, level, COMPETITION)
     assert len({play.kind for play in plays}) >= 9
     for play in plays:
-        ledger = Ledger(0, cards)
-        ids = [ledger.take(0, card) for card in play.cards]
+        tracker = IdTracker(0, cards)
+        ids = [tracker.take(0, card) for card in play.cards]
         claim = write_claim(play, ids, level)
         assert is_honest(claim, ids, level) and botzone_bot.shape(claim)
         assert (read_claim(claim).kind, read_claim(claim).rank) == (play.kind, play.rank)
@@ -49,7 +47,7 @@ def test_the_claim_of_every_play_reads_as_that_play(hand, level):
 
 def answer(hand, response):
     view = Match(COMPETITION, start=Position(hands=[hand, "S3", "S3", "C3"], leader=0)).view(0)
-    return str(view.judge(read_response(response, view, Ledger(0, view.hand).held[0]).choice))
+    return str(view.judge(read_response(response, view, IdTracker(0, view.hand).held[0]).choice))
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ async def first_words(starting):
     child, accepted = await starting
     with accepted:
         words = accepted.recv(100).decode()
-    child.kill()
+    await child.kill()
     return words
 
 

@@ -3,8 +3,7 @@ from itertools import groupby
 
 import pytest
 
-from guandan.bridges.njupt.actions import action_list, spell
-from guandan.bridges.njupt.messages import DealMessages
+from guandan.bridges.njupt.messages import DealMessages, action_list, spell
 from guandan.engine import Match, Position, Rules
 from tests import needs
 

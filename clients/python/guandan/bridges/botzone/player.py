@@ -1,15 +1,16 @@
-"""Plays a seat by asking a Botzone bot."""
+"""Plays a seat by asking a Botzone bot. `botzone:COMMAND` runs this module."""
 
-from __future__ import annotations
-
+import sys
 from collections.abc import Sequence
+from functools import partial
 
+from guandan.bridges.botzone.cards import bad_response, read_response
 from guandan.bridges.botzone.conversation import Conversation, Program
 from guandan.bridges.botzone.game import Game
-from guandan.bridges.botzone.responses import bad_response, read_response
-from guandan.bridges.child import time_limit
-from guandan.bridges.rules import objection_to
+from guandan.bridges.bridging import objection_to, time_limit
+from guandan.client.host import run_host
 from guandan.client.seat_player import BotFault, Reply, SeatPlayer
+from guandan.client.serving import serve_seats
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Event
 from guandan.engine.events import DealStarted
@@ -39,8 +40,8 @@ class BotzonePlayer(SeatPlayer):
         assert game is not None and conversation is not None
         game.offered = None
         async with time_limit(turn):
-            if len(game.requests) == game.formalities:
-                for done in range(conversation.answered, game.formalities):
+            if len(game.requests) == game.requests_without_turn:
+                for done in range(len(conversation.responses_known), game.requests_without_turn):
                     value = await conversation.ask(game.requests[: done + 1], game.responses[:done])
                     if value != []:
                         raise bad_response(value, f"not [], to the {game.requests[done]['stage']} request")
@@ -50,4 +51,8 @@ class BotzonePlayer(SeatPlayer):
 
     async def close(self) -> None:
         if self._conversation is not None:
-            self._conversation.end()
+            await self._conversation.end()
+
+
+if __name__ == "__main__":
+    run_host(partial(serve_seats, partial(BotzonePlayer, program=Program(sys.argv[1:]))))

@@ -1,34 +1,108 @@
-"""Plays a seat by asking an NJUPT client."""
+"""Plays a seat by asking an NJUPT client. `njupt:COMMAND` runs this module."""
 
-from __future__ import annotations
-
+import asyncio
+import sys
 from collections.abc import Sequence
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Final, Protocol
 
-from guandan.bridges.child import time_limit
-from guandan.bridges.njupt.actions import action_list
-from guandan.bridges.njupt.messages import DealMessages
-from guandan.bridges.njupt.sessions import Session, Sessions
-from guandan.bridges.rules import objection_to
+from guandan.bridges.bridging import objection_to, time_limit
+from guandan.bridges.njupt.connection import ClientConnection
+from guandan.bridges.njupt.messages import DealMessages, action_list
+from guandan.bridges.njupt.port import chosen_port, start_client
+from guandan.client.client import Client
+from guandan.client.host import run_host
 from guandan.client.seat_player import BotFault, SeatPlayer
+from guandan.client.serving import serve_seats
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Action, Event
 from guandan.engine.events import DealStarted, MatchEnded
+from guandan.supervisor import SupervisedProcess
+
+_EXIT_SECONDS: Final = 0.5
+
+
+class ClientPool(Protocol):
+    """Where a seat gets its NJUPT client."""
+
+    async def take(self, seat: int) -> ClientConnection: ...
+
+    def give_back(self, client: ClientConnection) -> None:
+        """Take back a client whose match is over."""
+
+    async def discard(self, client: ClientConnection) -> None:
+        """Drop a client that has failed, or that was left in the middle of a deal."""
+
+
+class LaunchedClients:
+    """Starts clients as they are needed. One that saw a match to its end serves the next in the same seat."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self._command = command
+        self._idle: list[ClientConnection] = []
+        self._running: dict[ClientConnection, tuple[SupervisedProcess, Path]] = {}
+        self._folders: set[Path] = set()
+
+    async def take(self, seat: int) -> ClientConnection:
+        while client := next((each for each in self._idle if each.seat == seat), None):
+            self._idle.remove(client)
+            await client.ping()
+            if not client.failure:
+                return client
+            await self.discard(client)
+        return await self._start(seat)
+
+    def give_back(self, client: ClientConnection) -> None:
+        self._idle.append(client)
+
+    async def discard(self, client: ClientConnection) -> None:
+        process, folder = self._running.pop(client)
+        await process.kill()
+        client.close()
+        self._folders.remove(folder)
+
+    async def close(self) -> None:
+        try:
+            await asyncio.gather(*(client.send_result_and_close() for client in self._idle))
+            if endings := [self._running[client][0].ended for client in self._idle]:
+                await asyncio.wait(endings, timeout=_EXIT_SECONDS)
+        finally:
+            await asyncio.gather(*map(self.discard, list(self._running)))
+
+    async def _start(self, seat: int) -> ClientConnection:
+        # Some clients keep their state in a file of their working folder, so no two may share one.
+        names = (Path(f"njupt-seat-{seat}-{number}") for number in count(1))
+        folder = next(name for name in names if name not in self._folders)
+        self._folders.add(folder)
+        process = None
+        try:
+            process, accepted = await start_client(self._command, folder, chosen_port())
+            client = await ClientConnection.open(accepted, seat)
+        except BaseException:
+            self._folders.remove(folder)
+            if process is not None:
+                await process.kill()
+            raise
+        self._running[client] = (process, folder)
+        return client
 
 
 class NjuptPlayer(SeatPlayer):
     """A client that fails loses its turn and is dropped. The next turn goes to a new one, told the deal so far."""
 
-    def __init__(self, seating: Seating, sessions: Sessions) -> None:
+    def __init__(self, seating: Seating, pool: ClientPool) -> None:
         super().__init__(seating)
-        self._sessions = sessions
-        self._session: Session | None = None
+        self._pool = pool
+        self._client: ClientConnection | None = None
         self._deal: DealMessages | None = None
         self._notices_sent = 0
 
     async def prepare(self) -> None:
         if objection := objection_to(self.seating.rules):
             raise BotFault(objection)
-        self._session = await self._sessions.take(self.seating.seat)
+        self._client = await self._pool.take(self.seating.seat)
 
     async def observe(self, events: Sequence[Event]) -> None:
         for event in events:
@@ -38,39 +112,51 @@ class NjuptPlayer(SeatPlayer):
                 await self._end_match(event.winner)
             elif self._deal is not None:
                 self._deal.record(event)
-            self._catch_up()
+            self._send_notices()
 
     async def answer(self, turn: Turn) -> Action:
         assert self._deal is not None
         actions = action_list(turn.view)
-        # Outside the time limit, or a client that starts slowly would be started again for ever.
-        self._session = self._session or await self._sessions.take(self.seating.seat)
-        self._catch_up()
+        # Starting is outside the time limit, or a slow client would be killed and restarted on every turn.
+        self._client = self._client or await self._pool.take(self.seating.seat)
+        self._send_notices()
         try:
             async with time_limit(turn):
-                return actions[await self._session.ask(self._deal.request(turn.view, actions))]
+                return actions[await self._client.ask(self._deal.request(turn.view, actions))]
         except BaseException:
             await self.close()
             raise
 
     async def close(self) -> None:
-        if self._session is not None:
-            self._sessions.discard(self._session)
-        self._session, self._notices_sent = None, 0
+        client, self._client, self._notices_sent = self._client, None, 0
+        if client is not None:
+            await self._pool.discard(client)
 
-    def _catch_up(self) -> None:
-        if self._session is not None and self._deal is not None:
+    def _send_notices(self) -> None:
+        if self._client is not None and self._deal is not None:
             for notice in self._deal.notices[self._notices_sent :]:
-                self._session.link.send(notice)
+                self._client.send(notice)
             self._notices_sent = len(self._deal.notices)
 
     async def _end_match(self, winner: int | None) -> None:
-        if self._session is None or (self._deal is not None and not self._deal.is_over):
+        if self._client is None or (self._deal is not None and not self._deal.is_over):
             return
-        await self._session.link.settle()
-        if self._session.link.failure:
-            raise BotFault(self._session.link.failure)
+        await self._client.ping()
+        if self._client.failure:
+            raise BotFault(self._client.failure)
         if self._deal is not None:
-            self._session.end_match(winner)
-        self._sessions.give_back(self._session)
-        self._session = None
+            self._client.end_match(winner)
+        self._pool.give_back(self._client)
+        self._client = None
+
+
+async def _serve(client: Client, tokens: str) -> None:
+    pool = LaunchedClients(sys.argv[1:])
+    try:
+        await serve_seats(partial(NjuptPlayer, pool=pool), client, tokens)
+    finally:
+        await pool.close()
+
+
+if __name__ == "__main__":
+    run_host(_serve)

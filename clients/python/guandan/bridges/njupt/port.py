@@ -1,10 +1,8 @@
 """Starts a client and takes its connection, on the one port that every client dials.
 
-Listening on the port is itself the lock: it is shared by every run and user of the machine, and a bridge that is
-killed cannot leave it behind. A client runs unconnected only while its own bridge listens.
+Bridges take turns with the port. Listening on it serves as the lock, which is shared by every run and user and is freed
+when a bridge is killed. A client that has not yet connected is paused whenever its own bridge is not listening.
 """
-
-from __future__ import annotations
 
 import asyncio
 import errno
@@ -18,8 +16,9 @@ from typing import Final
 
 import psutil
 
-from guandan.bridges.child import Child
+from guandan.bridges.bridging import start_bot
 from guandan.client.seat_player import BotFault
+from guandan.supervisor import SupervisedProcess
 
 HOST: Final = "127.0.0.1"
 PORT: Final = 23456
@@ -39,12 +38,12 @@ def chosen_port() -> int:
     return int(text)
 
 
-async def start_client(command: Sequence[str], folder: Path, port: int) -> tuple[Child, socket.socket]:
+async def start_client(command: Sequence[str], folder: Path, port: int) -> tuple[SupervisedProcess, socket.socket]:
     child = None
     try:
         for _ in range(_SLICES):
             with await wait_for_port(port, _PORT_SECONDS) as listener:
-                child = child or Child(command, folder)
+                child = child or await start_bot(command, folder)
                 child.resume()
                 if accepted := await _accept_from(child, listener, _SLICE_SECONDS):
                     return child, accepted
@@ -56,7 +55,7 @@ async def start_client(command: Sequence[str], folder: Path, port: int) -> tuple
         raise BotFault(f"the client did not dial {HOST}:{port} within {_SLICES * _SLICE_SECONDS:g} s")
     except BaseException:
         if child is not None:
-            child.kill()
+            await child.kill()
         raise
 
 
@@ -73,7 +72,7 @@ async def wait_for_port(port: int, seconds: float) -> socket.socket:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _accept_from(child: Child, listener: socket.socket, seconds: float) -> socket.socket | None:
+async def _accept_from(child: SupervisedProcess, listener: socket.socket, seconds: float) -> socket.socket | None:
     deadline = monotonic() + seconds
     while True:
         with suppress(BlockingIOError, ConnectionError):
@@ -81,17 +80,17 @@ async def _accept_from(child: Child, listener: socket.socket, seconds: float) ->
             if _dials_from(child, peer_port):
                 return accepted
             accepted.close()
-        if child.ending:
-            raise BotFault(f"the client {child.ending} before it connected")
+        if child.ended.done():
+            raise BotFault(f"the client {child.ended.result() or 'exited with code 0'} before it connected")
         if monotonic() > deadline:
             return None
         await asyncio.sleep(_POLL_SECONDS)
 
 
-def _dials_from(child: Child, port: int) -> bool:
-    """A stranger that dials meanwhile must not be shown this seat's cards."""
+def _dials_from(child: SupervisedProcess, port: int) -> bool:
+    """Whether the client or a descendant owns this local port. No other program may be shown the seat's cards."""
     with suppress(psutil.Error):
-        first = psutil.Process(child.process.pid)
+        first = psutil.Process(child.pid)
         for process in (first, *first.children(recursive=True)):
             with suppress(psutil.Error):
                 if any(connection.laddr and connection.laddr.port == port for connection in process.net_connections()):

@@ -1,7 +1,5 @@
 """Stands in for the original server: one table, for four clients that someone else starts."""
 
-from __future__ import annotations
-
 import asyncio
 import socket
 from collections.abc import AsyncIterator, Callable
@@ -9,9 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
-from guandan.bridges.njupt.link import Link
+from guandan.bridges.njupt.connection import ClientConnection
 from guandan.bridges.njupt.player import NjuptPlayer
-from guandan.bridges.njupt.sessions import Session
 from guandan.client.client import Client, remote_bot
 from guandan.client.seat_player import BotFault
 from guandan.client.serving import serve_seats
@@ -21,17 +18,17 @@ from guandan.v1 import match_pb2
 
 
 class StandIn:
-    """A client cannot come back, so the first that fails ends the play."""
+    """The pool of four connected clients. None can reconnect, so the first that fails ends the play."""
 
     def __init__(self) -> None:
-        self.sessions: list[Session] = []
-        self._failed: asyncio.Future[Session] = asyncio.get_running_loop().create_future()
+        self.connections: list[ClientConnection] = []
+        self._failed: asyncio.Future[ClientConnection] = asyncio.get_running_loop().create_future()
 
     async def play_match(self, client: Client, seed: int | None) -> match_pb2.Match:
         """Raises `BotFault` if a client fails."""
         players = [remote_bot(f"client {seat}") for seat in SEATS]
         created = await client.create_match(players, rules=Rules.competition(), seed=seed)
-        playing = asyncio.create_task(serve_seats(partial(NjuptPlayer, sessions=self), client, created.seat_tokens))
+        playing = asyncio.create_task(serve_seats(partial(NjuptPlayer, pool=self), client, created.seat_tokens))
         try:
             endings: list[asyncio.Future[Any]] = [playing, self._failed]
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
@@ -43,16 +40,16 @@ class StandIn:
                 await playing
         return (await client.get_match(created.match.id)).snapshot.match
 
-    async def take(self, seat: int) -> Session:
-        return self.sessions[seat]
+    async def take(self, seat: int) -> ClientConnection:
+        return self.connections[seat]
 
-    def give_back(self, session: Session) -> None:
+    def give_back(self, connection: ClientConnection) -> None:
         return
 
-    def discard(self, session: Session) -> None:
-        session.link.close()
+    async def discard(self, connection: ClientConnection) -> None:
+        connection.close()
         if not self._failed.done():
-            self._failed.set_result(session)
+            self._failed.set_result(connection)
 
 
 @asynccontextmanager
@@ -61,13 +58,13 @@ async def seat_clients(listener: socket.socket, matches: int, seated: Callable[[
     table = StandIn()
     try:
         with listener:
-            while (seat := len(table.sessions)) in SEATS:
+            while (seat := len(table.connections)) in SEATS:
                 accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
                 with suppress(BotFault):
-                    table.sessions.append(Session(await Link.over(accepted), seat, matches))
+                    table.connections.append(await ClientConnection.open(accepted, seat, matches))
                     seated(seat)
         yield table
-        await asyncio.gather(*(session.end() for session in table.sessions))
+        await asyncio.gather(*(connection.send_result_and_close() for connection in table.connections))
     finally:
-        for session in table.sessions:
-            session.link.close()
+        for connection in table.connections:
+            connection.close()

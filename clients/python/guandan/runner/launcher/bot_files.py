@@ -1,6 +1,4 @@
-"""Finds the bot in a Python file by reading it, since the runner holds secrets and must not run it."""
-
-from __future__ import annotations
+"""Finds the bot in a Python file by parsing it, since the runner holds secrets and must not run it."""
 
 import ast
 import sys
@@ -21,7 +19,7 @@ def bot_class_name(path: Path, wanted: str | None = None) -> str:
             raise BadBot(f"{path} has no class {wanted}")
         return wanted
     # A base from another of the author's modules may be a Bot too, which only running it would show.
-    bots = _leaves(bases, {"Bot"}) or _leaves(bases, _imported_names(nodes))
+    bots = _most_derived(bases, {"Bot"}) or _most_derived(bases, _imported_names(nodes))
     if not bots:
         raise BadBot(f"{path} has no class that derives from guandan.client.Bot")
     if len(bots) > 1:
@@ -53,7 +51,8 @@ def _is_text(source: bytes) -> bool:
         return False
 
 
-def _leaves(bases: dict[str, list[str]], roots: set[str]) -> list[str]:
+def _most_derived(bases: dict[str, list[str]], roots: set[str]) -> list[str]:
+    """The classes that derive from one of `roots` and have no subclass in the file."""
     derived: list[str] = []
     for name, parents in bases.items():
         if any(parent in derived or not roots.isdisjoint(parent.split(".")) for parent in parents):
@@ -62,6 +61,7 @@ def _leaves(bases: dict[str, list[str]], roots: set[str]) -> list[str]:
 
 
 def _imported_names(nodes: list[ast.AST]) -> set[str]:
+    """The names imported from outside the standard library."""
     names = set()
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):

@@ -1,14 +1,10 @@
 """Starts bots, and starts them again when they crash."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re
-import signal
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import Final, Self
@@ -17,34 +13,52 @@ from guandan.client.client import Client
 from guandan.client.retries import Backoff
 from guandan.client.serving import split_tokens
 from guandan.client.stream import is_finished, report_fault
-from guandan.runner.launcher.environment import inherited_environment
-from guandan.runner.launcher.specs import BadBot, BotSpec
+from guandan.runner.launcher.bot_files import BadBot
+from guandan.runner.launcher.specs import BotSpec
+from guandan.supervisor import SupervisedProcess
 
 LOG_BYTES: Final = 2 * 2**20
 
-_GUARDIAN: Final = (sys.executable, "-P", str(Path(__file__).with_name("guardian.py")))
-_GUARDIAN_SECONDS: Final = 3.0
+# A bot that crashes after running this long is restarted without the delay that its earlier crashes built up.
 _STEADY_SECONDS: Final = 10.0
 _LINES_SHOWN: Final = 40
+# A bot inherits only the variables named here, so that none of the runner's secrets reaches it.
+_INHERITED: Final = frozenset(
+    {"HOME", "USER", "LANG", "LANGUAGE", "TZ", "TMPDIR", "PYTHONUTF8", "PYTHONHASHSEED", "PYTHONDONTWRITEBYTECODE"}
+    | {"VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "DOTNET_ROOT", "GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE"}
+    | {"CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
+    | {"GUANDAN_NJUPT_PORT"}
+)
+_INHERITED_PATHS: Final = ("PATH", "PYTHONPATH", "NODE_PATH", "CLASSPATH", "LD_LIBRARY_PATH", "GUANDAN_TLS_CA")
+
+
+def _inherited_environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name in _INHERITED or name.startswith("LC_")}
+    for name in _INHERITED_PATHS:
+        if paths := os.environ.get(name):
+            # A relative path would break, because the bot starts in another folder.
+            kept[name] = os.pathsep.join(str(Path(path).absolute()) for path in paths.split(os.pathsep))
+    # Output that waits in a buffer is lost when a bot is killed.
+    return kept | {"PYTHONUNBUFFERED": "1"}
 
 
 def file_stem(name: str) -> str:
-    """As much of a bot's name as a file's name can hold under this locale."""
+    """A bot's name, reduced to the letters and digits that a file name can hold under this locale."""
     spellable = os.fsdecode(name.encode(sys.getfilesystemencoding(), "ignore"))
     return re.sub(r"\W+", "-", spellable).strip("-")[:40] or "bot"
 
 
 class LaunchedBot:
-    """One process, and its successors after crashes."""
+    """One running copy of a bot. Its process is replaced after a crash, while its folder and log stay."""
 
     def __init__(self, spec: BotSpec, folder: Path) -> None:
         self.spec = spec
         self.folder = folder
-        """Its working folder."""
+        """The working folder."""
         self.log = folder.with_name(f"{folder.name}.log")
-        """Its newest output. What came just before is in the same name plus `.1`."""
+        """The newest output. Older output is in a file of the same name plus `.1`."""
         self.pid: int | None = None
-        """Of the running process, which leads its own group."""
+        """The id of the running process, and of its process group."""
         self.crashes: list[str] = []
         """How each crashed process ended, such as "exited with code 1"."""
         self.crashed = asyncio.Event()
@@ -59,38 +73,20 @@ class LaunchedBot:
         start = max((number for number, line in enumerate(lines) if line.startswith("Traceback (")), default=0)
         return ["".join(character if character.isprintable() else " " for character in line) for line in lines[start:]]
 
-    async def run_once(self, limits: tuple[int, int], environment: Mapping[str, str]) -> str:
-        """What went wrong, or nothing for exit code 0. Cancelling this ends the process and all that it started."""
-        # The bot may have removed it.
-        self.folder.mkdir(parents=True, exist_ok=True)
-        guardian = await asyncio.create_subprocess_exec(
-            *(*_GUARDIAN, str(self.log), *map(str, limits), *self.spec.command),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            cwd=self.folder,
-            env=environment,
-            # Out of reach of Ctrl-C, and of a kill aimed at the runner's whole group.
-            start_new_session=True,
-        )
-        assert guardian.stdin and guardian.stdout
+    async def run_once(self, environment: Mapping[str, str], log_bytes: int, memory_mb: int) -> str:
+        """Run one process and say what went wrong, or "" for exit code 0. Cancelling this ends the process."""
         try:
-            self.pid = int((await guardian.stdout.readline()).strip() or 0) or None
-            ending = await guardian.stdout.readline()
-            return ending.decode().strip() if ending else "lost the process that guards it"
+            process = await SupervisedProcess.start(
+                self.spec.command, self.folder, environment, log=self.log, log_bytes=log_bytes, memory_mb=memory_mb
+            )
+        except OSError as error:
+            return f"could not be started: {error.strerror}"
+        try:
+            self.pid = process.pid or None
+            return await process.ended
         finally:
-            guardian.stdin.close()
-            await self._see_off(guardian)
-
-    async def _see_off(self, guardian: asyncio.subprocess.Process) -> None:
-        pid, self.pid = self.pid, None
-        try:
-            await asyncio.wait_for(guardian.wait(), _GUARDIAN_SECONDS)
-        except TimeoutError:
-            with suppress(ProcessLookupError):
-                guardian.kill()
-        if guardian.returncode != 0 and pid is not None:
-            with suppress(OSError):
-                os.killpg(pid, signal.SIGKILL)
+            self.pid = None
+            await process.stop()
 
 
 class Launcher:
@@ -121,12 +117,12 @@ class Launcher:
         restart: bool = True,
         environment: Mapping[str, str] | None = None,
     ) -> list[LaunchedBot]:
-        """Start a process for each token, or one for all of a built-in's.
+        """Start a process for each token, or for a built-in bot one process for all the tokens.
 
-        Only a built-in is told `seed`. `capacity` replaces what a built-in or a Python bot would declare.
-        `environment` is added to the little that a bot inherits.
+        Only a built-in bot is told `seed`. `capacity` overrides how many seats a built-in or Python bot plays at once.
+        `environment` is added to the few variables that a bot inherits.
         """
-        variables = inherited_environment() | {"GUANDAN_SERVER": self._client.server, "GUANDAN_LAUNCHED": "1"}
+        variables = _inherited_environment() | {"GUANDAN_SERVER": self._client.server, "GUANDAN_LAUNCHED": "1"}
         if self._client.server.startswith("grpc://"):
             variables.update(GUANDAN_SERVER=self._client.server.removeprefix("grpc://"), GUANDAN_TLS_CA="")
         if spec.is_built_in:
@@ -138,14 +134,13 @@ class Launcher:
         bots = []
         for own in [tokens] if spec.is_built_in else [[token] for token in tokens]:
             bot = LaunchedBot(spec, self._new_folder(name))
-            limits = (self._log_bytes, memory_mb or 0)
-            self._tasks[bot] = asyncio.create_task(self._keep_running(bot, own, limits, variables, restart))
+            self._tasks[bot] = asyncio.create_task(self._keep_running(bot, own, memory_mb or 0, variables, restart))
             bots.append(bot)
         return bots
 
     async def wait(self, bots: Iterable[LaunchedBot] | None = None, *, timeout: float | None = None) -> bool:
-        """Whether these bots, or else all, ended for good within the time."""
-        tasks = self._tasks_of(bots)
+        """Wait for these bots, by default all, to end with no restart to come. False if the time ran out first."""
+        tasks = [self._tasks[bot] for bot in (self._tasks if bots is None else bots)]
         done, pending = await asyncio.wait(tasks, timeout=timeout) if tasks else (set(), set())
         for task in done:
             if not task.cancelled():
@@ -153,14 +148,11 @@ class Launcher:
         return not pending
 
     async def stop(self, bots: Iterable[LaunchedBot] | None = None) -> None:
-        """End these bots, or else all, within a few seconds whatever they do. It is not counted as a crash."""
+        """End these bots, by default all, within a few seconds whatever they do. It is not counted as a crash."""
         bots = list(self._tasks if bots is None else bots)
-        for task in self._tasks_of(bots):
-            task.cancel()
+        for bot in bots:
+            self._tasks[bot].cancel()
         await self.wait(bots)
-
-    def _tasks_of(self, bots: Iterable[LaunchedBot] | None) -> list[asyncio.Task[None]]:
-        return [self._tasks[bot] for bot in (self._tasks if bots is None else bots)]
 
     def _new_folder(self, name: str) -> Path:
         stem, number = file_stem(name), 1
@@ -175,16 +167,13 @@ class Launcher:
         return folder
 
     async def _keep_running(
-        self, bot: LaunchedBot, tokens: list[str], limits: tuple[int, int], variables: dict[str, str], restart: bool
+        self, bot: LaunchedBot, tokens: list[str], memory_mb: int, variables: dict[str, str], restart: bool
     ) -> None:
         clients = [self._client.with_token(token) for token in tokens]
         backoff = Backoff(first=0.1, longest=5.0)
         while True:
             started = monotonic()
-            try:
-                crash = await bot.run_once(limits, variables | {"GUANDAN_TOKEN": ",".join(tokens)})
-            except OSError as error:
-                crash = f"could not be started: {error.strerror}"
+            crash = await bot.run_once(variables | {"GUANDAN_TOKEN": ",".join(tokens)}, self._log_bytes, memory_mb)
             if not crash and all(await asyncio.gather(*map(is_finished, clients))):
                 return
             crash = crash or "exited while it still had seats to play"

@@ -1,25 +1,20 @@
-"""Reads a BOT: a built-in's name, a Python file, or a prefix and a command."""
-
-from __future__ import annotations
+"""Parses the BOT argument of the commands: a built-in bot's name, a Python file, or `PREFIX:COMMAND`."""
 
 import os
 import re
 import shlex
 import shutil
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Final
 
 from guandan.bots import STRATEGIES
-from guandan.bridges.rules import objection_to
+from guandan.bridges.bridging import objection_to
 from guandan.engine import Rules
 from guandan.runner.launcher.bot_files import BadBot, bot_class_name
 
-__all__ = ["PREFIXES", "BadBot", "BotSpec", "parse_bot", "parse_command", "python_module"]
-
+_BRIDGE_PREFIXES: Final = ("njupt:", "botzone:")
 _PYTHON_FILE: Final = re.compile(r"(?P<path>.+\.py)(?::(?P<name>\w+))?", re.DOTALL)
 _SCRIPT: Final = re.compile(r"[^\s=]+\.(py|js|mjs|cjs|ts|jar|sh|rb|go|lua|pl|php)")
 
@@ -27,25 +22,25 @@ _SCRIPT: Final = re.compile(r"[^\s=]+\.(py|js|mjs|cjs|ts|jar|sh|rb|go|lua|pl|php
 @dataclass(frozen=True)
 class BotSpec:
     text: str
-    """As it was typed."""
+    """The BOT argument as it was typed."""
     command: tuple[str, ...]
-    """A gRPC bot that reads GUANDAN_SERVER and GUANDAN_TOKEN, and can start in any folder."""
+    """It works from any folder, and starts a gRPC bot that reads GUANDAN_SERVER and GUANDAN_TOKEN."""
     is_built_in: bool = False
-    """It keeps nothing between turns, so one process may serve several tokens."""
+    """A built-in bot keeps nothing between turns, so one process may serve several tokens."""
 
     @property
     def is_bridged(self) -> bool:
-        return self.text.startswith(tuple(f"{protocol}:" for protocol in _BRIDGES))
+        return self.text.startswith(_BRIDGE_PREFIXES)
 
     @property
     def files(self) -> list[Path]:
-        """Those that its command names, as a word or as an option's value."""
+        """The files that the command names, as a word or as an option's value."""
         words = (word.partition("=")[2] if word.startswith("-") else word for word in self.command)
         paths = (found["path"] if (found := _PYTHON_FILE.fullmatch(word)) else word for word in words)
         return [Path(path) for path in paths if path.startswith(os.sep)]
 
     def check_rules(self, rules: Rules) -> None:
-        """Raises `BadBot` if it cannot play under them."""
+        """Raises `BadBot` if the bot cannot play under these rules."""
         if self.is_bridged and (objection := objection_to(rules)):
             raise BadBot(objection)
 
@@ -55,7 +50,7 @@ def python_module(name: str, *arguments: str) -> tuple[str, ...]:
     return (sys.executable, "-P", "-m", name, *arguments)
 
 
-def parse_command(text: str, base: Path) -> tuple[str, ...]:
+def _parse_command(text: str, base: Path) -> tuple[str, ...]:
     """Split a command as a shell would, and make whatever names a file in `base` absolute."""
     try:
         words = shlex.split(text)
@@ -66,42 +61,23 @@ def parse_command(text: str, base: Path) -> tuple[str, ...]:
     return (_program(words[0], base), *(_argument(word, base) for word in words[1:]))
 
 
-def _bridged(protocol: str, text: str, base: Path) -> tuple[str, ...]:
-    return python_module(f"guandan.bridges.{protocol}", *parse_command(text, base))
-
-
-_BRIDGES: Final = ("njupt", "botzone")
-
-PREFIXES: Final[dict[str, Callable[[str, Path], tuple[str, ...]]]] = {
-    "exec": parse_command,
-    **{protocol: partial(_bridged, protocol) for protocol in _BRIDGES},
-}
-"""From the text after `PREFIX:` and the base folder to `BotSpec.command`. Each raises `BadBot`."""
-
-
 def parse_bot(text: str, base: str | Path = ".") -> BotSpec:
-    """Raises `BadBot` for one that could not start. None of the bot's code is run."""
+    """Raises `BadBot` for a bot that could not start. None of the bot's code is run."""
     base = Path(base).absolute()
     if "\0" in text:
         raise BadBot(f"{text!r} is not a bot: it holds a null character")
     if text in STRATEGIES:
         return BotSpec(text, python_module("guandan.client.host", text), is_built_in=True)
-    prefix, colon, rest = text.partition(":")
-    if colon and prefix in PREFIXES:
-        return BotSpec(text, PREFIXES[prefix](rest, base))
-    if file := _python_file(text, base):
-        return BotSpec(text, python_module("guandan.client.host", file))
-    kinds = ", ".join([*STRATEGIES, "a Python file", *(f"{name}:COMMAND" for name in PREFIXES)])
+    prefix, _, command = text.partition(":")
+    if text.startswith("exec:"):
+        return BotSpec(text, _parse_command(command, base))
+    if text.startswith(_BRIDGE_PREFIXES):
+        return BotSpec(text, python_module(f"guandan.bridges.{prefix}.player", *_parse_command(command, base)))
+    if found := _PYTHON_FILE.fullmatch(text):
+        path = _under(base, found["path"])
+        return BotSpec(text, python_module("guandan.client.host", f"{path}:{bot_class_name(path, found['name'])}"))
+    kinds = ", ".join([*STRATEGIES, "a Python file", *(f"{name}COMMAND" for name in ("exec:", *_BRIDGE_PREFIXES))])
     raise BadBot(f"{text!r} is not a bot: use one of {kinds}")
-
-
-def _python_file(text: str, base: Path) -> str | None:
-    """`FILE.py` or `FILE.py:CLASS` with its path made absolute and its class named. None for other text."""
-    found = _PYTHON_FILE.fullmatch(text)
-    if found is None:
-        return None
-    path = _under(base, found["path"])
-    return f"{path}:{bot_class_name(path, found['name'])}"
 
 
 def _under(base: Path, word: str) -> Path:
@@ -112,7 +88,7 @@ def _under(base: Path, word: str) -> Path:
 def _program(word: str, base: Path) -> str:
     if os.sep not in word and (found := shutil.which(word)):
         return str(Path(found).absolute())
-    # Links are not followed: a virtual environment's Python is one.
+    # A symbolic link is not resolved, because a virtual environment's Python works only through its link.
     path = _under(base, word)
     if not os.path.isfile(path):  # noqa: PTH113
         raise BadBot(f"the program {word} is not {'in' if os.sep in word else 'on PATH, nor in'} {base}")
@@ -132,7 +108,8 @@ def _argument(word: str, base: Path) -> str:
 
 
 def _existing(word: str, base: Path) -> str | None:
-    """A bare word such as `run` is not taken for a folder of that name. `os.path` bears words too long for a path."""
+    """The absolute path that a word names, if any. A bare word such as `run` is never taken for a folder."""
     path = _under(base, word)
+    # Unlike `Path`, `os.path` does not raise for a word that is too long to be a path.
     is_folder = (os.sep in word or word in (".", "..")) and os.path.isdir(path)  # noqa: PTH112
     return str(path) if is_folder or os.path.isfile(path) else None  # noqa: PTH113

@@ -1,21 +1,21 @@
-"""The WebSocket to one client. It is built on a socket that is already accepted, since the port is only borrowed."""
-
-from __future__ import annotations
+"""The WebSocket to one client. It takes a socket that is already accepted, since the port is given up at once."""
 
 import asyncio
 import json
 import socket
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Final
+from typing import Final, Self
 
 from websockets.frames import CloseCode, Frame, Opcode
 from websockets.http11 import Request
 from websockets.protocol import State
 from websockets.server import ServerProtocol
 
-from guandan.bridges.child import quote_output
-from guandan.bridges.njupt.messages import Message
+from guandan.bridges.bridging import quote_output
+from guandan.bridges.njupt.messages import Message, notify
 from guandan.client.seat_player import BotFault
+from guandan.engine.seats import SEATS, team_of
 
 _LONGEST_REPLY: Final = 2**16
 _HANDSHAKE_SECONDS: Final = 10.0
@@ -24,12 +24,17 @@ _FIRST_PONG_SECONDS: Final = 1.0
 _PONG_SECONDS: Final = 10.0
 
 
-class Link(asyncio.Protocol):
+class ClientConnection(asyncio.Protocol):
+    """As on the original server, a connection keeps its seat through any number of matches."""
+
     _transport: asyncio.Transport
 
-    def __init__(self) -> None:
+    def __init__(self, seat: int, planned_matches: int | None) -> None:
+        self.seat = seat
         self.failure = ""
-        """What the client did that ended the link."""
+        """Why the connection ended, or "" while it is open."""
+        self._planned_matches = planned_matches
+        self._winners: list[int | None] = []
         self._protocol = ServerProtocol(max_size=_LONGEST_REPLY)
         self._changed = asyncio.Event()
         self._is_asked = False
@@ -37,48 +42,62 @@ class Link(asyncio.Protocol):
         self._owes_pong = False
         self._pong_seconds = _FIRST_PONG_SECONDS
 
-    @staticmethod
-    async def over(accepted: socket.socket) -> Link:
-        _, link = await asyncio.get_running_loop().connect_accepted_socket(Link, accepted)
+    @classmethod
+    async def open(cls, accepted: socket.socket, seat: int, planned_matches: int | None = None) -> Self:
+        loop = asyncio.get_running_loop()
+        _, client = await loop.connect_accepted_socket(lambda: cls(seat, planned_matches), accepted)
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_HANDSHAKE_SECONDS):
-                    while link._protocol.state is State.CONNECTING and not link.failure:
-                        await link._change()
-            if link._protocol.state is not State.OPEN:
+            await client._wait_while(lambda: client._protocol.state is State.CONNECTING, _HANDSHAKE_SECONDS)
+            if client._protocol.state is not State.OPEN:
                 raise BotFault("the client connected, but did not open a WebSocket")
             # ws4py loses a message that it reads together with the handshake.
-            await link.settle()
+            await client.ping()
         except BaseException:
-            link._transport.abort()
+            client._transport.abort()
             raise
-        return link
+        return client
 
     def send(self, message: Message) -> None:
         if not self.failure:
             self._protocol.send_text(json.dumps(message).encode())
             self._flush()
 
-    async def ask(self, request: Message) -> bytes:
+    async def ask(self, request: Message) -> int:
+        """Send an `act` request, and return the index of the action that the client chooses."""
         self._is_asked, self._reply = True, b""
         self.send(request)
-        while self._is_asked:
-            if self.failure:
-                raise BotFault(self.failure)
-            await self._change()
-        return self._reply
+        await self._wait_while(lambda: self._is_asked, None)
+        if self._is_asked:
+            raise BotFault(self.failure)
+        try:
+            index = json.loads(self._reply)["actIndex"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            index = None
+        if type(index) is not int or not 0 <= index <= request["indexRange"]:
+            wanted = f'{{"actIndex": 0 to {request["indexRange"]}}}'
+            raise BotFault(f"the client answered {quote_output(self._reply)}, not {wanted}")
+        return index
 
-    async def settle(self) -> None:
-        """Let the client read all that it was sent, so that `failure` shows whether it survived."""
+    def end_match(self, winner: int | None) -> None:
+        self._winners.append(winner)
+        played = len(self._winners)
+        # A bridge does not know how many matches will come, so it always promises one more.
+        self.send(notify("gameOver", curTimes=played, settingTimes=self._planned_matches or played + 1))
+
+    async def send_result_and_close(self) -> None:
+        victories = [self._winners.count(team_of(seat)) for seat in SEATS]
+        self.send(notify("gameResult", victoryNum=victories, draws=[self._winners.count(None)] * len(SEATS)))
+        await self.ping()
+        self.close()
+
+    async def ping(self) -> None:
+        """Wait until the client has read all that it was sent, so that `failure` shows whether it survived."""
         if self.failure or self._owes_pong:
             return
         self._owes_pong = True
         self._protocol.send_ping(b"")
         self._flush()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._pong_seconds):
-                while self._owes_pong and not self.failure:
-                    await self._change()
+        await self._wait_while(lambda: self._owes_pong, self._pong_seconds)
 
     def close(self) -> None:
         if not self.failure:
@@ -129,6 +148,10 @@ class Link(asyncio.Protocol):
         self._transport.abort()
         self._changed.set()
 
-    async def _change(self) -> None:
-        self._changed.clear()
-        await self._changed.wait()
+    async def _wait_while(self, condition: Callable[[], bool], seconds: float | None) -> None:
+        """Also returns when the time is up or the connection fails."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while condition() and not self.failure:
+                    self._changed.clear()
+                    await self._changed.wait()
