@@ -28,7 +28,7 @@ def faces_of(ids: Iterable[int]) -> tuple[Card, ...]:
 
 
 class IdTracker:
-    """Which ids each hand holds, as far as one seat knows. A card of another hand gets its id when it is first shown."""
+    """Which ids each hand holds, as one seat knows it. A card of another hand gets its id when it is first shown."""
 
     def __init__(self, seat: int, hand: Iterable[Card]) -> None:
         self._unseen = list(ALL_IDS)

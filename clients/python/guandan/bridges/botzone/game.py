@@ -1,4 +1,4 @@
-"""Translates one deal's events into the requests and responses that Botzone's judge would have exchanged with a seat."""
+"""Translates one deal's events into the requests and responses that Botzone's judge would exchange with a seat."""
 
 from typing import Any, Final
 
