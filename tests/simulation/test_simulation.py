@@ -22,6 +22,7 @@ def test_the_guarantees_hold_through_faults(seed):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_hundreds_of_seeds_pass_and_meet_every_fault_and_every_kind_of_move():
     outcomes = [simulate(seed) for seed in range(40, 440)]
     faults = sum((outcome.faults for outcome in outcomes), Counter())
