@@ -29,8 +29,16 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(config, items):
+    # CI runs slow tests only here, so one that skips in the compiled build would never run.
+    never_run = [item.nodeid for item in items if item.get_closest_marker("slow") and is_skipped(item)]
+    if never_run:
+        raise pytest.UsageError(f"these are slow, and skip when compiled: {never_run}")
     config.hook.pytest_deselected(items=[item for item in items if not is_selected(item)])
     items[:] = filter(is_selected, items)
+
+
+def is_skipped(item):
+    return any(marker.args[0] is True for marker in item.iter_markers("skipif"))
 
 
 def is_selected(item):

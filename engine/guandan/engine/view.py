@@ -124,8 +124,9 @@ class View:
 
     @property
     def legal_actions(self) -> list[Action]:
-        """One action of each class, weakest first within a kind, with any pass last. Empty out of turn.
+        """Weakest first within a kind, with any pass last. Empty out of turn.
 
+        Plays that differ only in suits which make no flush are listed once.
         Each read gives a new list, which the caller may change.
         """
         if self._legal_actions is None:
