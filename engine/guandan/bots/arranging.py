@@ -1,7 +1,5 @@
 """Turns planned plays into real cards."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import SupportsIndex
 

@@ -1,7 +1,5 @@
 """Two simple strategies to measure others against."""
 
-from __future__ import annotations
-
 from hashlib import blake2b
 from typing import SupportsIndex
 

@@ -1,7 +1,5 @@
 """Card counting (记牌): what has not been seen, and how likely each other seat is to beat a play."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from math import comb
 from typing import Final

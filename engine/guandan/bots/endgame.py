@@ -1,7 +1,5 @@
 """Searches for a forced win when only this seat and one opponent have cards, so the unseen cards are that hand."""
 
-from __future__ import annotations
-
 from typing import Final, TypeAlias
 
 from guandan.engine import Action, Card, View, beats, legal_plays

@@ -1,7 +1,5 @@
 """The strongest built-in strategy, which also gives the hints."""
 
-from __future__ import annotations
-
 from typing import Final, SupportsIndex
 
 from guandan.bots.arranging import assign_cards

@@ -1,7 +1,5 @@
 """The few moves worth scoring on a turn, each with the best split of the cards that it leaves."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from guandan.bots.counting import ACE, BIG_JOKER, SMALL_JOKER

@@ -1,7 +1,5 @@
 """Estimates how close a hand, already split into plays, is to going out."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from guandan.bots.plays import PlannedPlay

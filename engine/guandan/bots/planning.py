@@ -4,8 +4,6 @@ The only hard choice is which runs to make, so that is all that is searched. The
 in no run, form sets by rank. Each wild joins the set that gains most, and triples take the lowest pairs as full houses.
 """
 
-from __future__ import annotations
-
 from typing import Final
 
 from guandan.bots.counting import ACE, BIG_JOKER, RANK_SLOTS, SMALL_JOKER, CardCounter

@@ -3,8 +3,6 @@
 `weights` has a weight of the same name for each feature, and gives the reason for it.
 """
 
-from __future__ import annotations
-
 from typing import Final, TypeAlias
 
 from guandan.bots import weights

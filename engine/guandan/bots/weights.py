@@ -4,8 +4,6 @@ All are in one unit, in which a lone low single costs about eight and a small bo
 Features overlap, so a weight makes sense only together with the others of its table.
 """
 
-from __future__ import annotations
-
 from typing import Final, NamedTuple
 
 from guandan.engine import Kind

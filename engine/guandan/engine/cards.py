@@ -1,7 +1,5 @@
 """Suits, ranks, the 54 different cards, their order at a level, and conversions from other integer types."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import partial

@@ -1,7 +1,5 @@
 """What a choice of cards can be played as, and which play beats which."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Final, SupportsIndex
 

@@ -1,7 +1,5 @@
 """Works out the events that a seat's choice causes within its deal: who acts next, and when a trick ends."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Final, SupportsIndex
 

@@ -1,7 +1,5 @@
 """The engine's errors. Each refusal has a stable `reason` and a sentence that says what to do."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 from guandan.engine.actions import Action

@@ -1,7 +1,5 @@
 """A hand, indexed for listing its plays."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from guandan.engine.cards import RANK_OF, Card, Rank, card_of, suit_index, wild_card

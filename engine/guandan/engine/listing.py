@@ -4,8 +4,6 @@ Two plays are in one class when they differ only in the suits of their natural (
 different suits are different classes. Counting every choice of suits, one hand can hold over 1.5 million plays.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import combinations, groupby, product
 from typing import Final, SupportsIndex

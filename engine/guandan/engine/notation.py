@@ -1,7 +1,5 @@
 """Cards and actions as text. Output is `S3 HT SB`; input may use any common spelling."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Where a match starts."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Final, SupportsIndex

@@ -1,7 +1,5 @@
 """Runs are the plays with ranks in a row. A rank's *step* is its position in that row: 2 to 14, or 1 for a low ace."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from guandan.engine.actions import Kind

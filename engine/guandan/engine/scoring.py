@@ -1,7 +1,5 @@
 """Scores a finished deal: the levels gained, the next level, and whether the match is won."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from guandan.engine.cards import Rank

@@ -3,8 +3,6 @@
 docs/rules.md gives the method, so that anyone can check a finished match in any language.
 """
 
-from __future__ import annotations
-
 import hashlib
 import hmac
 from typing import Final, SupportsIndex

@@ -1,7 +1,5 @@
 """Tribute (进贡), return (还贡) and anti-tribute (抗贡), and who leads after them."""
 
-from __future__ import annotations
-
 from guandan.engine.actions import Action, Kind
 from guandan.engine.cards import RANK_OF, Card, Rank, int_power, sort_cards, wild_card
 from guandan.engine.deal import Deal

@@ -1,7 +1,5 @@
 """What one seat knows, and the judging of its choices."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from typing import SupportsIndex
 

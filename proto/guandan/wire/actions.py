@@ -1,7 +1,5 @@
 """Converts cards and actions. The engine's enums and those in cards.proto have the same numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeVar, cast

@@ -1,7 +1,5 @@
 """Converts the engine's events. The server's own events, such as a seat being taken, exist only as messages."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import assert_never

@@ -1,7 +1,5 @@
 """Converts rules and starting positions."""
 
-from __future__ import annotations
-
 from guandan.engine import Position, Rules
 from guandan.engine.rules import SWITCHES
 from guandan.v1 import cards_pb2, rules_pb2

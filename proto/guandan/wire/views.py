@@ -1,7 +1,5 @@
 """Converts views. The message leaves out the rules and the deal's history, which a client already has."""
 
-from __future__ import annotations
-
 from typing import cast
 
 from guandan.engine import Phase, Rules, View

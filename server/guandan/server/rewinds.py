@@ -1,7 +1,5 @@
 """What the server does when its database has lost writes that it had acknowledged, as after a failover."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Reads and writes a move as JSON, `[type, rank, cards]`, and lists the moves of a JSON position."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, Final
 

@@ -1,7 +1,5 @@
 """Reads a match log into typed values. Only the form is checked here; `verifying` checks the game."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 

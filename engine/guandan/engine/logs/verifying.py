@@ -1,7 +1,5 @@
 """Checks a match log by playing it again on the engine, so that the rules are written only once."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 

@@ -1,7 +1,5 @@
 """Turns a match's events into its log."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

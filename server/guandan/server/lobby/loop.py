@@ -1,7 +1,5 @@
 """The one loop that serves all tables: step each that has input or is due, commit once, apply, then tell."""
 
-from __future__ import annotations
-
 import asyncio
 import heapq
 import logging

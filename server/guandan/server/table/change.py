@@ -1,7 +1,5 @@
 """One entry of a match's log: built up while it is decided, or decoded from the database."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Final
 

@@ -1,7 +1,5 @@
 """Sums a match's events up into its `Match` message, with nothing hidden."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from guandan.engine.seats import SEATS

@@ -1,7 +1,5 @@
 """What every call passes through, on any transport: who is this, may they, and how often."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping, MutableSequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Any
