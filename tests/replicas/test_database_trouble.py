@@ -41,7 +41,7 @@ def own_postgres():
 @pytest.fixture
 def replica(own_postgres, tmp_path):
     with ServerProcess(tmp_path, own_postgres.new_database()) as process:
-        yield process.start(GUANDAN_ADMIN_TOKEN=ADMIN_TOKEN)
+        yield process.start("--grace-seconds", 0, GUANDAN_ADMIN_TOKEN=ADMIN_TOKEN)
 
 
 @pytest.fixture
@@ -209,3 +209,17 @@ async def test_a_replica_is_not_ready_until_it_has_joined(postgres_url):
             await client.create_match()
     finally:
         await running.__aexit__(None, None, None)
+
+
+@pytest.mark.slow
+async def test_a_replica_whose_tables_are_all_busy_writes_again(own_postgres, replica, client):
+    tables = [
+        await seat_table(client, seed=1, clock={"move_ms": 1, "max_timeouts": 10_000}, deals=0) for _ in range(60)
+    ]
+    await asyncio.to_thread(own_postgres.take_copy)
+    await client.create_match()
+    await asyncio.to_thread(own_postgres.go_back_to_copy)
+    await until_metric(replica, "guandan_database_rewinds_total", 1)
+    await client.create_match()
+    sequence = (await tables[0].snapshot()).sequence
+    await tables[0].event("played", lambda event: event.sequence > sequence)

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 
 import psutil
 import pytest
@@ -75,10 +76,20 @@ async def test_a_worker_that_hangs_is_replaced(client, monkeypatch):
 
 
 async def test_a_bot_that_cannot_think_makes_the_weakest_move_and_says_so(client, monkeypatch):
-    monkeypatch.setattr(pool, "_WORKER", ("false",))
+    says_ready_then_dies = "import os, pickle; os.write(1, len(p := pickle.dumps(0)).to_bytes(4) + p)"
+    monkeypatch.setattr(pool, "_WORKER", (sys.executable, "-SIc", says_ready_then_dies))
     table = await seat_table(client, [built_in_bot()] * 4)
     assert (await table.event("played")).decision.source == events_pb2.ACTION_SOURCE_FAULT
+
+
+async def test_while_no_worker_can_start_the_bots_wait_and_no_move_is_forced(client, monkeypatch, capsys):
+    monkeypatch.setattr(pool, "_WORKER", ("/nonexistent",))
+    table, log = await seat_table(client, [built_in_bot()] * 4), []
+    await until(lambda: log.append(capsys.readouterr().err) or "".join(log).count("worker process cannot start") > 3)
+    monkeypatch.undo()
     assert (await table.event("match_ended")).match_ended.outcome.reason == match_pb2.END_REASON_DEALS_PLAYED
+    sources = {event.decision.source for event in await table.events() if event.HasField("played")}
+    assert sources == {events_pb2.ACTION_SOURCE_PLAYER}
 
 
 @one_worker

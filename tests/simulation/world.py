@@ -248,7 +248,7 @@ def _describe(state):
         "seats": repr(state.seats),
         "views": [state.view(seat) for seat in range(4)],
         "joins": dict(state.seat_by_join_id),
-        "positions": (state.before_deal, state.last_ending, state.log.last_entry_start, state.pauses),
+        "positions": (state.sequence_before_deal, state.last_end_sequence, state.log.last_entry_start, state.pauses),
     }
 
 

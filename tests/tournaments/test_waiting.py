@@ -1,12 +1,12 @@
 """Tournaments that are held up: by a limit on live matches, by the database, by absent bots, or by a pause."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import pytest
 from structlog.testing import capture_logs
 
-from guandan.client import Client, person
+from guandan.client import Client, ClientError, person
 from guandan.client.client import connection_of
 from guandan.client.serving import serve_seats, serve_strategy
 from guandan.server import Settings, running_server
@@ -221,3 +221,17 @@ async def test_a_watcher_is_told_to_reconnect_when_the_director_stops_early(clie
         await anext(messages)
         monkeypatch.setattr(RunningPairs, "take_ended", lambda _: 1 / 0)
         assert [message async for message in messages][-1].end.reason == stream_pb2.STREAM_END_REASON_RECONNECT
+
+
+async def test_a_tournament_says_that_it_waits_for_a_match_that_the_admin_paused(admin):
+    entries = [pb.Entry(name=name, strategy="random") for name in "ab"]
+    created = await admin.create_tournament(pb.TournamentSettings(matches=2), entries, start=True, seed=1)
+    event_id, match_id = created.tournament.id, f"{created.tournament.id}-1-1"
+
+    async def pause():
+        with suppress(ClientError):
+            await admin.pause_match(match_id)
+        return match_id in (await admin.get_tournament(event_id)).waiting_for
+
+    await until(pause)
+    await admin.cancel_tournament(event_id)

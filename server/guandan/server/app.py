@@ -106,6 +106,8 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
     ]
     endpoints = endpoints_of(services)
     replica, expelled = None, asyncio.Event()
+    # Were a bug to end the loop, the server would stay ready and answer nothing. Stopping it raises that error.
+    loop.task.add_done_callback(lambda _: None if loop.is_stopping else expelled.set())
     if settings.uses_postgres:
         from guandan.server.replicas.replica import Replica
         from guandan.server.store.postgres import PostgresDatabase

@@ -27,7 +27,7 @@ class Fault(NamedTuple):
 def first_fault(log: object) -> Fault | None:
     """None for a valid log. Raises `Unreadable` for a value that does not have the form of one."""
     try:
-        _Replay(read_log(log)).check_match()
+        _LogReplayer(read_log(log)).check_match()
     except FaultFound as found:
         return found.fault
     return None
@@ -35,7 +35,7 @@ def first_fault(log: object) -> Fault | None:
 
 def replayed_events(log: LoggedMatch) -> list[Event]:
     """The events of the logged match. Raises `FaultFound` if it breaks the rules."""
-    replay = _Replay(log)
+    replay = _LogReplayer(log)
     replay.check_match()
     return replay.events
 
@@ -45,7 +45,7 @@ class FaultFound(Exception):
         self.fault = fault
 
 
-class _Replay:
+class _LogReplayer:
     def __init__(self, log: LoggedMatch) -> None:
         self.log = log
         self.deal_index = 0

@@ -35,7 +35,7 @@ class TableHandle:
         """Only to read. It is replaced if the database turns out to have lost part of the log."""
         self.failure: Refused | None = None
         """Set once this server can no longer play the match."""
-        self.left_play = asyncio.Event()
+        self.ended_or_failed = asyncio.Event()
         """Set when the match ends or fails."""
         self.logger = structlog.get_logger().bind(match=self.id)
         self.is_queued = False

@@ -16,8 +16,8 @@ from guandan.server.table.visibility import ADMIN_VIEWER
 from guandan.v1 import match_pb2
 
 # A long log takes tens of milliseconds, which other tables should not have to wait for.
-_EVENTS_BETWEEN_YIELDS: Final = 100
-_CUT_SHORT: Final = {
+_STEPS_BETWEEN_YIELDS: Final = 100
+_LOG_END_BY_REASON: Final = {
     match_pb2.END_REASON_UNSPECIFIED: "playing",
     match_pb2.END_REASON_FORFEIT: "forfeit",
     match_pb2.END_REASON_ABORTED: "aborted",
@@ -41,7 +41,7 @@ async def load_match(store: MatchStore, match_id: str) -> LoadedMatch | None:
         if has_gap := change.first_sequence > state.log.length + 1:
             break
         state.record(change)
-        if count % _EVENTS_BETWEEN_YIELDS == 0:
+        if count % _STEPS_BETWEEN_YIELDS == 0:
             await asyncio.sleep(0)
     if not state.log.length:
         if await store.find(match_id) is None:
@@ -66,12 +66,12 @@ async def match_log_of(state: TableState, revealed: bool) -> str:
     """The format that `guandan verify` reads. It holds no id or time, so that the same play gives the same bytes."""
     summary = state.summary.match
     # A live match may move on meanwhile, so both of these are read first.
-    ended, stored = _CUT_SHORT.get(summary.outcome.reason), state.log.shown(ADMIN_VIEWER, 0, state.log.length)
+    ended, stored = _LOG_END_BY_REASON.get(summary.outcome.reason), state.log.shown(ADMIN_VIEWER, 0, state.log.length)
     events: list[Event] = []
     for count, message in enumerate(stored, 1):
         if (event := wire.event_from_wire(message)) is not None:
             events.append(event)
-        if count % _EVENTS_BETWEEN_YIELDS == 0:
+        if count % _STEPS_BETWEEN_YIELDS == 0:
             await asyncio.sleep(0)
     log = match_log(
         state.game.rules,

@@ -68,7 +68,7 @@ class Lobby:
         self._opening: dict[str, asyncio.Task[TableHandle]] = {}
         self._recent: TTLCache[str, TableHandle] = TTLCache(_RECENT_TABLES, _RECENT_SECONDS)
         self._unreadable: set[str] = set()
-        self._created_by: Counter[str] = Counter()
+        self._live_by_creator: Counter[str] = Counter()
         self._is_closed = False
         loop.on_summary_change, loop.on_failed_commit = self._note_change, self._recovery.add
         metrics.unreadable_matches.set_function(lambda: len(self._unreadable))
@@ -92,7 +92,7 @@ class Lobby:
         self._recovery.task.cancel()
         await self._loop.stop()
         for handle in self.live.values():
-            handle.left_play.set()
+            handle.ended_or_failed.set()
 
     async def create(self, new: NewMatch, *, unlimited: bool = False) -> TableHandle:
         """The match with this id, created unless it exists already. `unlimited` lifts the creator's own limit."""
@@ -105,7 +105,7 @@ class Lobby:
     async def ended(self, match_id: str) -> match_pb2.Match:
         """Wait for the end of a match, and return its summary with nothing hidden."""
         handle = await self.find(match_id)
-        await handle.left_play.wait()
+        await handle.ended_or_failed.wait()
         if not handle.state.is_over:
             raise handle.failure or unavailable()
         return handle.state.summary.match
@@ -119,7 +119,7 @@ class Lobby:
 
     def room(self, creator: str) -> tuple[int, int]:
         """How many more live matches the server's limit allows, and how many the creator's own limit does."""
-        settings, live = self._settings, self._created_by
+        settings, live = self._settings, self._live_by_creator
         return settings.max_matches - live.total(), settings.max_matches_per_caller - live[creator]
 
     def is_in_memory(self, match_id: str) -> bool:
@@ -136,9 +136,9 @@ class Lobby:
 
     async def check_against_database(self) -> None:
         """Return once every live table has been compared with its stored log, and reloaded if it was ahead."""
-        await self._loop.doubt_all()
+        await self._loop.recheck_all_tables()
         self.forget_ended()
-        await self._recovery.has_finished.wait()
+        await self._recovery.wait_for_those_waiting()
 
     async def give_up_others_tables(self) -> None:
         """For when `may_run` has become narrower."""
@@ -168,9 +168,9 @@ class Lobby:
                 lifecycle.add_fault(change, seat, detail)
         if new.forfeited:
             lifecycle.add_end(change, match_pb2.END_REASON_FORFEIT, new.forfeited)
-        self._count_creation(new.header.creator, +1)
+        self._adjust_live_count(new.header.creator, +1)
         error = await self._loop.store_new(state, change, [token.row for token in new.tokens])
-        self._count_creation(new.header.creator, -1)
+        self._adjust_live_count(new.header.creator, -1)
         if isinstance(error, Conflict):
             return await self._load(new.id)
         if error is not None:
@@ -207,21 +207,21 @@ class Lobby:
             raise unavailable()
         handle = TableHandle(Table(state, self._limits, self._loop.time.now(), was_loaded=was_loaded), self._loop)
         if state.is_over:
-            handle.left_play.set()
+            handle.ended_or_failed.set()
             self._recent[state.id] = handle
         else:
             self.live[state.id] = handle
-            self._count_creation(state.header.creator, +1)
+            self._adjust_live_count(state.header.creator, +1)
             self.roster.update_table(handle)
             self._loop.schedule(handle)
         return handle
 
     def _note_change(self, handle: TableHandle) -> None:
         state = handle.state
-        if (state.is_over or handle.failure) and not handle.left_play.is_set():
-            handle.left_play.set()
+        if (state.is_over or handle.failure) and not handle.ended_or_failed.is_set():
+            handle.ended_or_failed.set()
             del self.live[state.id]
-            self._count_creation(state.header.creator, -1)
+            self._adjust_live_count(state.header.creator, -1)
             if handle.failure is None:
                 self._recent[state.id] = handle
                 self._metrics.matches_ended[lifecycle.status_name(state.status)].inc()
@@ -235,12 +235,14 @@ class Lobby:
         if on_server <= 0:
             raise Refused("LIMIT_REACHED", f"the server has {self._settings.max_matches} live matches: try again later")
         if for_creator <= 0 and not unlimited:
-            raise Refused("LIMIT_REACHED", f"you have {self._created_by[creator]} live matches: finish or abort one")
+            raise Refused(
+                "LIMIT_REACHED", f"you have {self._live_by_creator[creator]} live matches: finish or abort one"
+            )
 
-    def _count_creation(self, creator: str, change: int) -> None:
-        self._created_by[creator] += change
-        if not self._created_by[creator]:
-            del self._created_by[creator]
+    def _adjust_live_count(self, creator: str, change: int) -> None:
+        self._live_by_creator[creator] += change
+        if not self._live_by_creator[creator]:
+            del self._live_by_creator[creator]
 
     def _count(self, status: int) -> int:
         return sum(handle.state.status == status for handle in self.live.values())

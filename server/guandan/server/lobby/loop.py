@@ -53,13 +53,13 @@ class TableLoop:
         self._creations: deque[tuple[Append, asyncio.Future[Exception | None]]] = deque()
         self._timers: list[tuple[float, str]] = []
         """A heap. An entry may be early or outdated: it only causes a step that finds nothing to do."""
-        self._round = asyncio.Lock()
+        self._round_lock = asyncio.Lock()
         """Held from stepping tables until their commit's outcome is applied."""
         self._effects = Effects()
         self._move_sources: list[int] = []
         """Of this round's moves, which are counted together because each call of a counter takes a lock."""
         self._wake_up: asyncio.Future[None] | None = None
-        self._task = asyncio.create_task(self._run())
+        self.task = asyncio.create_task(self._run())
 
     def enqueue(self, handle: TableHandle) -> None:
         if not handle.is_queued:
@@ -89,29 +89,29 @@ class TableLoop:
         self._wake()
         return outcome
 
-    async def doubt_all(self) -> None:
+    async def recheck_all_tables(self) -> None:
         """Treat every table as after a failed commit, so that each is compared with the database."""
-        async with self._round:
+        async with self._round_lock:
             for handle in list(self.live.values()):
                 self._fail_commit(handle)
 
     async def drop(self, handle: TableHandle) -> None:
         """Stop playing a match that is another server's now."""
-        async with self._round:
+        async with self._round_lock:
             self.set_aside(handle, unavailable())
 
     def replace_table(self, handle: TableHandle, table: Table) -> None:
         """Go on with a table that was loaded afresh."""
         handle.table.abandon(unavailable(), self._effects)
         handle.move_readers_to(table)
-        self.tell_of_change(handle)
+        self.publish_change(handle)
 
     def set_aside(self, handle: TableHandle, failure: Refused) -> None:
         handle.failure = failure
         handle.table.abandon(failure, self._effects)
-        self.tell_of_change(handle)
+        self.publish_change(handle)
 
-    def tell_of_change(self, handle: TableHandle) -> None:
+    def publish_change(self, handle: TableHandle) -> None:
         """For a table that has changed outside a commit of this loop."""
         self.on_summary_change(handle)
         handle.notify_readers()
@@ -123,14 +123,14 @@ class TableLoop:
         for handle in self.live.values():
             handle.table.stop()
         self._wake()
-        await self._task
+        await self.task
 
     async def _run(self) -> None:
         while self._queue or self._creations or not self.is_stopping:
             self._enqueue_due_tables()
             if self._queue or self._creations:
                 await self._gather()
-                async with self._round:
+                async with self._round_lock:
                     await self._play_round()
             else:
                 await self._sleep()
@@ -162,7 +162,7 @@ class TableLoop:
                     changed.append((handle, change))
                 self._carry_out_effects(handle, reschedule=change is None)
             except Exception as error:
-                self.set_aside_after(handle, error)
+                self.set_aside_on_error(handle, error)
         if not appends:
             await asyncio.sleep(0)
             return
@@ -175,17 +175,17 @@ class TableLoop:
         for index, (handle, change) in enumerate(changed, len(creations)):
             try:
                 if errors[index] is None:
-                    self._apply(handle, change, bool(appends[index].along), now)
+                    self._apply(handle, change, now)
                 else:
                     self._fail_commit(handle)
             except Exception as error:
-                self.set_aside_after(handle, error)
+                self.set_aside_on_error(handle, error)
         for source in set(self._move_sources):
             self._metrics.actions[source].inc(self._move_sources.count(source))
         self._move_sources.clear()
 
-    def _apply(self, handle: TableHandle, change: Change, changes_summary: bool, now: float) -> None:
-        request, move = handle.table.request, change.move
+    def _apply(self, handle: TableHandle, change: Change, now: float) -> None:
+        request, move, changes_summary = handle.table.request, change.move, _changes_summary(change)
         handle.table.committed(now, self._effects)
         if move is not None:
             self._move_sources.append(move.source)
@@ -203,7 +203,7 @@ class TableLoop:
         self.on_failed_commit(handle)
         self._carry_out_effects(handle)
 
-    def set_aside_after(self, handle: TableHandle, error: Exception) -> None:
+    def set_aside_on_error(self, handle: TableHandle, error: Exception) -> None:
         handle.logger.error("match set aside", cause=without_values(error))
         self.set_aside(handle, Refused("UNREADABLE", "this match failed and was set aside: tell the server's operator"))
 
@@ -250,13 +250,21 @@ def _answer_for_built_in(handle: TableHandle, table: Table, turn: OpenTurn, acti
         handle.submit(BuiltInAnswer(handle.now(), turn, action))
 
 
+def _changes_summary(change: Change) -> bool:
+    return bool(change.messages) and any(
+        each.WhichOneof("body") not in _KINDS_WITHIN_A_DEAL for each in change.messages
+    )
+
+
 def _to_append(state: TableState, change: Change, tokens: Sequence[TokenRow]) -> Append:
-    along: list[Statement] = []
-    if change.messages and any(each.WhichOneof("body") not in _KINDS_WITHIN_A_DEAL for each in change.messages):
+    extra_statements: list[Statement] = []
+    if _changes_summary(change):
         summary = state.summary.after(change)
-        along += stored.update_summary(summary) if state.log.length else stored.insert_match(state.header, summary)
+        extra_statements += (
+            stored.update_summary(summary) if state.log.length else stored.insert_match(state.header, summary)
+        )
         taken = [each.seat_taken for each in change.messages if each.HasField("seat_taken")]
         holders = {t.seat: holder_of(state.id, state.header, t.seat, t.player, change.player_id) for t in taken}
-        along += stored.insert_players(state.id, holders)
-        along += map(insert_token, tokens)
-    return Append(state.id, state.log.last_entry_start, change.first_sequence, change.encode(), along)
+        extra_statements += stored.insert_players(state.id, holders)
+        extra_statements += map(insert_token, tokens)
+    return Append(state.id, state.log.last_entry_start, change.first_sequence, change.encode(), extra_statements)

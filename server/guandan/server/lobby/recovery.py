@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Final
 
-from guandan.server.errors import Refused, StoreFailed
+from guandan.server.errors import Refused, StoreFailed, unavailable
 from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.loading import load_match
 from guandan.server.lobby.loop import TableLoop
@@ -27,14 +27,19 @@ class Recovery:
         self._on_lost_entries = on_lost_entries
         self._waiting: dict[str, TableHandle] = {}
         self._has_work = asyncio.Event()
-        self.has_finished = asyncio.Event()
-        self.has_finished.set()
+        self._compared = asyncio.Condition()
+        self._not_yet_compared: set[str] = set()
         self.task = asyncio.create_task(self._run())
 
     def add(self, handle: TableHandle) -> None:
         self._waiting[handle.id] = handle
         self._has_work.set()
-        self.has_finished.clear()
+
+    async def wait_for_those_waiting(self) -> None:
+        """Each of them needs comparing only once. It may fail again at once, while the database refuses writes."""
+        self._not_yet_compared = set(self._waiting)
+        async with self._compared:
+            await self._compared.wait_for(lambda: not self._not_yet_compared)
 
     async def _run(self) -> None:
         pause, last_round = _FIRST_PAUSE_SECONDS, self._loop.time.now()
@@ -47,27 +52,29 @@ class Recovery:
                 if not await self._recover(handle):
                     break
                 del self._waiting[handle.id]
+                self._not_yet_compared.discard(handle.id)
+            async with self._compared:
+                self._compared.notify_all()
             last_round = self._loop.time.now()
             if not self._waiting:
                 self._has_work.clear()
-                self.has_finished.set()
 
     async def _recover(self, handle: TableHandle) -> bool:
         """False while the database does not answer."""
-        if handle.left_play.is_set():
+        if handle.ended_or_failed.is_set():
             return True
         log = handle.state.log
         try:
             stored = [decode_change(entry) for entry in await self._store.entries(handle.id, log.last_entry_start)]
             if stored and log.ends_with(stored[0]):
                 handle.table.catch_up(stored[1:], self._loop.time.now())
-                self._loop.tell_of_change(handle)
+                self._loop.publish_change(handle)
             else:
                 await self._reload(handle)
         except Exception as error:
             if isinstance(error, StoreFailed) and not isinstance(error, Damaged):
                 return False
-            self._loop.set_aside_after(handle, error)
+            self._loop.set_aside_on_error(handle, error)
         return True
 
     async def _reload(self, handle: TableHandle) -> None:
@@ -79,5 +86,8 @@ class Recovery:
             self._loop.set_aside(
                 handle, Refused("NOT_FOUND", "the server's database has lost this match: create another")
             )
+        elif loaded.has_gap:
+            # The lobby repairs such a log when it next loads the match.
+            self._loop.set_aside(handle, unavailable())
         else:
             self._loop.replace_table(handle, Table(loaded.state, self._limits, self._loop.time.now(), was_loaded=True))

@@ -38,8 +38,12 @@ class Roster:
     def update_table(self, handle: TableHandle) -> None:
         """Take note of who sits at the table now. Nobody does once it has left play."""
         before = self._seated_at.pop(handle.id, [])
-        seated = [(held.holder, seat) for seat, held in enumerate(handle.state.seats) if held.holder is not None]
-        if handle.left_play.is_set():
+        seated = [
+            (seat_state.holder, seat)
+            for seat, seat_state in enumerate(handle.state.seats)
+            if seat_state.holder is not None
+        ]
+        if handle.ended_or_failed.is_set():
             seated = []
         else:
             self._seated_at[handle.id] = seated

@@ -16,7 +16,7 @@ from guandan.server.ops.logs import without_values
 from guandan.server.ops.metrics import Metrics
 from guandan.server.services.bot_stream import BotStream
 from guandan.server.services.streams import Stream, Streams
-from guandan.server.table.setup import up_to
+from guandan.server.table.setup import check_range
 from guandan.v1 import bot_service_pb2 as pb
 
 _MOST_CAPACITY: Final = 100_000
@@ -37,7 +37,7 @@ class BotService:
     async def play(self, requests: AsyncIterator[pb.PlayRequest], caller: Caller) -> AsyncGenerator[bytes, None]:
         with self._streams.open(caller, "bot", caller.grant.scope) as stream:
             first = await stream.waiting_for(first_request(requests))
-            up_to(_MOST_CAPACITY, first.hello.capacity, "capacity")
+            check_range(_MOST_CAPACITY, first.hello.capacity, "capacity")
             bot = BotStream(stream, first.hello, self._rate_limit, self._metrics)
             # A seat token is also told how its match ended, however late it connects.
             own_table = None

@@ -38,7 +38,7 @@ class SeatCursor:
         self.table = handle.table
         self.seat = seat
         self.viewer = Viewer(seat)
-        self.sequence = handle.state.before_deal
+        self.sequence = handle.state.sequence_before_deal
         self.sent: OpenTurn | None = None
         self.is_thinking = False
         """The turn in `sent` is not answered yet, and so counts against the bot's capacity."""
@@ -53,7 +53,7 @@ class SeatCursor:
         handle = self.handle
         if handle.table is not self.table or handle.failure is not None:
             self.bot.follow_reload(self)
-        elif self.open_turn is not self.sent or self.table.state.last_ending > self.sequence:
+        elif self.open_turn is not self.sent or self.table.state.last_end_sequence > self.sequence:
             self.bot.review(self)
 
     def replace(self) -> None:
@@ -130,7 +130,7 @@ class BotStream:
             if turn is not None:
                 self._to_ask[cursor] = None
                 self._stream.notice()
-        if cursor.table.state.last_ending > cursor.sequence:
+        if cursor.table.state.last_end_sequence > cursor.sequence:
             self._to_update[cursor] = None
             self._stream.notice()
 
@@ -142,9 +142,9 @@ class BotStream:
             if self._has_one_seat:
                 self._stream.fail(failure or Refused("NOT_YOUR_SEAT", "this token no longer holds a seat: join again"))
             return
-        cursor.table = cursor.handle.table
-        if cursor.sequence > state.log.length:
-            cursor.sequence, cursor.must_start_over = state.before_deal, True
+        had_time_ms, cursor.table = cursor.table.state.log.time_ms(cursor.sequence), cursor.handle.table
+        if state.log.time_ms(cursor.sequence) != had_time_ms:
+            cursor.sequence, cursor.must_start_over = state.sequence_before_deal, True
             self._announce(cursor)
         self.review(cursor)
 
@@ -228,7 +228,7 @@ class BotStream:
     def _take_update(self, cursor: SeatCursor) -> bytes:
         state = cursor.table.state
         update = encode_update(state.id, cursor.seat, cursor.read_events())
-        if cursor.sequence >= state.last_ending:
+        if cursor.sequence >= state.last_end_sequence:
             self._to_update.pop(cursor, None)
             if state.is_over:
                 self._forget(cursor)

@@ -21,7 +21,7 @@ async def watch(
 ) -> AsyncGenerator[pb.WatchMatchResponse, None]:
     handle, seat = access.handle, access.viewer.seat
     state = handle.state
-    cursor = request.after_sequence if request.HasField("after_sequence") else state.before_deal
+    cursor = request.after_sequence if request.HasField("after_sequence") else state.sequence_before_deal
     if cursor < 0 or (cursor > state.log.length and not request.after_time_ms):
         advice = "leave it out to start from a snapshot"
         raise Refused("INVALID_REQUEST", f"after_sequence must be from 0 to {state.log.length}: {advice}")
@@ -48,7 +48,7 @@ async def watch(
                     # The database lost the player's join, which detached this stream, and the player has joined again.
                     stream.finish(stream_pb2.STREAM_END_REASON_RECONNECT)
             if must_start_over:
-                cursor = state.before_deal
+                cursor = state.sequence_before_deal
             events = list(state.log.shown(access.viewer, cursor, _EVENTS_PER_MESSAGE))
             cursor += len(events)
             response, must_start_over = pb.WatchMatchResponse(events=events, start_over=must_start_over), False

@@ -19,14 +19,19 @@ _NEXT_ROW: Final = (
 
 class Append:
     def __init__(
-        self, match_id: str, previous_start: int, first_sequence: int, entry: bytes, along: Sequence[Statement] = ()
+        self,
+        match_id: str,
+        previous_start: int,
+        first_sequence: int,
+        entry: bytes,
+        extra_statements: Sequence[Statement] = (),
     ) -> None:
         self.match_id = match_id
         self.previous_start = previous_start
         """The first sequence number of the entry that this one follows, or 0."""
         self.first_sequence = first_sequence
         self.entry = entry
-        self.along = along
+        self.extra_statements = extra_statements
         """Run first, in the same transaction."""
 
 
@@ -62,8 +67,8 @@ def _statements(appends: list[Append]) -> list[Statement]:
     statements: list[Statement] = []
     values: list[Value] = []
     for append in appends:
-        if append.along:
-            statements.extend(append.along)
+        if append.extra_statements:
+            statements.extend(append.extra_statements)
         if append.previous_start:
             values += [append.match_id, append.previous_start, append.first_sequence, append.entry]
         else:

@@ -49,9 +49,9 @@ class Clocks:
         self._grace = grace
         self._spent_before_pause: dict[tuple[int, int], float] = {}
         self._may_return_until = [-_NEVER for _ in SEATS]
-        # A player can delay being shown its turns, so one grace has to last it the whole match.
+        # A bot could gain time by delaying each turn's delivery, so the grace is one budget for the whole match.
         self._grace_left = [grace for _ in SEATS]
-        self._before_deal = -1
+        self._last_paced_deal = -1
         clock = state.settings.clock
         self._move_ms: int = clock.move_ms
         self._pace_ms: int = state.settings.pace_ms
@@ -69,6 +69,7 @@ class Clocks:
         is_playing = state.status == PLAYING
         for past in self.turns:
             is_closing = not is_playing or past.number != state.seats[past.seat].turn
+            # The time that a turn waited to be shown uses up the grace, unless the server had cut the seat off.
             if is_closing and past.opened > self._may_return_until[past.seat]:
                 self._grace_left[past.seat] -= min(past.starts, now) - past.opened
             if not is_playing:
@@ -79,7 +80,7 @@ class Clocks:
                 turn = self.turn_of(seat)
                 is_open = turn is not None and turn.number == state.seats[seat].turn
                 turns.append(turn if turn is not None and is_open else self._open(seat, now, connected[seat]))
-            self._before_deal = state.before_deal
+            self._last_paced_deal = state.sequence_before_deal
         self.turns = turns
 
     def refund_time(self, seconds: float) -> None:
@@ -103,6 +104,6 @@ class Clocks:
         if self._spent_before_pause:
             turn.spent_before_pause = self._spent_before_pause.pop((seat, turn.number), 0.0)
         turn.starts = max(now + max(self._grace_left[seat], 0.0) if connected else now, self._may_return_until[seat])
-        paces = _PACES_AT_DEAL_START if state.before_deal != self._before_deal else 1
+        paces = _PACES_AT_DEAL_START if state.sequence_before_deal != self._last_paced_deal else 1
         turn.built_in_moves_at = now + float(paces * self._pace_ms) / 1000
         return turn

@@ -44,12 +44,12 @@ def answer(state: TableState, change: Change, seat: int, turn: int, reply: Reply
         _add_move(change, happened, MoveRecord(seat, turn, think_ms, BY_PLAYER, index))
 
 
-def play_for(state: TableState, change: Change, seat: int, turn: int, action: Action | None) -> None:
+def add_built_in_move(state: TableState, change: Change, seat: int, turn: int, action: Action | None) -> None:
     """The choice of a built-in bot or of autoplay, which is None if the bot failed. One that is late is dropped."""
-    held = state.seats[seat]
-    if state.status != PLAYING or held.strategy is None or held.turn != turn:
+    seat_state = state.seats[seat]
+    if state.status != PLAYING or seat_state.strategy is None or seat_state.turn != turn:
         return
-    source = BY_PLAYER if held.holder is None else BY_AUTOPLAY
+    source = BY_PLAYER if seat_state.holder is None else BY_AUTOPLAY
     if action is None:
         action, source = state.view(seat).weakest_action, events_pb2.ACTION_SOURCE_FAULT
     _add_move(change, state.decide(seat, action), MoveRecord(seat, turn, 0, source))
@@ -57,11 +57,11 @@ def play_for(state: TableState, change: Change, seat: int, turn: int, action: Ac
 
 def force_move(state: TableState, change: Change, seat: int, think_ms: int, source: int) -> None:
     """Make the seat's weakest move, and apply the absence policy if that was one too many."""
-    held = state.seats[seat]
+    seat_state = state.seats[seat]
     _add_move(
-        change, state.decide(seat, state.view(seat).weakest_action), MoveRecord(seat, held.turn, think_ms, source)
+        change, state.decide(seat, state.view(seat).weakest_action), MoveRecord(seat, seat_state.turn, think_ms, source)
     )
-    if held.forced_moves + 1 >= state.settings.clock.max_timeouts and not change.ends_match:
+    if seat_state.forced_moves + 1 >= state.settings.clock.max_timeouts and not change.ends_match:
         lifecycle.apply_absence_policy(state, change, [seat])
 
 
@@ -85,14 +85,14 @@ def _listed_action(view: View, index: int) -> Action:
 
 
 def _repeats_first_answer(state: TableState, seat: int, turn: int, again: Reply) -> bool:
-    held = state.seats[seat]
-    first = state.log.event(held.answer_sequences[turn - 1], ADMIN_VIEWER)
+    seat_state = state.seats[seat]
+    first = state.log.event(seat_state.answer_sequences[turn - 1], ADMIN_VIEWER)
     if isinstance(again, str):
         return first.decision.source == events_pb2.ACTION_SOURCE_FAULT
     if again is None or first.decision.source != BY_PLAYER:
         return False
     if isinstance(again, int):
-        return again >= 0 and again == held.answer_indexes[turn - 1]
+        return again >= 0 and again == seat_state.answer_indexes[turn - 1]
     made = first.played.action if first.HasField("played") else first.card_chosen.action
     declared_alike = again.kind == made.kind or (not again.kind and bool(again.cards))
     same_cards = len(again.cards) == len(made.cards) and sorted(again.cards) == sorted(made.cards)

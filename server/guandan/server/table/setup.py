@@ -25,13 +25,13 @@ def complete_settings(asked: match_pb2.MatchSettings) -> match_pb2.MatchSettings
     autoplay = asked.autoplay or not asked.HasField("autoplay")
     return match_pb2.MatchSettings(
         rules=wire.rules_to_wire(rules),
-        deals=up_to(MOST_DEALS, asked.deals, "deals"),
+        deals=check_range(MOST_DEALS, asked.deals, "deals"),
         clock=_complete_clock(asked.clock, autoplay),
         is_private=asked.is_private,
         hints=asked.hints or not asked.HasField("hints"),
         autoplay=autoplay,
         card_counter=asked.card_counter or not asked.HasField("card_counter"),
-        pace_ms=up_to(10_000, asked.pace_ms, "pace_ms"),
+        pace_ms=check_range(10_000, asked.pace_ms, "pace_ms"),
         title=check_name(asked.title, "title"),
     )
 
@@ -58,10 +58,10 @@ def complete_position(asked: rules_pb2.Position) -> rules_pb2.Position:
 
 
 def check_seat(seat: int) -> int:
-    return up_to(SEATS[-1], seat, "seat")
+    return check_range(SEATS[-1], seat, "seat")
 
 
-def up_to(most: int, value: int, field: str) -> int:
+def check_range(most: int, value: int, field: str) -> int:
     if not 0 <= value <= most:
         raise Refused("INVALID_REQUEST", f"{field} must be from 0 to {most}, not {value}")
     return value
@@ -72,10 +72,10 @@ def _complete_clock(asked: match_pb2.Clock, autoplay: bool) -> match_pb2.Clock:
     if asked.absence_policy and asked.absence_policy not in allowed:
         raise Refused("INVALID_REQUEST", "absence_policy must be forfeit, or autoplay where the match allows that")
     return match_pb2.Clock(
-        move_ms=up_to(_DAY_MS, asked.move_ms, "move_ms"),
-        bank_ms=up_to(_DAY_MS, asked.bank_ms, "bank_ms"),
-        ready_ms=up_to(_DAY_MS, asked.ready_ms, "ready_ms"),
-        max_tries=up_to(100, asked.max_tries, "max_tries") or 10,
-        max_timeouts=up_to(10_000, asked.max_timeouts, "max_timeouts") or 3,
+        move_ms=check_range(_DAY_MS, asked.move_ms, "move_ms"),
+        bank_ms=check_range(_DAY_MS, asked.bank_ms, "bank_ms"),
+        ready_ms=check_range(_DAY_MS, asked.ready_ms, "ready_ms"),
+        max_tries=check_range(100, asked.max_tries, "max_tries") or 10,
+        max_timeouts=check_range(10_000, asked.max_timeouts, "max_timeouts") or 3,
         absence_policy=asked.absence_policy or allowed[0],
     )

@@ -29,7 +29,7 @@ class SeatState:
     player_id: str = ""
     """The name by which this match's own tokens know the player."""
     holder: str | None = None
-    """Whose tokens play this seat. None while it is open, and for a built-in bot."""
+    """The `Grant.holder` of the tokens that play it, such as "account//alice". None if open or a built-in bot's."""
     strategy: str | None = None
     """The built-in bot that plays it, as its player or by autoplay."""
     autoplay_imposed: bool = False
@@ -70,9 +70,9 @@ class TableState:
         self.pauses = 0
         self.has_started = False
         self.is_over = False
-        self.before_deal = 0
+        self.sequence_before_deal = 0
         """A reader that starts after this sequence number gets the whole current deal."""
-        self.last_ending = 0
+        self.last_end_sequence = 0
         """The sequence number of the latest end of a deal or of the match."""
         self._views: list[View | None] = [None, None, None, None]
 
@@ -110,12 +110,12 @@ class TableState:
     def _record_message(self, event: events_pb2.Event, change: Change) -> None:
         match event.WhichOneof("body"):
             case "deal_started":
-                self.before_deal = event.sequence - 1 if self.has_started else 0
+                self.sequence_before_deal = event.sequence - 1 if self.has_started else 0
                 self.has_started = True
             case "deal_ended":
-                self.last_ending = event.sequence
+                self.last_end_sequence = event.sequence
             case "match_ended":
-                self.last_ending, self.is_over = event.sequence, True
+                self.last_end_sequence, self.is_over = event.sequence, True
             case "match_paused":
                 self.pauses += 1
             case "match_created":
@@ -166,7 +166,7 @@ def first_player_id(seat: int) -> str:
 def holder_of(
     match_id: str, header: storage_pb2.MatchHeader, seat: int, player: match_pb2.Player, player_id: str = ""
 ) -> str | None:
-    """Whose tokens play for a player who sits down in that seat."""
+    """The `SeatState.holder` of a player who sits down in that seat."""
     if player.kind == match_pb2.PLAYER_KIND_BUILT_IN_BOT:
         return None
     if header.slots:

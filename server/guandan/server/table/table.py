@@ -74,7 +74,7 @@ class BuiltInAnswer(Request):
         self._action = action
 
     def decide(self, state: TableState, change: Change) -> None:
-        moves.play_for(state, change, self._turn.seat, self._turn.number, self._action)
+        moves.add_built_in_move(state, change, self._turn.seat, self._turn.number, self._action)
 
 
 class Effects:
@@ -98,8 +98,9 @@ class Table:
         self._limits = limits
         self._inbox: deque[Request] = deque()
         self._change: Change | None = None
-        self._busy_since = now
-        self._last_progress = now
+        self._refund_from = now
+        """From then until the commit, running clocks wait for the server and are not charged."""
+        self._expiry_counts_from = now
         self._is_stopping = False
         self._awaits_built_in = False
         self._connected = [False for _ in SEATS]
@@ -111,6 +112,7 @@ class Table:
         self._due_at = NEVER
         self._due_turn: OpenTurn | None = None
         self._due_decide: Decide = lifecycle.expire
+        # For a new match nobody is cut off, and this only opens its turns.
         self.note_cut_off(SEATS if was_loaded else (), now)
 
     @property
@@ -135,31 +137,31 @@ class Table:
         self._connected[seat], self._away[seat], self._presence_changed = False, True, True
         self.ready_seats.discard(seat)
         self._returned.discard(seat)
-        self._plan()
+        self._schedule_next()
 
     def note_ready(self, seat: int) -> None:
         self.ready_seats.add(seat)
-        self._plan()
+        self._schedule_next()
 
     def note_shown(self, seat: int, now: float) -> None:
         """The seat has been shown the match, so the clock of any open turn runs."""
         turn = self.clocks.turn_of(seat)
         if turn is not None and now < turn.starts:
             turn.starts = now
-            self._plan()
+            self._schedule_next()
 
     def note_cut_off(self, seats: Sequence[int], now: float) -> None:
         """These seats could not reach the table, through the server's fault."""
         if self.agrees_with_database:
-            self._last_progress = now + (self._limits.grace if seats else 0.0)
+            self._expiry_counts_from = now + (self._limits.grace if seats else 0.0)
             self.clocks.wait_for_return(seats, now)
             self.clocks.update_turns(now, self._connected)
-            self._plan()
+            self._schedule_next()
 
     def stop(self) -> None:
         """From now on, only serve the inbox."""
         self._is_stopping = True
-        self._plan()
+        self._schedule_next()
 
     def step(self, now: float, time_ms: int, effects: Effects) -> Change | None:
         """Do what is due, up to the first thing that must be stored. Report that change's outcome before the next step.
@@ -173,14 +175,14 @@ class Table:
             change = Change(self.state.log.length + 1, time_ms)
             if has_request:
                 request = self._inbox.popleft()
-                if self._serve(request, change):
-                    self.request, self._busy_since = request, max(self._busy_since, request.received)
+                if self._decide_request(request, change):
+                    self.request, self._refund_from = request, max(self._refund_from, request.received)
                     self._change = change
                     return change
                 self._finish(request, effects)
-                self._plan()
+                self._schedule_next()
             elif self._do_what_is_due(change, now, effects):
-                self._change, self._busy_since = change, now
+                self._change, self._refund_from = change, now
                 return change
 
     def committed(self, now: float, effects: Effects) -> None:
@@ -188,15 +190,15 @@ class Table:
         assert change is not None
         self._change = self.request = None
         self.state.record(change)
-        self.clocks.refund_time(now - self._busy_since)
+        self.clocks.refund_time(now - self._refund_from)
         self.clocks.update_turns(now, self._connected)
-        self._busy_since = now
+        self._refund_from = now
         if change.game_events or change.join_id or change.messages[0].HasField("match_resumed"):
-            self._last_progress = now
+            self._expiry_counts_from = now
         if request is not None:
             request.error = change.refusal
             self._finish(request, effects)
-        self._plan()
+        self._schedule_next()
 
     def commit_failed(self, effects: Effects) -> None:
         """The change may have been stored all the same, so the table refuses requests until it has caught up."""
@@ -205,7 +207,7 @@ class Table:
             self._finish(self.request, effects)
         self._change = self.request = None
         self.agrees_with_database, self.clocks.turns = False, []
-        self._plan()
+        self._schedule_next()
 
     def catch_up(self, missed: Iterable[Change], now: float) -> None:
         """Take what the database holds beyond this table's log, and play on."""
@@ -221,7 +223,7 @@ class Table:
             self._inbox[0].error = error
             self._finish(self._inbox.popleft(), effects)
 
-    def _serve(self, request: Request, change: Change) -> bool:
+    def _decide_request(self, request: Request, change: Change) -> bool:
         """Whether the request has added to the change."""
         if not self.agrees_with_database:
             request.error = unavailable()
@@ -236,7 +238,7 @@ class Table:
             return False
         except Exception as error:
             if isinstance(request, BuiltInAnswer):
-                # Nobody would hear of it, and the bot would be asked again for ever.
+                # A built-in bot has no caller to tell, so the table fails rather than asks it again for ever.
                 raise
             request.error = error
             return False
@@ -257,29 +259,29 @@ class Table:
             moves.force_move(self.state, change, turn.seat, spent_ms, events_pb2.ACTION_SOURCE_TIMEOUT)
         else:
             effects.built_in_turn, self._awaits_built_in = turn, True
-            self._plan()
+            self._schedule_next()
             return False
         return True
 
     def _note_return(self, seat: int) -> None:
         self._returned.add(seat)
         self._presence_changed = True
-        self._plan()
+        self._schedule_next()
 
-    def _plan(self) -> None:
+    def _schedule_next(self) -> None:
         """Work out what is due next. It follows from the state alone, so a failure or restart forgets nothing."""
         state = self.state
         self._due_at, self._due_turn = NEVER, None
         if self._change is not None or state.is_over or self._is_stopping or not self.agrees_with_database:
             return
-        if self._presence_changed and self._plan_presence():
+        if self._presence_changed and self._schedule_presence():
             return
         if not state.has_started:
-            self._plan_start()
+            self._schedule_start()
             return
         # A tournament may stay paused for any time, and an expired table would void its pair.
         if state.status == PLAYING or not state.header.tournament_id:
-            self._plan_expiry(self._limits.idle_expiry)
+            self._schedule_expiry(self._limits.idle_expiry)
         for turn in self.clocks.turns:
             is_built_in = state.seats[turn.seat].strategy is not None
             # Built-in bots answer one at a time, so that two payers of tribute always do so in the same order.
@@ -287,24 +289,24 @@ class Table:
             if at < self._due_at:
                 self._due_at, self._due_turn = at, turn
 
-    def _plan_presence(self) -> bool:
-        """Whether the log lacks a drop or a return."""
+    def _schedule_presence(self) -> bool:
+        """Schedule logging a disconnection, a reconnection or the end of an imposed autoplay, if one is due."""
         for seat in SEATS:
-            held, away = self.state.seats[seat], self._away[seat]
-            is_within_cap = not away or held.side_events < lifecycle.MOST_SIDE_EVENTS
+            seat_state, away = self.state.seats[seat], self._away[seat]
+            is_within_cap = not away or seat_state.side_events < lifecycle.MOST_SIDE_EVENTS
             if away != self.state.summary.match.seats[seat].away and is_within_cap:
                 self._due_at, self._due_decide = AT_ONCE, partial(lifecycle.set_away, seat=seat, away=away)
                 return True
-            if seat in self._returned and held.autoplay_imposed:
+            if seat in self._returned and seat_state.autoplay_imposed:
                 self._due_at, self._due_decide = AT_ONCE, partial(lifecycle.set_autoplay, seat=seat, autoplay=False)
                 return True
         self._returned.clear()
         self._presence_changed = False
         return False
 
-    def _plan_start(self) -> None:
+    def _schedule_start(self) -> None:
         state = self.state
-        self._plan_expiry(self._limits.waiting_expiry)
+        self._schedule_expiry(self._limits.waiting_expiry)
         if any(seat.player is None for seat in state.seats):
             return
         absent = [
@@ -315,8 +317,8 @@ class Table:
         ]
         ready_ms = state.settings.clock.ready_ms
         if ready_ms or not absent:
-            self._due_at = self._last_progress + ready_ms / 1000 if absent else AT_ONCE
+            self._due_at = self._expiry_counts_from + ready_ms / 1000 if absent else AT_ONCE
             self._due_decide = partial(lifecycle.start, absent=absent)
 
-    def _plan_expiry(self, seconds: float) -> None:
-        self._due_at, self._due_decide = self._last_progress + seconds, lifecycle.expire
+    def _schedule_expiry(self, seconds: float) -> None:
+        self._due_at, self._due_decide = self._expiry_counts_from + seconds, lifecycle.expire

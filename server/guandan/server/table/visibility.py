@@ -70,7 +70,7 @@ def show_event(stored: bytes, viewer: Viewer) -> bytes:
 
 
 def is_sealed(header: storage_pb2.MatchHeader, viewer: Viewer, revealed: bool) -> bool:
-    """A match has no spectators while a twin may still play its deals, since the plays reveal the hands."""
+    """A match has no spectators while a twin (another table with the same deals) is live, since plays reveal hands."""
     return bool(header.twins) and not revealed and viewer.seat is None and not viewer.is_admin
 
 

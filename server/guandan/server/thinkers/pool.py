@@ -21,17 +21,20 @@ from guandan.server.table.state import TableState
 from guandan.server.table.visibility import Viewer
 
 _WORKER: Final = (sys.executable, "-P", str(Path(__file__).with_name("worker.py")))
-_MOST_QUESTIONS_OF_A_CALLER: Final = 64
+_MOST_HINTS_OF_A_CALLER: Final = 64
 _ATTEMPTS: Final = 3
+_FIRST_PAUSE_SECONDS: Final = 0.1
+_LONGEST_PAUSE_SECONDS: Final = 10.0
 # Not Final, so that tests can lower it.
 LONGEST_THOUGHT_SECONDS = 30.0
 
-Result = list[list[Action]]
+ActionLists = list[list[Action]]
+"""A bot's one action, the hints, or the groups and the straight flushes."""
 
 
 class _Job(NamedTuple):
-    question: bytes
-    on_done: Callable[[Result | None], None]
+    request: bytes
+    on_done: Callable[[ActionLists | None], None]
     """Gets None if the bot failed."""
 
 
@@ -60,13 +63,13 @@ class FairQueue:
 
 
 class Thinkers:
-    """Workers start when they are first needed. A table has one job at most, and a caller a few questions."""
+    """Workers start when they are first needed. A table has one job at most, and a caller a few hints."""
 
     def __init__(self, most_workers: int, metrics: Metrics) -> None:
         self._most_workers = most_workers
         self._restarts = metrics.worker_restarts
         self._queue = FairQueue()
-        self._questions: Counter[str] = Counter()
+        self._waiting_hints: Counter[str] = Counter()
         self._workers: list[asyncio.Task[None]] = []
         self._idle: list[asyncio.Future[None]] = []
         self._is_closed = False
@@ -80,21 +83,24 @@ class Thinkers:
             state.header.creator, state, seat, strategy, lambda result: on_choice(result[0][0] if result else None)
         )
 
-    async def ask(self, caller: str, state: TableState, seat: int, task: str) -> Result:
-        """A seat's question about its own hand: one of the tasks in worker.py."""
-        if self._questions[caller] >= _MOST_QUESTIONS_OF_A_CALLER:
+    async def ask(self, caller: str, state: TableState, seat: int, task: str) -> ActionLists:
+        """A seat's question about its own hand: `task` is "hint" or "arrange"."""
+        if self._waiting_hints[caller] >= _MOST_HINTS_OF_A_CALLER:
             raise Refused("RATE_LIMITED", "too many of your hints are waiting: wait for their answers")
-        answered: asyncio.Future[Result | None] = asyncio.Future()
+        answered: asyncio.Future[ActionLists | None] = asyncio.Future()
 
-        def on_done(result: Result | None) -> None:
-            self._questions -= Counter([caller])
+        def on_done(result: ActionLists | None) -> None:
+            self._waiting_hints -= Counter([caller])
             answered.set_result(result)
 
-        self._questions[caller] += 1
+        self._waiting_hints[caller] += 1
         # Under a name of its own, so that a person's hint does not queue behind the bots of their other tables.
-        self._put(f"questions of {caller}", state, seat, task, on_done)
-        if (result := await asyncio.shield(answered)) is None:
-            raise unavailable() if self._is_closed else internal()
+        self._put(f"hints of {caller}", state, seat, task, on_done)
+        await asyncio.wait([answered], timeout=LONGEST_THOUGHT_SECONDS)
+        if not answered.done() or self._is_closed:
+            raise unavailable()
+        if (result := answered.result()) is None:
+            raise internal()
         return result
 
     async def close(self) -> None:
@@ -107,12 +113,12 @@ class Thinkers:
             self._queue.take().on_done(None)
 
     def _put(
-        self, caller: str, state: TableState, seat: int, task: str, on_done: Callable[[Result | None], None]
+        self, caller: str, state: TableState, seat: int, task: str, on_done: Callable[[ActionLists | None], None]
     ) -> None:
         if self._is_closed:
             on_done(None)
             return
-        events = state.log.encoded(Viewer(seat), state.before_deal, state.log.length)
+        events = state.log.encoded(Viewer(seat), state.sequence_before_deal, state.log.length)
         turn = encode_turn(state.id, state.seats[seat].turn, state.view(seat), events, [], None)
         job = _Job(pickle.dumps((task, state.game.rules, turn)), on_done)
         self._queue.put(caller, state.header.tournament_id or state.id, job)
@@ -130,18 +136,19 @@ class Thinkers:
                     await self._idle[-1]
                 job, result = self._queue.take(), None
                 try:
-                    result = await self._attempt(worker, job.question)
+                    result = await self._attempt(worker, job.request)
                 finally:
                     job.on_done(result)
         finally:
             await worker.stop()
 
-    async def _attempt(self, worker: _Worker, question: bytes) -> Result | None:
-        """A question is put again to a new worker, so that a death leaves seeded play as it would have been."""
+    async def _attempt(self, worker: _Worker, request: bytes) -> ActionLists | None:
+        """A job is given again to a new worker, so that a death leaves seeded play as it would have been."""
         for _ in range(_ATTEMPTS):
+            await worker.ensure_started()
             try:
                 async with asyncio.timeout(LONGEST_THOUGHT_SECONDS):
-                    answer = await worker.ask(question)
+                    answer = await worker.ask(request)
             except (OSError, EOFError) as error:
                 structlog.get_logger().warning("worker process lost", cause=type(error).__name__)
                 self._restarts.inc()
@@ -158,17 +165,34 @@ class _Worker:
     def __init__(self) -> None:
         self._process: asyncio.subprocess.Process | None = None
 
-    async def ask(self, question: bytes) -> Result | str:
+    async def ensure_started(self) -> None:
+        """Tries without end, since a shortage of memory or descriptors passes, and a forced move would stay."""
+        pause = _FIRST_PAUSE_SECONDS
+        while self._process is None:
+            try:
+                # In a process group of its own, so that Ctrl-C reaches the server alone.
+                self._process = await asyncio.create_subprocess_exec(
+                    *_WORKER, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, process_group=0
+                )
+                await self._receive()
+            except (OSError, EOFError) as error:
+                structlog.get_logger().error("worker process cannot start", cause=str(error))
+                await self.stop()
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    async def ask(self, request: bytes) -> ActionLists | str:
         """The result, or a traceback."""
-        if self._process is None:
-            # In a process group of its own, so that Ctrl-C reaches the server alone.
-            self._process = await asyncio.create_subprocess_exec(
-                *_WORKER, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, process_group=0
-            )
-        questions, answers = self._process.stdin, self._process.stdout
-        assert questions and answers
-        questions.write(question)
-        answer: Result | str = pickle.loads(await answers.readexactly(int.from_bytes(await answers.readexactly(4))))
+        assert self._process and self._process.stdin
+        self._process.stdin.write(request)
+        return await self._receive()
+
+    async def _receive(self) -> ActionLists | str:
+        assert self._process and self._process.stdout
+        answers = self._process.stdout
+        answer: ActionLists | str = pickle.loads(
+            await answers.readexactly(int.from_bytes(await answers.readexactly(4)))
+        )
         return answer
 
     async def stop(self) -> None:

@@ -35,15 +35,21 @@ def think(task: str, rules: Rules, encoded_turn: bytes) -> list[list[Action]]:
 
 def main() -> None:
     os.nice(_NICENESS)
+    _send("ready")
     while True:
         question = pickle.load(sys.stdin.buffer)
         try:
-            answer = pickle.dumps(think(*question))
+            answer: object = think(*question)
         except Exception as error:
             # Without the exception's text, which could name cards.
-            answer = pickle.dumps("".join([*traceback.format_tb(error.__traceback__), type(error).__name__]))
-        sys.stdout.buffer.write(len(answer).to_bytes(4) + answer)
-        sys.stdout.buffer.flush()
+            answer = "".join([*traceback.format_tb(error.__traceback__), type(error).__name__])
+        _send(answer)
+
+
+def _send(answer: object) -> None:
+    pickled = pickle.dumps(answer)
+    sys.stdout.buffer.write(len(pickled).to_bytes(4) + pickled)
+    sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

@@ -189,6 +189,8 @@ class Director:
             return ""
         if (self._lacks_room and self._queue) or self._running.waits_for_room():
             return self._running.describe_limit()
+        if match_id := self._running.paused_by_admin():
+            return f"Waiting for the admin to resume match {match_id}."
         if not self._awaited:
             return ""
         fixtures = [*(fixture for fixture, _ in self._queue), *(pair.fixture for pair in self._running.pairs)]

@@ -78,6 +78,10 @@ class RunningPairs:
             not handle.table.agrees_with_database and not handle.failure for handle in self.tables
         )
 
+    def paused_by_admin(self) -> str | None:
+        paused = (each for each in self.tables if each.state.status == match_pb2.MATCH_STATE_PAUSED)
+        return next((each.id for each in paused if each not in self._held), None)
+
     def open(self, record: TournamentRecord, pair: PairInPlay) -> None:
         """Tables that exist already, as after a restart, are taken as they are."""
         matches = new_matches(record, pair.fixture, pair.absent)

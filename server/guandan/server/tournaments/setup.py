@@ -7,7 +7,7 @@ from guandan.bots import STRATEGIES
 from guandan.server.access.names import check_name, name_key
 from guandan.server.errors import Refused
 from guandan.server.table import setup as match_setup
-from guandan.server.table.setup import up_to
+from guandan.server.table.setup import check_range
 from guandan.server.tournaments.pairing import rounds_to_find_a_winner
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
@@ -35,19 +35,19 @@ def complete_settings(asked: pb.TournamentSettings) -> pb.TournamentSettings:
     if not (table.clock.move_ms or table.clock.bank_ms):
         table.clock.move_ms, table.clock.bank_ms = 5_000, 10_000
     table.clock.ready_ms = table.clock.ready_ms or 60_000
-    tie_breaks = up_to(1000, asked.tie_breaks, "tie_breaks") if asked.HasField("tie_breaks") else 10
+    tie_breaks = check_range(1000, asked.tie_breaks, "tie_breaks") if asked.HasField("tie_breaks") else 10
     return pb.TournamentSettings(
         title=table.title,
         rules=table.rules,
         format=asked.format or pb.FORMAT_ROUND_ROBIN,
-        boards=up_to(_LONGEST_ENCOUNTER, asked.boards, "boards"),
-        matches=up_to(_LONGEST_ENCOUNTER, asked.matches, "matches"),
+        boards=check_range(_LONGEST_ENCOUNTER, asked.boards, "boards"),
+        matches=check_range(_LONGEST_ENCOUNTER, asked.matches, "matches"),
         tribute=asked.tribute,
-        rounds=up_to(MOST_ENTRIES, asked.rounds, "rounds"),
+        rounds=check_range(MOST_ENTRIES, asked.rounds, "rounds"),
         tie_breaks=tie_breaks if is_knockout else None,
         clock=table.clock,
-        max_forfeits=up_to(_LONGEST_ENCOUNTER, asked.max_forfeits, "max_forfeits") or 2,
-        concurrency=up_to(1000, asked.concurrency, "concurrency") or 64,
+        max_forfeits=check_range(_LONGEST_ENCOUNTER, asked.max_forfeits, "max_forfeits") or 2,
+        concurrency=check_range(1000, asked.concurrency, "concurrency") or 64,
         sprt=_complete_sprt(asked.sprt) if asked.HasField("sprt") else None,
     )
 

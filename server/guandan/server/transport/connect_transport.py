@@ -43,7 +43,7 @@ _FIELD_IN_PARSE_ERROR: Final = re.compile(r'(?:Failed to parse |has no field nam
 
 def connect_routes(gate: Gate, endpoints: Sequence[Endpoint]) -> list[Route]:
     routes = [
-        Route(f"/{endpoint.method.containing_service.full_name}/{endpoint.method.name}", _Method(gate, endpoint))
+        Route(f"/{endpoint.method.containing_service.full_name}/{endpoint.method.name}", _ConnectMethod(gate, endpoint))
         for endpoint in endpoints
         if not endpoint.method.client_streaming
     ]
@@ -56,7 +56,7 @@ def plain_error(status: int, code: str, message: str, headers: dict[str, str] | 
     return JSONResponse({"code": code, "message": message}, status, headers)
 
 
-class _Method:
+class _ConnectMethod:
     def __init__(self, gate: Gate, endpoint: Endpoint) -> None:
         self._gate = gate
         self._endpoint = endpoint

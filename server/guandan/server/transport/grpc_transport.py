@@ -70,7 +70,7 @@ class GrpcTransport:
         names = sorted({endpoint.method.containing_service.full_name for endpoint in endpoints})
         for name in names:
             handlers = {
-                endpoint.method.name: _Method(gate, endpoint, self._request_timeout).handler()
+                endpoint.method.name: _GrpcMethod(gate, endpoint, self._request_timeout).handler()
                 for endpoint in endpoints
                 if endpoint.method.containing_service.full_name == name
             }
@@ -87,7 +87,7 @@ class GrpcTransport:
         await self._server.stop(grace)
 
 
-class _Method:
+class _GrpcMethod:
     def __init__(self, gate: Gate, endpoint: Endpoint, request_timeout: float) -> None:
         self._gate = gate
         self._request_timeout = request_timeout

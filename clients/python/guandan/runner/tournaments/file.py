@@ -42,11 +42,11 @@ def _as_list(run: object) -> object:
     return run
 
 
-class _Table(BaseModel):
+class _TomlTable(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class ClockTable(_Table):
+class ClockTable(_TomlTable):
     move_seconds: float | None = Field(default=None, ge=0.001, le=_DAY)
     bank_seconds: float | None = Field(default=None, ge=0, le=_DAY)
     ready_seconds: float | None = Field(default=None, ge=0.001, le=_DAY)
@@ -54,19 +54,19 @@ class ClockTable(_Table):
     max_timeouts: int | None = Field(default=None, ge=1, le=1000)
 
 
-class SprtTable(_Table):
+class SprtTable(_TomlTable):
     elo0: float = Field(default=0, ge=-1000, le=1000)
     elo1: float = Field(default=20, ge=-1000, le=1000)
     alpha: float = Field(default=0.05, gt=0, lt=0.5)
     beta: float = Field(default=0.05, gt=0, lt=0.5)
 
 
-class BotTable(_Table):
+class BotTable(_TomlTable):
     run: Annotated[list[str], BeforeValidator(_as_list)]
     memory_mb: int | None = Field(default=None, ge=16, le=2**24)
 
 
-class TournamentFile(_Table):
+class TournamentFile(_TomlTable):
     title: str | None = None
     rules: Annotated[Literal["house", "competition"], BeforeValidator(_as_keyword)] = "house"
     switches: dict[str, bool] = {}
@@ -87,7 +87,7 @@ class TournamentFile(_Table):
     bots: dict[str, Annotated[BotTable, BeforeValidator(lambda bot: bot if isinstance(bot, dict) else {"run": bot})]]
 
 
-_TABLES: Final[dict[str, type[_Table]]] = {"clock": ClockTable, "sprt": SprtTable, "bots": BotTable}
+_TABLES: Final[dict[str, type[_TomlTable]]] = {"clock": ClockTable, "sprt": SprtTable, "bots": BotTable}
 
 
 def read_file(path: Path) -> TournamentFile:
