@@ -47,6 +47,9 @@ from setuptools import Extension, setup
 # A missing compiler or Python.h fails here at once, before mypyc has spent its time writing C.
 setup(name="probe", packages=[], ext_modules=[Extension("probe", ["probe.c"])], script_args=["--quiet", "build_ext"])
 modules = mypycify(sys.argv[1:], opt_level="2", debug_level="0", group_name="guandan.engine.compiled")
+if sys.platform == "linux":
+    # Calls within the library and into Python then skip the dynamic linker's jump table.
+    modules[0].extra_compile_args += ["-fno-semantic-interposition", "-fno-plt"]
 setup(name="guandan", packages=[], ext_modules=modules, script_args=["--quiet", "build_ext", "--build-lib", "lib"])
 """
 

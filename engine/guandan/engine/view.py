@@ -142,6 +142,10 @@ class View:
 
         The cards need not be in `legal_actions`. Declare a kind or rank only if several plays could be meant.
         """
+        if self._legal_actions is not None:
+            for listed in self._legal_actions:
+                if listed is choice:
+                    return listed
         cards, kind, rank = _read_choice(choice)
         require_turn(self)
         if cards and not holds(self.hand, cards):

@@ -22,7 +22,7 @@ from guandan.v1 import stream_pb2
 _FULL_MESSAGE_BYTES: Final = 1_000_000
 _EVENTS_PER_SEAT: Final = 500
 # A smaller message lets the bot start on its turns while the server prepares more.
-_SEATS_PER_MESSAGE: Final = 48
+_SEATS_PER_MESSAGE: Final = 64
 _MOST_QUEUED_REFUSALS: Final = 500
 # Answers to turns are free. Anything that nobody asked for counts as so many calls against the rate limit.
 _UNASKED_COST: Final = 10

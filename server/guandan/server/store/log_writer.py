@@ -8,13 +8,8 @@ from typing import Final
 from guandan.server.ops.metrics import Metrics
 from guandan.server.store.database import Conflict, Damaged, Database, Statement, Value
 
-_INSERT: Final = "INSERT INTO log_entries (match_number, first_sequence, entry) VALUES "
-_FIRST_ROW: Final = "((SELECT number FROM matches WHERE id = ?), 1, ?)"
-# If the entry before is missing, this gives NULL, which the column refuses. If this one is there, the key refuses it.
-_NEXT_ROW: Final = (
-    "((SELECT match_number FROM log_entries JOIN matches ON match_number = number"
-    " WHERE id = ? AND first_sequence = ?), ?, ?)"
-)
+_INSERT: Final = "INSERT INTO log_entries (match_number, first_sequence, entry)"
+_INSERT_FIRST: Final = f"{_INSERT} VALUES ((SELECT number FROM matches WHERE id = ?), 1, ?)"
 
 
 class Append:
@@ -72,7 +67,7 @@ def _statements(appends: list[Append]) -> list[Statement]:
         if append.previous_start:
             values += [append.match_id, append.previous_start, append.first_sequence, append.entry]
         else:
-            statements.append(Statement(_INSERT + _FIRST_ROW, (append.match_id, append.entry)))
+            statements.append(Statement(_INSERT_FIRST, (append.match_id, append.entry)))
     if values:
         statements.append(Statement(_insert_next(len(values) // 4), values))
     return statements
@@ -80,4 +75,10 @@ def _statements(appends: list[Append]) -> list[Statement]:
 
 @cache
 def _insert_next(rows: int) -> str:
-    return _INSERT + ", ".join([_NEXT_ROW] * rows)
+    """If the entry before is missing, the join gives NULL, which is refused. So is a key that is taken."""
+    values = ", ".join(["(CAST(? AS TEXT), CAST(? AS BIGINT), CAST(? AS BIGINT), CAST(? AS BLOB))"] * rows)
+    return (
+        f"{_INSERT} SELECT previous.match_number, column3, column4 FROM (VALUES {values}) AS appended"
+        " LEFT JOIN matches ON id = column1"
+        " LEFT JOIN log_entries AS previous ON previous.match_number = number AND previous.first_sequence = column2"
+    )

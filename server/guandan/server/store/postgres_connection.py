@@ -221,4 +221,4 @@ def _encoded(value: Value) -> bytes | None:
 @lru_cache(maxsize=512)
 def _numbered(sql: str) -> bytes:
     numbers = itertools.count(1)
-    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql).encode()
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql.replace("AS BLOB", "AS BYTEA")).encode()

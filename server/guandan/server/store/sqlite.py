@@ -100,6 +100,10 @@ def _connect(path: Path) -> sqlite3.Connection:
     connection.execute("PRAGMA synchronous = FULL")
     # On macOS a plain fsync leaves the data in the drive's cache.
     connection.execute("PRAGMA fullfsync = ON")
+    # A commit rewrites each live match's last page, and a checkpoint copies only the newest version of each.
+    connection.execute("PRAGMA wal_autocheckpoint = 8000")
+    connection.execute("PRAGMA cache_size = -8000")
+    connection.execute("PRAGMA temp_store = MEMORY")
     return connection
 
 
@@ -147,9 +151,6 @@ def _migrate(connection: sqlite3.Connection, migrations: Sequence[str]) -> None:
     done = _format_of(connection)
     if done < len(migrations):
         stamps = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {len(migrations)}"
-        # A commit writes one page for each match in it, so small pages save a quarter of its CPU.
-        # An existing file keeps the size that it has.
-        connection.execute("PRAGMA page_size = 1024")
         connection.executescript(f"BEGIN IMMEDIATE; {';'.join(migrations[done:])}; {stamps}; COMMIT")
     # Only now, so that the stamp is in the main file from its first byte on.
     connection.execute("PRAGMA journal_mode = WAL")
