@@ -1,5 +1,6 @@
 """What every strategy promises."""
 
+import dataclasses
 import os
 import random
 import subprocess
@@ -43,7 +44,8 @@ def test_every_action_and_hint_is_legal_and_rightly_reported(deals):
         assert hinted[0] == chosen["heuristic"]
         assert len(set(hinted)) == len(hinted) <= 5
         for action in (*chosen.values(), *hinted):
-            judged = view.judge(action)
+            # On a copy, since a view does not judge the actions that it has listed itself.
+            judged = dataclasses.replace(view).judge(action)
             assert (judged, judged.report) == (action, action.report)
     assert phases == {Phase.TRIBUTE, Phase.RETURN, Phase.PLAY}
 

@@ -6,16 +6,7 @@ from typing import assert_never
 
 from guandan.engine import events
 from guandan.v1 import cards_pb2, events_pb2, match_pb2
-from guandan.wire.actions import (
-    action_from_wire,
-    action_to_wire,
-    cards_from_wire,
-    cards_to_wire,
-    levels_from_wire,
-    rank_from_wire,
-    rank_to_wire,
-    ranks_to_wire,
-)
+from guandan.wire import values
 
 
 def event_to_wire(event: events.Event) -> events_pb2.Event:
@@ -24,7 +15,7 @@ def event_to_wire(event: events.Event) -> events_pb2.Event:
         case events.Played():
             played = events_pb2.Played(
                 seat=event.seat,
-                action=action_to_wire(event.action),
+                action=values.action_to_wire(event.action),
                 cards_left=event.cards_left,
                 next_seat=event.next_seat,
                 announced=event.announced,
@@ -38,9 +29,9 @@ def event_to_wire(event: events.Event) -> events_pb2.Event:
         case events.DealStarted():
             started = events_pb2.DealStarted(
                 number=event.number,
-                level=rank_to_wire(event.level),
+                level=values.rank_to_wire(event.level),
                 level_team=event.level_team,
-                team_levels=ranks_to_wire(event.team_levels),
+                team_levels=values.ranks_to_wire(event.team_levels),
                 previous_order=event.previous_order,
                 card_counts=event.card_counts,
                 hands=_hands_to_wire(event.hands),
@@ -51,7 +42,7 @@ def event_to_wire(event: events.Event) -> events_pb2.Event:
         case events.AntiTribute():
             return events_pb2.Event(anti_tribute=events_pb2.AntiTribute(payers=event.payers))
         case events.CardChosen():
-            action = None if event.action is None else action_to_wire(event.action)
+            action = None if event.action is None else values.action_to_wire(event.action)
             return events_pb2.Event(card_chosen=events_pb2.CardChosen(seat=event.seat, action=action))
         case events.TributePaid():
             return events_pb2.Event(tribute_paid=events_pb2.TributePaid(transfers=_transfers_to_wire(event.transfers)))
@@ -64,8 +55,8 @@ def event_to_wire(event: events.Event) -> events_pb2.Event:
             ended = events_pb2.DealEnded(
                 order=event.order,
                 gain=event.gain,
-                team_levels=ranks_to_wire(event.team_levels),
-                next_level=rank_to_wire(event.next_level),
+                team_levels=values.ranks_to_wire(event.team_levels),
+                next_level=values.rank_to_wire(event.next_level),
                 next_level_team=event.next_level_team,
                 failures=event.failures,
                 leftovers=_hands_to_wire(event.leftovers),
@@ -94,9 +85,9 @@ def event_from_wire(event: events_pb2.Event) -> events.Event | None:
             started = event.deal_started
             return events.DealStarted(
                 number=started.number,
-                level=rank_from_wire(started.level),
+                level=values.rank_from_wire(started.level),
                 level_team=started.level_team if started.HasField("level_team") else None,
-                team_levels=levels_from_wire(started.team_levels),
+                team_levels=values.levels_from_wire(started.team_levels),
                 previous_order=tuple(started.previous_order),
                 card_counts=tuple(started.card_counts),
                 hands=_hands_from_wire(started.hands),
@@ -108,7 +99,7 @@ def event_from_wire(event: events_pb2.Event) -> events.Event | None:
         case "card_chosen":
             chosen = event.card_chosen
             return events.CardChosen(
-                chosen.seat, action_from_wire(chosen.action) if chosen.HasField("action") else None
+                chosen.seat, values.action_from_wire(chosen.action) if chosen.HasField("action") else None
             )
         case "tribute_paid":
             return events.TributePaid(_transfers_from_wire(event.tribute_paid.transfers))
@@ -121,8 +112,8 @@ def event_from_wire(event: events_pb2.Event) -> events.Event | None:
             return events.DealEnded(
                 order=tuple(ended.order),
                 gain=ended.gain,
-                team_levels=levels_from_wire(ended.team_levels),
-                next_level=rank_from_wire(ended.next_level),
+                team_levels=values.levels_from_wire(ended.team_levels),
+                next_level=values.rank_from_wire(ended.next_level),
                 next_level_team=ended.next_level_team if ended.HasField("next_level_team") else None,
                 failures=(ended.failures[0], ended.failures[1]),
                 leftovers=_hands_from_wire(ended.leftovers),
@@ -139,7 +130,7 @@ def _played_from_bytes(encoded: bytes) -> events.Played:
     played = events_pb2.Played.FromString(encoded)
     return events.Played(
         seat=played.seat,
-        action=action_from_wire(played.action),
+        action=values.action_from_wire(played.action),
         cards_left=played.cards_left,
         next_seat=played.next_seat if played.HasField("next_seat") else None,
         announced=played.announced,
@@ -148,11 +139,11 @@ def _played_from_bytes(encoded: bytes) -> events.Played:
 
 
 def _hands_to_wire(hands: events.Hands) -> list[cards_pb2.Cards]:
-    return [cards_pb2.Cards(cards=cards_to_wire(hand)) for hand in hands]
+    return [cards_pb2.Cards(cards=values.cards_to_wire(hand)) for hand in hands]
 
 
 def _hands_from_wire(hands: Iterable[cards_pb2.Cards]) -> events.Hands:
-    return tuple(cards_from_wire(hand.cards) for hand in hands)
+    return tuple(values.cards_from_wire(hand.cards) for hand in hands)
 
 
 def _transfers_to_wire(transfers: Iterable[events.Transfer]) -> list[events_pb2.Transfer]:
@@ -163,4 +154,4 @@ def _transfers_to_wire(transfers: Iterable[events.Transfer]) -> list[events_pb2.
 
 
 def _transfers_from_wire(transfers: Iterable[events_pb2.Transfer]) -> tuple[events.Transfer, ...]:
-    return tuple(events.Transfer(each.giver, each.receiver, *cards_from_wire([each.card])) for each in transfers)
+    return tuple(events.Transfer(each.giver, each.receiver, *values.cards_from_wire([each.card])) for each in transfers)

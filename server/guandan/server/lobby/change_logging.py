@@ -2,8 +2,9 @@
 
 from structlog.typing import FilteringBoundLogger
 
+from guandan.server.ops.metrics import ACTION_SOURCE_NAMES
 from guandan.server.table.change import Change, MoveRecord
-from guandan.v1 import events_pb2, match_pb2
+from guandan.v1 import match_pb2
 
 
 def log_change(logger: FilteringBoundLogger, change: Change) -> None:
@@ -31,11 +32,7 @@ def log_change(logger: FilteringBoundLogger, change: Change) -> None:
 
 
 def _log_move(logger: FilteringBoundLogger, move: MoveRecord) -> None:
-    source = (
-        events_pb2.ActionSource.Name(events_pb2.ActionSource.ValueType(move.source))
-        .removeprefix("ACTION_SOURCE_")
-        .lower()
-    )
+    source = ACTION_SOURCE_NAMES[move.source]
     if source in ("player", "autoplay"):
         logger.debug("move", seat=move.seat, turn=move.turn, source=source, think_ms=move.think_ms)
     else:

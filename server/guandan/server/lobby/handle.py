@@ -36,7 +36,6 @@ class TableHandle:
         self.failure: Refused | None = None
         """Set once this server can no longer play the match."""
         self.ended_or_failed = asyncio.Event()
-        """Set when the match ends or fails."""
         self.logger = structlog.get_logger().bind(match=self.id)
         self.is_queued = False
         """Whether the loop will step it in a coming round."""
@@ -61,21 +60,13 @@ class TableHandle:
             self.table.submit(request)
             self._loop.enqueue(self)
 
-    def send(self, decide: Decide) -> None:
-        """`ask`, for a caller that does not wait."""
-        self.submit(Command(self.now(), decide, ()))
-
     async def ask(self, decide: Decide, tokens: Sequence[TokenRow] = ()) -> None:
         """Return once the change is stored, with `tokens` if it has any events. Cancelling does not undo it."""
-        command = Command(self.now(), decide, tokens)
-        self.submit(command)
-        await _outcome_of(command, command.is_done)
+        await self._submit_and_wait(Command(self.now(), decide, tokens))
 
     async def answer(self, seat: int, turn: int, reply: moves.Reply) -> None:
         """As `ask`, for a player's answer."""
-        answer = _AwaitedAnswer(self.now(), seat, turn, reply)
-        self.submit(answer)
-        await _outcome_of(answer, answer.is_done)
+        await self._submit_and_wait(Answer(self.now(), seat, turn, reply))
 
     def attach(self, seat: int | None, reader: Reader) -> None:
         """A reader with a seat is that seat's one connection."""
@@ -133,37 +124,26 @@ class TableHandle:
             for reader in list(self._spectators):
                 reader.notice()
 
+    async def _submit_and_wait(self, request: Request) -> None:
+        is_done = asyncio.Event()
+        request.on_done = is_done.set
+        self.submit(request)
+        await is_done.wait()
+        try:
+            if request.error is not None:
+                raise as_refusal(request.error, "table")
+        finally:
+            # The error's traceback holds the request, so keeping both would make a reference cycle.
+            request.error = None
+
 
 class Command(Request):
     """Any request but an answer, such as a join or a pause."""
 
-    def __init__(self, received: float, decide: Decide, tokens: Sequence[TokenRow]) -> None:
+    def __init__(self, received: float, decide: Decide, tokens: Sequence[TokenRow] = ()) -> None:
         super().__init__(received)
         self.tokens = tokens
-        self.is_done = asyncio.Event()
         self._decide = decide
 
     def decide(self, state: TableState, change: Change) -> None:
         self._decide(state, change)
-
-    def tell_sender(self) -> None:
-        self.is_done.set()
-
-
-class _AwaitedAnswer(Answer):
-    def __init__(self, received: float, seat: int, turn: int, reply: moves.Reply) -> None:
-        super().__init__(received, seat, turn, reply)
-        self.is_done = asyncio.Event()
-
-    def tell_sender(self) -> None:
-        self.is_done.set()
-
-
-async def _outcome_of(request: Request, is_done: asyncio.Event) -> None:
-    await is_done.wait()
-    try:
-        if request.error is not None:
-            raise as_refusal(request.error, "table")
-    finally:
-        # The error's traceback holds the request, so keeping both would make a reference cycle.
-        request.error = None

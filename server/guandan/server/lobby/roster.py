@@ -6,7 +6,7 @@ from functools import partial
 from typing import Final, Protocol
 
 from guandan.server.errors import Refused
-from guandan.server.lobby.handle import TableHandle
+from guandan.server.lobby.handle import Command, TableHandle
 from guandan.server.table import lifecycle
 
 _MOST_PENDING_FAULTS: Final = 100
@@ -89,7 +89,7 @@ class Roster:
     def _add_seat(self, holder: str, handle: TableHandle, seat: int) -> None:
         self._seats[holder][handle.id, seat] = handle
         for detail in self.pending_faults.pop(holder, []):
-            handle.send(partial(lifecycle.report_fault, seat=seat, detail=detail))
+            handle.submit(Command(handle.now(), partial(lifecycle.report_fault, seat=seat, detail=detail)))
         if bot := self.bots.get(holder):
             bot.take_seat(handle, seat)
 

@@ -43,12 +43,15 @@ class Request:
         self.received = received
         self.error: Exception | None = None
         """A `Refused`, or whatever else deciding raised."""
+        self.on_done: Callable[[], None] | None = None
 
     def decide(self, state: TableState, change: Change) -> None:
         raise NotImplementedError
 
     def tell_sender(self) -> None:
         """Called by whoever steps the table, for each of `Effects.finished`."""
+        if self.on_done is not None:
+            self.on_done()
 
 
 class Answer(Request):

@@ -12,7 +12,7 @@ from guandan.runner.launcher import BadBot, BotSpec, parse_bot
 from guandan.runner.tournaments.file import BotTable, Mistake, TournamentFile, misplaced_key, read_file
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
-from guandan.wire.rules import rules_from_wire, rules_to_wire
+from guandan.wire import rules_from_wire, rules_to_wire
 
 _REMOTE: Final = "remote"
 _SERVER_PREFIX: Final = "server:"

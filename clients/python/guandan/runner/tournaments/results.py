@@ -11,7 +11,7 @@ from typing import Final
 
 from guandan.client import Client
 from guandan.v1 import tournament_pb2 as pb
-from guandan.wire.rules import rules_from_wire
+from guandan.wire import rules_from_wire
 
 _LOGS_AT_ONCE: Final = 8
 # A spreadsheet would run a name that starts with one of these as a formula.
