@@ -15,7 +15,7 @@ from guandan.client import Position, person
 from guandan.client.client import connection_of
 from guandan.server.transport.gate import MAX_REQUEST_BYTES
 from guandan.v1 import match_service_pb2 as pb
-from guandan.wire import cards_to_wire
+from guandan.wire.values import cards_to_wire
 from tests.server.http_calls import MATCHES, PROTOCOLS, bearer, call, envelope, envelopes, http_client
 
 METHODS = pb.DESCRIPTOR.services_by_name["MatchService"].methods_by_name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import aclosing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -43,13 +44,13 @@ async def export(
 async def backup(database: Path, target: Path) -> None:
     """Copy an SQLite database to a new file, even while it is being served."""
     from guandan.server.errors import StoreFailed
-    from guandan.server.ops.maintenance import reading
     from guandan.server.store.database import back_up
+    from guandan.server.store.sqlite import ReadOnlyDatabase
 
     if target.exists():
         raise UsageError(f"{target} exists: choose a new name")
     try:
-        async with reading(database) as source:
+        async with aclosing(ReadOnlyDatabase(database)) as source:
             await back_up(source, target)
     except (StoreFailed, OSError) as error:
         raise UsageError(f"cannot write {target}: {getattr(error, 'strerror', error)}") from None
@@ -67,10 +68,11 @@ async def _from_server(client: Client, match_ids: list[str] | None, tournament: 
 
 async def _from_file(path: Path, match_ids: list[str] | None, tournament: str) -> None:
     from guandan.server.errors import Refused
-    from guandan.server.ops.maintenance import reading, stored_match_log
+    from guandan.server.ops.maintenance import stored_match_log
     from guandan.server.store.matches import MatchStore
+    from guandan.server.store.sqlite import ReadOnlyDatabase
 
-    async with reading(path) as database:
+    async with aclosing(ReadOnlyDatabase(path)) as database:
         match_ids = match_ids or await MatchStore(database).ended_ids(tournament)
         await _print_logs(match_ids, partial(stored_match_log, database), Refused)
 

@@ -14,6 +14,7 @@ from typing import Final, NoReturn
 
 from guandan.bots import STRATEGIES
 from guandan.client.bot import Bot
+from guandan.client.bot_files import BadBot, bot_class_name
 from guandan.client.channel import DEFAULT_SERVER
 from guandan.client.client import RETRY_SECONDS, Client
 from guandan.client.errors import ClientError
@@ -35,30 +36,16 @@ def _load_bot(target: str) -> type[Bot]:
     if not file.endswith(".py"):
         _fail(f"{target!r} is neither a Python file nor a built-in bot\n{USAGE}")
     path = Path(file)
-    if not path.is_file():
-        _fail(f"the file {path} does not exist")
-    module = _import_bot_file(path.absolute())
-    name = name or _only_bot_name(module, path)
-    found = getattr(module, name, None)
-    if found is None:
-        _fail(f"{path} has no class {name}")
+    try:
+        name = bot_class_name(path, name or None)
+    except BadBot as error:
+        _fail(error)
+    found = getattr(_import_bot_file(path.absolute()), name, None)
     if not (isinstance(found, type) and issubclass(found, Bot)):
         _fail(f"{name} in {path} does not derive from guandan.client.Bot")
     if inspect.isabstract(found):
         _fail(f"{name} in {path} needs a method choose(self, turn)")
     return found
-
-
-def _only_bot_name(module: ModuleType, path: Path) -> str:
-    """Classes that the file imports do not count, nor do those that another of its bots derives from."""
-    classes = inspect.getmembers(module, inspect.isclass)
-    bots = {each: name for name, each in classes if issubclass(each, Bot) and each.__module__ == module.__name__}
-    names = [name for bot, name in bots.items() if not any(bot in other.__bases__ for other in bots)]
-    if not names:
-        _fail(f"{path} has no class that derives from guandan.client.Bot")
-    if len(names) > 1:
-        _fail(f"{path} has several bots ({', '.join(names)}): name one, as in {path.name}:{names[-1]}")
-    return names[0]
 
 
 def _import_bot_file(path: Path) -> ModuleType:

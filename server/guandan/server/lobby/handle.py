@@ -13,8 +13,9 @@ from guandan.server.errors import Refused, as_refusal, unavailable
 from guandan.server.store.tokens import TokenRow
 from guandan.server.table import moves
 from guandan.server.table.change import Change
+from guandan.server.table.clocks import NEVER
 from guandan.server.table.state import TableState
-from guandan.server.table.table import NEVER, Answer, Decide, Request, Table
+from guandan.server.table.table import Answer, Decide, Request, Table
 
 if TYPE_CHECKING:
     from guandan.server.lobby.loop import TableLoop

@@ -142,8 +142,9 @@ class Lobby:
 
     async def give_up_others_tables(self) -> None:
         """For when `may_run` has become narrower."""
-        for handle in [handle for handle in self.live.values() if not self.may_run(handle.id)]:
-            await self._loop.drop(handle)
+        async with self._loop.round_lock:
+            for handle in [handle for handle in self.live.values() if not self.may_run(handle.id)]:
+                self._loop.set_aside(handle, unavailable())
 
     async def _open_once(self, match_id: str, opening: Callable[[], Coroutine[Any, Any, TableHandle]]) -> TableHandle:
         """Runs in a task of its own, so that no caller's cancellation leaves a stored match without a table."""

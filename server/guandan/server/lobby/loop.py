@@ -22,9 +22,9 @@ from guandan.server.store.database import Statement
 from guandan.server.store.log_writer import Append, LogWriter
 from guandan.server.store.tokens import TokenRow, insert_token
 from guandan.server.table.change import Change
-from guandan.server.table.clocks import OpenTurn
+from guandan.server.table.clocks import NEVER, OpenTurn
 from guandan.server.table.state import BY_PLAYER, TableState, holder_of
-from guandan.server.table.table import NEVER, Answer, BuiltInAnswer, Effects, Table
+from guandan.server.table.table import Answer, BuiltInAnswer, Effects, Table
 from guandan.server.thinkers.pool import Thinkers
 
 # Bounds how long one round keeps the event loop, and the number of statement sizes that the database prepares.
@@ -53,7 +53,7 @@ class TableLoop:
         self._creations: deque[tuple[Append, asyncio.Future[Exception | None]]] = deque()
         self._timers: list[tuple[float, str]] = []
         """A heap. An entry may be early or outdated: it only causes a step that finds nothing to do."""
-        self._round_lock = asyncio.Lock()
+        self.round_lock = asyncio.Lock()
         """Held from stepping tables until their commit's outcome is applied."""
         self._effects = Effects()
         self._move_sources: list[int] = []
@@ -91,14 +91,9 @@ class TableLoop:
 
     async def recheck_all_tables(self) -> None:
         """Treat every table as after a failed commit, so that each is compared with the database."""
-        async with self._round_lock:
+        async with self.round_lock:
             for handle in list(self.live.values()):
                 self._fail_commit(handle)
-
-    async def drop(self, handle: TableHandle) -> None:
-        """Stop playing a match that is another server's now."""
-        async with self._round_lock:
-            self.set_aside(handle, unavailable())
 
     def replace_table(self, handle: TableHandle, table: Table) -> None:
         """Go on with a table that was loaded afresh."""
@@ -130,7 +125,7 @@ class TableLoop:
             self._enqueue_due_tables()
             if self._queue or self._creations:
                 await self._gather()
-                async with self._round_lock:
+                async with self.round_lock:
                     await self._play_round()
             else:
                 await self._sleep()
@@ -251,20 +246,16 @@ def _answer_for_built_in(handle: TableHandle, table: Table, turn: OpenTurn, acti
 
 
 def _changes_summary(change: Change) -> bool:
-    return bool(change.messages) and any(
-        each.WhichOneof("body") not in _KINDS_WITHIN_A_DEAL for each in change.messages
-    )
+    return any(each.WhichOneof("body") not in _KINDS_WITHIN_A_DEAL for each in change.messages)
 
 
 def _to_append(state: TableState, change: Change, tokens: Sequence[TokenRow]) -> Append:
-    extra_statements: list[Statement] = []
+    statements: list[Statement] = []
     if _changes_summary(change):
         summary = state.summary.after(change)
-        extra_statements += (
-            stored.update_summary(summary) if state.log.length else stored.insert_match(state.header, summary)
-        )
+        statements = stored.update_summary(summary) if state.log.length else stored.insert_match(state.header, summary)
         taken = [each.seat_taken for each in change.messages if each.HasField("seat_taken")]
         holders = {t.seat: holder_of(state.id, state.header, t.seat, t.player, change.player_id) for t in taken}
-        extra_statements += stored.insert_players(state.id, holders)
-        extra_statements += map(insert_token, tokens)
-    return Append(state.id, state.log.last_entry_start, change.first_sequence, change.encode(), extra_statements)
+        statements += stored.insert_players(state.id, holders)
+        statements += map(insert_token, tokens)
+    return Append(state.id, state.log.last_entry_start, change.first_sequence, change.encode(), statements)

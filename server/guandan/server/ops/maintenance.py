@@ -1,9 +1,7 @@
 """Work on stored matches outside play: deleting old ones, and exporting them straight from a database file."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import Final
 
 import structlog
@@ -15,7 +13,6 @@ from guandan.server.lobby.lobby import Lobby
 from guandan.server.play_time import wall_ms
 from guandan.server.store.database import Database
 from guandan.server.store.matches import MatchStore
-from guandan.server.store.sqlite import ReadOnlyDatabase
 from guandan.server.tournaments.registry import Registry
 
 # Moves wait while the database deletes, so each deletion is kept small.
@@ -36,15 +33,6 @@ async def enforce_retention(lobby: Lobby, registry: Registry, tokens: Tokens, da
                 await registry.delete(tournament_id)
                 structlog.get_logger().info("old tournament deleted", tournament=tournament_id)
         await asyncio.sleep(min(seconds, _LONGEST_PAUSE))
-
-
-@asynccontextmanager
-async def reading(path: Path) -> AsyncIterator[Database]:
-    database = ReadOnlyDatabase(path)
-    try:
-        yield database
-    finally:
-        await database.close()
 
 
 async def stored_match_log(database: Database, match_id: str) -> str:

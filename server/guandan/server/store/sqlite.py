@@ -56,7 +56,7 @@ class SqliteDatabase:
 
 
 class ReadOnlyDatabase:
-    """For commands that read a file, whether or not a server is using it."""
+    """For commands that read a file, whether or not a server is using it. Use it with `aclosing`."""
 
     def __init__(self, path: Path) -> None:
         if not path.exists():
@@ -76,6 +76,8 @@ class ReadOnlyDatabase:
 
     async def close(self) -> None:
         self._reader.close()
+
+    aclose = close
 
 
 def _cannot_open(path: Path, error: Exception) -> CannotStart:

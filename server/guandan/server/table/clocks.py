@@ -7,7 +7,7 @@ from typing import Final
 from guandan.engine.seats import SEATS
 from guandan.server.table.state import PLAYING, TableState
 
-_NEVER: Final[float] = math.inf
+NEVER: Final[float] = math.inf
 # People need longer to take in a new hand than one move, so built-in bots wait this many times `pace_ms` then.
 _PACES_AT_DEAL_START: Final = 4
 # Keeps weeks of thought at an untimed table inside an int32.
@@ -19,7 +19,7 @@ class OpenTurn:
         self.seat = seat
         self.number = number
         self.opened = opened
-        self.allowed = _NEVER
+        self.allowed = NEVER
         """The seconds that the seat may take."""
         self.starts = opened
         """When its clock starts: once the seat is shown the turn, or at the end of the grace if that comes first."""
@@ -38,7 +38,7 @@ class OpenTurn:
         return int(min(self.spent(now) * 1000 + 0.5, float(_LONGEST_MS)))
 
     def left_ms(self, now: float) -> int | None:
-        return None if self.allowed == _NEVER else int((self.allowed - self.spent(now)) * 1000 + 0.5)
+        return None if self.allowed == NEVER else int((self.allowed - self.spent(now)) * 1000 + 0.5)
 
 
 class Clocks:
@@ -48,7 +48,7 @@ class Clocks:
         self._state = state
         self._grace = grace
         self._spent_before_pause: dict[tuple[int, int], float] = {}
-        self._may_return_until = [-_NEVER for _ in SEATS]
+        self._may_return_until = [-NEVER for _ in SEATS]
         # A bot could gain time by delaying each turn's delivery, so the grace is one budget for the whole match.
         self._grace_left = [grace for _ in SEATS]
         self._last_paced_deal = -1

@@ -7,7 +7,6 @@
 Time and storage are arguments, so the same code runs in the server and in the simulation.
 """
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -18,12 +17,11 @@ from guandan.engine.seats import SEATS
 from guandan.server.errors import Refused, unavailable
 from guandan.server.table import lifecycle, moves
 from guandan.server.table.change import Change
-from guandan.server.table.clocks import Clocks, OpenTurn
+from guandan.server.table.clocks import NEVER, Clocks, OpenTurn
 from guandan.server.table.state import PLAYING, TableState
 from guandan.v1 import events_pb2, match_pb2
 
-AT_ONCE: Final[float] = -math.inf
-NEVER: Final[float] = math.inf
+AT_ONCE: Final[float] = -NEVER
 
 Decide: TypeAlias = Callable[[TableState, Change], None]
 

@@ -1,6 +1,6 @@
 """Runs bots as processes that are restarted after a crash and never outlive their runner. It is not a sandbox."""
 
-from guandan.runner.launcher.bot_files import BadBot
+from guandan.client.bot_files import BadBot
 from guandan.runner.launcher.launching import LaunchedBot, Launcher
 from guandan.runner.launcher.specs import BotSpec, parse_bot
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from time import monotonic
 from typing import Final, Self
 
+from guandan.client.bot_files import BadBot
 from guandan.client.client import Client
 from guandan.client.retries import Backoff
 from guandan.client.serving import split_tokens
 from guandan.client.stream import is_finished, report_fault
-from guandan.runner.launcher.bot_files import BadBot
 from guandan.runner.launcher.specs import BotSpec
 from guandan.supervisor import SupervisedProcess
 

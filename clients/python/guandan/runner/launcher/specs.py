@@ -11,8 +11,8 @@ from typing import Final
 
 from guandan.bots import STRATEGIES
 from guandan.bridges.bridging import objection_to
+from guandan.client.bot_files import BadBot, bot_class_name
 from guandan.engine import Rules
-from guandan.runner.launcher.bot_files import BadBot, bot_class_name
 
 _BRIDGE_PREFIXES: Final = ("njupt:", "botzone:")
 _PYTHON_FILE: Final = re.compile(r"(?P<path>.+\.py)(?::(?P<name>\w+))?", re.DOTALL)
