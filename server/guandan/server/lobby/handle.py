@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Protocol
 
 import structlog
 
+from guandan.engine import Action
 from guandan.engine.seats import SEATS
 from guandan.server.errors import Refused, as_refusal, unavailable
 from guandan.server.store.tokens import TokenRow
 from guandan.server.table import moves
 from guandan.server.table.change import Change
-from guandan.server.table.clocks import NEVER
+from guandan.server.table.clocks import NEVER, OpenTurn
 from guandan.server.table.state import TableState
-from guandan.server.table.table import Answer, Decide, Request, Table
+from guandan.server.table.table import Answer, BuiltInAnswer, Decide, Request, Table
 
 if TYPE_CHECKING:
     from guandan.server.lobby.loop import TableLoop
@@ -60,6 +61,10 @@ class TableHandle:
         else:
             self.table.submit(request)
             self._loop.enqueue(self)
+
+    def submit_built_in(self, asked_by: Table, turn: OpenTurn, action: Action | None) -> None:
+        if self.table is asked_by:
+            self.submit(BuiltInAnswer(self.now(), turn, action))
 
     async def ask(self, decide: Decide, tokens: Sequence[TokenRow] = ()) -> None:
         """Return once the change is stored, with `tokens` if it has any events. Cancelling does not undo it."""

@@ -68,7 +68,7 @@ class Lobby:
         self._opening: dict[str, asyncio.Task[TableHandle]] = {}
         self._recent: TTLCache[str, TableHandle] = TTLCache(_RECENT_TABLES, _RECENT_SECONDS)
         self._unreadable: set[str] = set()
-        self._live_by_creator: Counter[str] = Counter()
+        self._live_counts: Counter[str] = Counter()
         self._is_closed = False
         loop.on_summary_change, loop.on_failed_commit = self._note_change, self._recovery.add
         metrics.unreadable_matches.set_function(lambda: len(self._unreadable))
@@ -119,7 +119,7 @@ class Lobby:
 
     def room(self, creator: str) -> tuple[int, int]:
         """How many more live matches the server's limit allows, and how many the creator's own limit does."""
-        settings, live = self._settings, self._live_by_creator
+        settings, live = self._settings, self._live_counts
         return settings.max_matches - live.total(), settings.max_matches_per_caller - live[creator]
 
     def is_in_memory(self, match_id: str) -> bool:
@@ -236,14 +236,12 @@ class Lobby:
         if on_server <= 0:
             raise Refused("LIMIT_REACHED", f"the server has {self._settings.max_matches} live matches: try again later")
         if for_creator <= 0 and not unlimited:
-            raise Refused(
-                "LIMIT_REACHED", f"you have {self._live_by_creator[creator]} live matches: finish or abort one"
-            )
+            raise Refused("LIMIT_REACHED", f"you have {self._live_counts[creator]} live matches: finish or abort one")
 
     def _adjust_live_count(self, creator: str, change: int) -> None:
-        self._live_by_creator[creator] += change
-        if not self._live_by_creator[creator]:
-            del self._live_by_creator[creator]
+        self._live_counts[creator] += change
+        if not self._live_counts[creator]:
+            del self._live_counts[creator]
 
     def _count(self, status: int) -> int:
         return sum(handle.state.status == status for handle in self.live.values())

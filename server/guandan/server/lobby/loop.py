@@ -10,7 +10,6 @@ from typing import Final
 
 import structlog
 
-from guandan.engine import Action
 from guandan.server.errors import Refused, unavailable
 from guandan.server.lobby.change_logging import log_change
 from guandan.server.lobby.handle import Command, TableHandle
@@ -22,9 +21,9 @@ from guandan.server.store.database import Statement
 from guandan.server.store.log_writer import Append, LogWriter
 from guandan.server.store.tokens import TokenRow, insert_token
 from guandan.server.table.change import Change
-from guandan.server.table.clocks import NEVER, OpenTurn
+from guandan.server.table.clocks import NEVER
 from guandan.server.table.state import BY_PLAYER, TableState, holder_of
-from guandan.server.table.table import Answer, BuiltInAnswer, Effects, Table
+from guandan.server.table.table import Answer, Effects, Table
 from guandan.server.thinkers.pool import Thinkers
 
 # Bounds how long one round keeps the event loop, and the number of statement sizes that the database prepares.
@@ -210,7 +209,7 @@ class TableLoop:
                 request.tell_sender()
         if effects.built_in_turn is not None:
             turn, effects.built_in_turn = effects.built_in_turn, None
-            self._thinkers.choose(handle.state, turn.seat, partial(_answer_for_built_in, handle, handle.table, turn))
+            self._thinkers.choose(handle.state, turn.seat, partial(handle.submit_built_in, handle.table, turn))
         if reschedule:
             self.schedule(handle)
 
@@ -238,11 +237,6 @@ class TableLoop:
         if self._wake_up is not None:
             self._wake_up.set_result(None)
             self._wake_up = None
-
-
-def _answer_for_built_in(handle: TableHandle, table: Table, turn: OpenTurn, action: Action | None) -> None:
-    if handle.table is table:
-        handle.submit(BuiltInAnswer(handle.now(), turn, action))
 
 
 def _changes_summary(change: Change) -> bool:

@@ -27,7 +27,6 @@ class Recovery:
         self._on_lost_entries = on_lost_entries
         self._waiting: dict[str, TableHandle] = {}
         self._has_work = asyncio.Event()
-        self._compared = asyncio.Condition()
         self._not_yet_compared: set[str] = set()
         self.task = asyncio.create_task(self._run())
 
@@ -38,8 +37,8 @@ class Recovery:
     async def wait_for_those_waiting(self) -> None:
         """Each of them needs comparing only once. It may fail again at once, while the database refuses writes."""
         self._not_yet_compared = set(self._waiting)
-        async with self._compared:
-            await self._compared.wait_for(lambda: not self._not_yet_compared)
+        while self._not_yet_compared:
+            await asyncio.sleep(_FIRST_PAUSE_SECONDS)
 
     async def _run(self) -> None:
         pause, last_round = _FIRST_PAUSE_SECONDS, self._loop.time.now()
@@ -53,8 +52,6 @@ class Recovery:
                     break
                 del self._waiting[handle.id]
                 self._not_yet_compared.discard(handle.id)
-            async with self._compared:
-                self._compared.notify_all()
             last_round = self._loop.time.now()
             if not self._waiting:
                 self._has_work.clear()
@@ -83,9 +80,7 @@ class Recovery:
         handle.logger.error("match went back", had_events=handle.state.log.length, stored_events=stored_events)
         self._on_lost_entries()
         if loaded is None:
-            self._loop.set_aside(
-                handle, Refused("NOT_FOUND", "the server's database has lost this match: create another")
-            )
+            self._loop.set_aside(handle, Refused("NOT_FOUND", "the database has lost this match: create another"))
         elif loaded.has_gap:
             # The lobby repairs such a log when it next loads the match.
             self._loop.set_aside(handle, unavailable())

@@ -68,6 +68,7 @@ class TableState:
         self.seat_by_join_id: dict[str, int] = {}
         self.seats_to_act: tuple[int, ...] = ()
         self.pauses = 0
+        self.status: int = match_pb2.MATCH_STATE_UNSPECIFIED
         self.has_started = False
         self.is_over = False
         self.sequence_before_deal = 0
@@ -75,11 +76,6 @@ class TableState:
         self.last_end_sequence = 0
         """The sequence number of the latest end of a deal or of the match."""
         self._views: list[View | None] = [None, None, None, None]
-
-    @property
-    def status(self) -> int:
-        """A `MatchState` of the contract."""
-        return self.summary.status
 
     def view(self, seat: int) -> View:
         """Kept until the game moves on, so that a turn's legal actions are listed once."""
@@ -103,6 +99,7 @@ class TableState:
             self.seats[change.move.seat].record_move(change.move)
         for message in change.messages:
             self._record_message(message, change)
+            self.status = self.summary.match.state
         if change.game_events:
             self.game.record(change.game_events)
             self.seats_to_act, self._views = self.game.seats_to_act, [None, None, None, None]

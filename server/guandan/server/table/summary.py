@@ -28,7 +28,6 @@ class _SeatTimes:
 
 class Summary:
     def __init__(self, match: match_pb2.Match) -> None:
-        self.status: int = match.state
         self._match = match
         self._level = cards_pb2.RANK_UNSPECIFIED
         self._has_unwritten_times = False
@@ -90,7 +89,6 @@ class Summary:
                 match.state = match_pb2.MATCH_STATE_ABORTED if aborted else match_pb2.MATCH_STATE_FINISHED
                 match.outcome.CopyFrom(event.match_ended.outcome)
                 match.end_time.FromMilliseconds(event.time_ms)
-        self.status = match.state
 
     def _create(self, created: events_pb2.MatchCreated, time_ms: int) -> None:
         match = self._match

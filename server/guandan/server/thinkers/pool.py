@@ -1,7 +1,5 @@
 """Shares the worker processes fairly between callers, and starts a new one when one dies or hangs."""
 
-from __future__ import annotations
-
 import asyncio
 import pickle
 import sys
@@ -30,12 +28,13 @@ LONGEST_THOUGHT_SECONDS = 30.0
 
 ActionLists = list[list[Action]]
 """A bot's one action, the hints, or the groups and the straight flushes."""
+_OnDone = Callable[[ActionLists | None], None]
+"""Gets None if the bot failed."""
 
 
 class _Job(NamedTuple):
     request: bytes
-    on_done: Callable[[ActionLists | None], None]
-    """Gets None if the bot failed."""
+    on_done: _OnDone
 
 
 class FairQueue:
@@ -62,6 +61,48 @@ class FairQueue:
         return job
 
 
+class _Worker:
+    def __init__(self) -> None:
+        self._process: asyncio.subprocess.Process | None = None
+
+    async def ensure_started(self) -> None:
+        """Tries without end, since a shortage of memory or descriptors passes, and a forced move would stay."""
+        pause = _FIRST_PAUSE_SECONDS
+        while self._process is None:
+            try:
+                # In a process group of its own, so that Ctrl-C reaches the server alone.
+                self._process = await asyncio.create_subprocess_exec(
+                    *_WORKER, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, process_group=0
+                )
+                await self._receive()
+            except (OSError, EOFError) as error:
+                structlog.get_logger().error("worker process cannot start", cause=str(error))
+                await self.stop()
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    async def ask(self, request: bytes) -> ActionLists | str:
+        """The result, or a traceback."""
+        assert self._process and self._process.stdin
+        self._process.stdin.write(request)
+        return await self._receive()
+
+    async def _receive(self) -> ActionLists | str:
+        assert self._process and self._process.stdout
+        answers = self._process.stdout
+        answer: ActionLists | str = pickle.loads(
+            await answers.readexactly(int.from_bytes(await answers.readexactly(4)))
+        )
+        return answer
+
+    async def stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
+
+
 class Thinkers:
     """Workers start when they are first needed. A table has one job at most, and a caller a few hints."""
 
@@ -79,9 +120,7 @@ class Thinkers:
         """Have the seat's built-in bot choose an action. `on_choice` gets None if it failed."""
         strategy = state.seats[seat].strategy
         assert strategy is not None
-        self._put(
-            state.header.creator, state, seat, strategy, lambda result: on_choice(result[0][0] if result else None)
-        )
+        self._put(state.header.creator, state, seat, strategy, lambda lists: on_choice(lists[0][0] if lists else None))
 
     async def ask(self, caller: str, state: TableState, seat: int, task: str) -> ActionLists:
         """A seat's question about its own hand: `task` is "hint" or "arrange"."""
@@ -112,9 +151,7 @@ class Thinkers:
         while self._queue.length:
             self._queue.take().on_done(None)
 
-    def _put(
-        self, caller: str, state: TableState, seat: int, task: str, on_done: Callable[[ActionLists | None], None]
-    ) -> None:
+    def _put(self, caller: str, state: TableState, seat: int, task: str, on_done: _OnDone) -> None:
         if self._is_closed:
             on_done(None)
             return
@@ -159,45 +196,3 @@ class Thinkers:
             structlog.get_logger().error("built-in bot failed", cause=answer)
             break
         return None
-
-
-class _Worker:
-    def __init__(self) -> None:
-        self._process: asyncio.subprocess.Process | None = None
-
-    async def ensure_started(self) -> None:
-        """Tries without end, since a shortage of memory or descriptors passes, and a forced move would stay."""
-        pause = _FIRST_PAUSE_SECONDS
-        while self._process is None:
-            try:
-                # In a process group of its own, so that Ctrl-C reaches the server alone.
-                self._process = await asyncio.create_subprocess_exec(
-                    *_WORKER, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, process_group=0
-                )
-                await self._receive()
-            except (OSError, EOFError) as error:
-                structlog.get_logger().error("worker process cannot start", cause=str(error))
-                await self.stop()
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-
-    async def ask(self, request: bytes) -> ActionLists | str:
-        """The result, or a traceback."""
-        assert self._process and self._process.stdin
-        self._process.stdin.write(request)
-        return await self._receive()
-
-    async def _receive(self) -> ActionLists | str:
-        assert self._process and self._process.stdout
-        answers = self._process.stdout
-        answer: ActionLists | str = pickle.loads(
-            await answers.readexactly(int.from_bytes(await answers.readexactly(4)))
-        )
-        return answer
-
-    async def stop(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()
