@@ -20,9 +20,9 @@ from guandan.server.store import matches as stored
 from guandan.server.store.database import Statement
 from guandan.server.store.log_writer import Append, LogWriter
 from guandan.server.store.tokens import TokenRow, insert_token
-from guandan.server.table.change import Change
+from guandan.server.table.change import BY_PLAYER, Change
 from guandan.server.table.clocks import NEVER
-from guandan.server.table.state import BY_PLAYER, TableState, holder_of
+from guandan.server.table.state import TableState, holder_of
 from guandan.server.table.table import Answer, Effects, Table
 from guandan.server.thinkers.pool import Thinkers
 

@@ -38,14 +38,9 @@ class Roster:
     def update_table(self, handle: TableHandle) -> None:
         """Take note of who sits at the table now. Nobody does once it has left play."""
         before = self._seated_at.pop(handle.id, [])
-        seated = [
-            (seat_state.holder, seat)
-            for seat, seat_state in enumerate(handle.state.seats)
-            if seat_state.holder is not None
-        ]
-        if handle.ended_or_failed.is_set():
-            seated = []
-        else:
+        seated = []
+        if not handle.ended_or_failed.is_set():
+            seated = [(each.holder, seat) for seat, each in enumerate(handle.state.seats) if each.holder is not None]
             self._seated_at[handle.id] = seated
         for holder, seat in before:
             if (holder, seat) not in seated:

@@ -11,6 +11,8 @@ from guandan.v1 import events_pb2
 from guandan.wire import event_from_wire, event_to_wire
 
 NO_INDEX: Final = -1
+BY_PLAYER: Final[int] = events_pb2.ACTION_SOURCE_PLAYER
+BY_AUTOPLAY: Final[int] = events_pb2.ACTION_SOURCE_AUTOPLAY
 
 
 class MoveRecord:
@@ -72,9 +74,8 @@ class Change:
             else:
                 message = event_to_wire(event)
                 if turn:
-                    decision = message.decision
-                    decision.turn, decision.think_ms = turn, think_ms
-                    decision.source = events_pb2.ActionSource.ValueType(source)
+                    message.decision.turn, message.decision.think_ms = turn, think_ms
+                    message.decision.source = events_pb2.ActionSource.ValueType(source)
                 self.add(message, event)
             turn = think_ms = source = 0
 

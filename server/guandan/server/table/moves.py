@@ -5,9 +5,9 @@ from typing import Final, TypeAlias
 from guandan.engine import Action, Choice, Event, IllegalAction, Malformed, View, events
 from guandan.server.errors import Refused
 from guandan.server.table import lifecycle
-from guandan.server.table.change import NO_INDEX, Change, MoveRecord
+from guandan.server.table.change import BY_AUTOPLAY, BY_PLAYER, NO_INDEX, Change, MoveRecord
 from guandan.server.table.setup import MOST_DEALS
-from guandan.server.table.state import BY_AUTOPLAY, BY_PLAYER, PLAYING, TableState
+from guandan.server.table.state import PLAYING, TableState
 from guandan.server.table.visibility import ADMIN_VIEWER
 from guandan.v1 import cards_pb2, events_pb2, match_pb2
 from guandan.wire import choice_from_wire

@@ -12,14 +12,12 @@ from guandan.engine.notation import Move
 from guandan.engine.seats import SEATS
 from guandan.internal.v1 import storage_pb2
 from guandan.server.access.callers import account_grant, player_grant
-from guandan.server.table.change import Change, MoveRecord
+from guandan.server.table.change import BY_AUTOPLAY, BY_PLAYER, Change, MoveRecord
 from guandan.server.table.event_log import EventLog
 from guandan.server.table.summary import Summary
 from guandan.v1 import events_pb2, match_pb2
 from guandan.wire import position_from_wire, rules_from_wire
 
-BY_PLAYER: Final[int] = events_pb2.ACTION_SOURCE_PLAYER
-BY_AUTOPLAY: Final[int] = events_pb2.ACTION_SOURCE_AUTOPLAY
 PLAYING: Final[int] = match_pb2.MATCH_STATE_PLAYING
 
 

@@ -3,11 +3,10 @@
 from typing import Final
 
 from guandan.engine.seats import SEATS
-from guandan.server.table.change import Change, MoveRecord
+from guandan.server.table.change import BY_PLAYER, Change, MoveRecord
 from guandan.v1 import cards_pb2, events_pb2, match_pb2
 
 _ABORTING: Final = (match_pb2.END_REASON_ABORTED, match_pb2.END_REASON_EXPIRED)
-_BY_PLAYER: Final[int] = events_pb2.ACTION_SOURCE_PLAYER
 
 
 class _SeatTimes:
@@ -106,7 +105,7 @@ class Summary:
     def _count_move(self, move: MoveRecord) -> None:
         times, think_ms, self._has_unwritten_times = self._times[move.seat], move.think_ms, True
         times.bank_ms = max(0, times.bank_ms - max(0, think_ms - self._move_ms))
-        if move.source == _BY_PLAYER:
+        if move.source == BY_PLAYER:
             times.actions += 1
             times.think_ms += think_ms
             times.longest_think_ms = max(times.longest_think_ms, think_ms)

@@ -54,9 +54,8 @@ def show_event(stored: bytes, viewer: Viewer) -> bytes:
             shown.action_refused.CopyFrom(body)
         return shown.SerializeToString()
     public, shown_body = _PUBLIC_FIELDS[kind], getattr(shown, kind)
-    shown_body.MergeFrom(
-        type(body)(**{field.name: value for field, value in body.ListFields() if field.name in public})
-    )
+    public_values = {field.name: value for field, value in body.ListFields() if field.name in public}
+    shown_body.MergeFrom(type(body)(**public_values))
     if kind == "deal_started":
         for seat in SEATS:
             shown_body.hands.append(body.hands[seat] if viewer.sees_all_cards or seat == viewer.seat else _NO_CARDS)
