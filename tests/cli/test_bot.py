@@ -22,6 +22,7 @@ def guandan(folder, *arguments):
     return run_guandan(*arguments, cwd=folder, env=environment)
 
 
+@pytest.mark.slow
 def test_the_guides_commands_write_a_starter_that_passes(tmp_path):
     for line in re.findall(r"^\$ guandan (.*)", PAGE, re.MULTILINE):
         done = guandan(tmp_path, *line.split())

@@ -22,6 +22,7 @@ def logs_in(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_log_at_any_concurrency(tmp_path):
     logs = [tmp_path / "one.jsonl", tmp_path / "many.jsonl"]
     for log, concurrency in zip(logs, (1, 8), strict=True):

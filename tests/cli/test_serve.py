@@ -33,6 +33,7 @@ def test_a_bad_setting_gets_one_line(tmp_path, arguments, environment, cause):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 async def test_accounts_tokens_export_and_delete(server_process):
     address = server_process.start().grpc_address
 

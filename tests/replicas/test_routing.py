@@ -223,6 +223,7 @@ async def test_a_forwarded_stream_that_has_not_said_hello_is_revoked_too(replica
         await bot.read()
 
 
+@pytest.mark.slow
 async def test_no_clock_is_charged_while_the_database_is_away(postgres, postgres_url):
     replica = await Replica().start(postgres_url, lease_seconds=2)
     table = await seat_table(replica.client, clock={"move_ms": 600_000})

@@ -226,6 +226,7 @@ async def test_at_the_cap_an_idle_connection_gives_way_and_a_stream_does_not(ser
             await stream.readuntil(b"\r\n")
 
 
+@pytest.mark.slow
 async def test_idle_connections_beyond_the_file_limit_lock_nobody_out(server_process, connect, monkeypatch):
     monkeypatch.setattr(processes, "GUANDAN", ["sh", "-c", 'ulimit -n 256; exec "$@"', "sh", *processes.GUANDAN])
     server = server_process.start(GUANDAN_REQUEST_TIMEOUT_SECONDS="60")

@@ -38,6 +38,7 @@ async def test_old_cycles_are_collected_once_memory_has_grown():
         await until(lambda: old() is None)
 
 
+@pytest.mark.slow
 async def test_a_wave_of_tasks_starts_no_full_collection():
     async def hold(blocks):
         await asyncio.Event().wait()

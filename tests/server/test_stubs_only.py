@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
 import grpc
+import pytest
 
 from guandan.v1 import bot_service_pb2 as bots
 from guandan.v1 import bot_service_pb2_grpc, match_pb2, match_service_pb2_grpc
@@ -37,6 +38,7 @@ def play_as_frontend(channel, token, match_id):
     return seen
 
 
+@pytest.mark.slow
 def test_bots_and_a_frontend_play_a_whole_match(server_process):
     with grpc.insecure_channel(server_process.start().grpc_address) as channel, ThreadPoolExecutor() as threads:
         stub = match_service_pb2_grpc.MatchServiceStub(channel)

@@ -16,6 +16,7 @@ from tests.terminal.screens import on_screen, seated
 OTHERS = ["C3 C4 D4", "D5 D6", "C7 D7"]
 
 
+@pytest.mark.slow
 async def test_a_whole_deal_by_hints_and_then_its_replay(client):
     place = await create_table(client, "Ann", MatchSettings(deals=1), bots=3, strategy="greedy", seed=3)
     async with on_screen(SeatedTable(place, "en")) as terminal:

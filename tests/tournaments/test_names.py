@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from guandan.server.services import account_service
 from guandan.server.tournaments import setup
 from guandan.v1 import account_service_pb2
@@ -61,6 +63,7 @@ async def test_names_that_look_different_are_kept_as_they_were_written(client):
     assert [entry.name for entry in created.tournament.entries] == DISTINCT
 
 
+@pytest.mark.slow
 async def test_stored_names_that_look_the_same_keep_working_and_their_requests_can_be_retried(admin, monkeypatch):
     stored = ["bob", "bob ", "\u200b"]
 

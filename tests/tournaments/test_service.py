@@ -237,6 +237,7 @@ async def test_moves_that_the_server_made_are_not_a_bots_results(client, backgro
     ] * 2
 
 
+@pytest.mark.slow
 async def test_the_sequential_test_stops_at_the_same_pair_at_any_concurrency(client):
     ends = []
     for concurrency in (1, 12):
@@ -248,6 +249,7 @@ async def test_the_sequential_test_stops_at_the_same_pair_at_any_concurrency(cli
     assert ends[0] == ends[1]
 
 
+@pytest.mark.slow
 async def test_a_swiss_goes_on_through_restarts_to_the_same_standings(client, tmp_path):
     entries = [pb.Entry(name=str(number), strategy=("greedy", "random")[number % 2]) for number in range(5)]
     settings = {"format": pb.FORMAT_SWISS, "boards": 2, "rounds": 2}

@@ -133,6 +133,7 @@ async def test_a_large_tournament_creates_and_aborts_a_few_tables_at_a_time(serv
 
 
 @pytest.mark.parametrize("settings", [{"max_matches_per_caller": 3}])
+@pytest.mark.slow
 async def test_the_sequential_test_stops_at_a_limit_and_leaves_no_live_match(client):
     event = await Event.start(client, *BUILT_INS, boards=1000, sprt=pb.Sprt(elo1=60))
     tournament, _ = await event.end()
