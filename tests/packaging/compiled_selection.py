@@ -20,6 +20,11 @@ EXCEPTIONS = (
     "tests/server/test_admin_token.py",
     "tests/server/test_connection_limits.py",
     "tests/server/test_site_guard.py",
+    # The long versions of these are slow, and so run here.
+    "tests/server/test_arbitrary_requests.py",
+    "tests/server/test_chaos.py",
+    "tests/simulation/test_simulation.py::test_the_command_gives_the_same_trace",
+    "tests/bots/test_strategies.py::test_every_action_and_hint_is_legal",
 )
 
 

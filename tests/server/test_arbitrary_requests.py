@@ -85,7 +85,7 @@ async def for_examples(strategy, count, check):
     await asyncio.to_thread(run)
 
 
-@pytest.mark.parametrize("examples", [15, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [15, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(900)])])
 async def test_every_rpc(server, client, admin, examples):
     account = admin.with_token((await admin.create_account("alice")).secret)
     for endpoint in server.endpoints:
