@@ -67,7 +67,7 @@ async def test_it_says_how_it_is_used(arguments, code):
         (BOTS, "missing.py", "the file missing.py does not exist"),
         (BOTS, "mine.py:Bold", "mine.py has no class Bold"),
         (BOTS, "mine.py:Base", "needs a method choose"),
-        (BOTS + "class Bold(Base): pass", "mine.py", "several bots (Bold, Cautious): name one, as in mine.py:Cautious"),
+        (BOTS + "class Bold(Base): pass", "mine.py", "several bots (Cautious, Bold): name one, as in mine.py:Bold"),
         ("from guandan.client import Bot", "mine.py", "has no class that derives from guandan.client.Bot"),
     ],
 )
