@@ -24,9 +24,13 @@ class BotSpec:
     text: str
     """The BOT argument as it was typed."""
     command: tuple[str, ...]
-    """It works from any folder, and starts a gRPC bot that reads GUANDAN_SERVER and GUANDAN_TOKEN."""
+    """Starts a gRPC bot that reads GUANDAN_SERVER and GUANDAN_TOKEN: in a copy of `folder`, or else in any folder."""
     is_built_in: bool = False
     """A built-in bot keeps nothing between turns, so one process may serve several tokens."""
+    folder: Path | None = None
+    """The bot's files. Each slot runs in its own writable copy, so `command` names them by relative paths."""
+    build: tuple[str, ...] = ()
+    """A command to run once in a copy of `folder`. The slots then get copies of the result."""
 
     @property
     def is_bridged(self) -> bool:
