@@ -3,7 +3,7 @@ import pytest
 from guandan.cli import UsageError
 from guandan.cli.tournament import Outputs
 from guandan.client import ClientError
-from guandan.runner.tournaments.file import check_table
+from guandan.runner.tournaments.file import TournamentFile
 from guandan.runner.tournaments.plan import make_plan
 from guandan.v1 import tournament_pb2 as pb
 from tests.runner.test_tournament_reports import results_of
@@ -12,7 +12,7 @@ from tests.runner.test_tournament_reports import results_of
 @pytest.mark.parametrize("bot", ["mine.py", "mine.py:Mine", "exec:sh mine.py", "exec:sh --script=mine.py"])
 def test_no_output_takes_the_place_of_a_bot(tmp_path, bot):
     (tmp_path / "mine.py").write_text("class Mine(Bot): pass")
-    plan = make_plan(check_table({"bots": {"a": ["random", bot]}}), tmp_path)
+    plan = make_plan(TournamentFile.check({"bots": {"a": ["random", bot]}}), tmp_path)
     with pytest.raises(UsageError, match="would be overwritten"):
         Outputs(log=tmp_path / "mine.py").check(*plan.files)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from guandan.runner.tournaments.file import Mistake
+from guandan.runner.toml_files import Mistake
 from guandan.runner.tournaments.plan import read_plan
 from guandan.v1 import tournament_pb2 as pb
 

@@ -19,7 +19,7 @@ _USER_ERRORS: Final = (
     ("guandan.client", "ClientError"),
     ("guandan.engine", "InvalidSetup"),
     ("guandan.runner.launcher", "BadBot"),
-    ("guandan.runner.tournaments.file", "Mistake"),
+    ("guandan.runner.toml_files", "Mistake"),
     ("guandan.server.errors", "CannotStart"),
     ("guandan.server.errors", "StoreFailed"),
 )

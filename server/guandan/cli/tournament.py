@@ -72,7 +72,7 @@ async def run(
 ) -> None:
     """Play the tournament that a file describes."""
     from guandan.client.client import connection_of
-    from guandan.runner.tournaments.file import Mistake
+    from guandan.runner.toml_files import Mistake
     from guandan.runner.tournaments.plan import read_plan
     from guandan.runner.tournaments.running import run_plan
 
@@ -194,7 +194,7 @@ async def match(
     import tempfile
 
     from guandan.runner.launcher import parse_bot
-    from guandan.runner.tournaments.file import check_table
+    from guandan.runner.tournaments.file import TournamentFile
     from guandan.runner.tournaments.plan import as_name, make_plan
     from guandan.runner.tournaments.running import run_plan
 
@@ -218,7 +218,7 @@ async def match(
         parse_bot(bot)
     one, other = as_name(first, _LONGEST_NAME), as_name(second, _LONGEST_NAME)
     bots = {one: first, other if other != one else f"{other} (2)": second}
-    plan = make_plan(check_table({**table, "title": " vs ".join(bots), "bots": bots}, flags), Path.cwd())
+    plan = make_plan(TournamentFile.check({**table, "title": " vs ".join(bots), "bots": bots}, flags), Path.cwd())
     outputs.check(*plan.files)
     _warn_of_seed(plan)
 
@@ -252,7 +252,7 @@ async def demo() -> None:
     """Watch three bot processes play a small tournament."""
     from tempfile import TemporaryDirectory
 
-    from guandan.runner.tournaments.file import check_table
+    from guandan.runner.tournaments.file import TournamentFile
     from guandan.runner.tournaments.first_table import show_first_table
     from guandan.runner.tournaments.plan import make_plan
     from guandan.runner.tournaments.running import run_plan
@@ -262,7 +262,7 @@ async def demo() -> None:
     with TemporaryDirectory(prefix="guandan-demo-") as folder:
         async with own_server() as client:
             console.print(f"The referee is at {client.server}. Three bot processes are joining.")
-            plan = make_plan(check_table(_DEMO), Path(folder))
+            plan = make_plan(TournamentFile.check(_DEMO), Path(folder))
             show = partial(show_first_table, client, console, _DEMO_SECONDS_PER_LINE if console.is_terminal else 0)
             results = await run_plan(plan, client, Path(folder), before_progress=show)
             await Outputs().write(client, results)

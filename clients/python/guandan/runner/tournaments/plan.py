@@ -9,8 +9,8 @@ from typing import Final
 from guandan.bots import STRATEGIES
 from guandan.engine import InvalidSetup, Rules
 from guandan.runner.launcher import BadBot, BotSpec, parse_bot
-from guandan.runner.tournaments.file import BotTable, Mistake, TournamentFile, misplaced_key, read_file
-from guandan.v1 import match_pb2
+from guandan.runner.toml_files import Mistake
+from guandan.runner.tournaments.file import BotTable, TournamentFile, misplaced_key
 from guandan.v1 import tournament_pb2 as pb
 from guandan.wire import rules_from_wire, rules_to_wire
 
@@ -59,7 +59,7 @@ class Plan:
 def read_plan(path: Path) -> Plan:
     """Raises `Mistake`, naming the file."""
     try:
-        file = read_file(path)
+        file = TournamentFile.read(path)
         file.title = file.title or as_name(path.stem)
         return make_plan(file, path.absolute().parent)
     except Mistake as mistake:
@@ -103,9 +103,6 @@ def _settings(file: TournamentFile) -> pb.TournamentSettings:
         rules = Rules.named(file.rules, **file.switches)
     except InvalidSetup as error:
         raise Mistake(str(error)) from None
-    clock = file.clock
-    if clock.bank_seconds is not None and clock.move_seconds is None:
-        raise Mistake("a clock with a bank needs a time for each move too")
     return pb.TournamentSettings(
         title=file.title or "",
         rules=rules_to_wire(rules),
@@ -118,15 +115,5 @@ def _settings(file: TournamentFile) -> pb.TournamentSettings:
         max_forfeits=file.max_forfeits or 0,
         concurrency=file.concurrency or 0,
         sprt=None if file.sprt is None else pb.Sprt(**file.sprt.model_dump()),
-        clock=match_pb2.Clock(
-            move_ms=_milliseconds(clock.move_seconds),
-            bank_ms=_milliseconds(clock.bank_seconds),
-            ready_ms=_milliseconds(clock.ready_seconds),
-            max_tries=clock.max_tries or 0,
-            max_timeouts=clock.max_timeouts or 0,
-        ),
+        clock=file.clock.to_wire(),
     )
-
-
-def _milliseconds(seconds: float | None) -> int:
-    return round(1000 * (seconds or 0))

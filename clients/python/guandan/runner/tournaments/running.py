@@ -13,7 +13,7 @@ from guandan.client import Client, ClientError
 from guandan.engine.seats import SEATS
 from guandan.runner.launcher import LaunchedBot, Launcher
 from guandan.runner.launcher.launching import file_stem
-from guandan.runner.tournaments.file import Mistake
+from guandan.runner.toml_files import Mistake
 from guandan.runner.tournaments.plan import Plan
 from guandan.runner.tournaments.results import Results, fetch_results
 from guandan.runner.tournaments.terminal import open_console, show_progress
