@@ -34,11 +34,15 @@ class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType],
     ROLE_SEAT: _Role.ValueType  # 3
     """Plays one seat of one match."""
     ROLE_HOST: _Role.ValueType  # 4
-    """Controls one match or tournament."""
+    """Controls one match, tournament or ladder."""
     ROLE_GUEST: _Role.ValueType  # 5
     """Watches and joins one match."""
     ROLE_SLOT: _Role.ValueType  # 6
     """Plays the seats of one slot of a tournament entry."""
+    ROLE_ENTRANT: _Role.ValueType  # 7
+    """Submits bots to one ladder, and reads its own code and logs."""
+    ROLE_RUNNER: _Role.ValueType  # 8
+    """Takes one ladder's jobs, and reads all its submissions."""
 
 class Role(_Role, metaclass=_RoleEnumTypeWrapper):
     """What a token allows."""
@@ -51,11 +55,15 @@ ROLE_ACCOUNT: Role.ValueType  # 2
 ROLE_SEAT: Role.ValueType  # 3
 """Plays one seat of one match."""
 ROLE_HOST: Role.ValueType  # 4
-"""Controls one match or tournament."""
+"""Controls one match, tournament or ladder."""
 ROLE_GUEST: Role.ValueType  # 5
 """Watches and joins one match."""
 ROLE_SLOT: Role.ValueType  # 6
 """Plays the seats of one slot of a tournament entry."""
+ROLE_ENTRANT: Role.ValueType  # 7
+"""Submits bots to one ladder, and reads its own code and logs."""
+ROLE_RUNNER: Role.ValueType  # 8
+"""Takes one ladder's jobs, and reads all its submissions."""
 Global___Role: _TypeAlias = Role  # noqa: Y015
 
 @_typing.final
@@ -101,9 +109,9 @@ class Token(_message.Message):
     role: Global___Role.ValueType
     """What it allows."""
     scope: _builtins.str
-    """The match or tournament that it belongs to, if any."""
+    """The match, tournament or ladder that it belongs to, if any."""
     subject: _builtins.str
-    """The account's name, the seat's number or the slot, where the role has one."""
+    """The account's name, the seat's number, the slot or the entrant's number, where the role has one."""
     def __init__(
         self,
         *,

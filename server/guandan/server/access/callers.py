@@ -26,6 +26,8 @@ class Role(IntEnum):
     HOST = 4
     GUEST = 5
     SLOT = 6
+    ENTRANT = 7
+    RUNNER = 8
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,9 @@ class Grant:
 
     role: Role
     scope: str = ""
-    """The match or tournament that it belongs to."""
+    """The match, tournament or ladder that it belongs to."""
     subject: str = ""
-    """The account's name, the player's id or the slot."""
+    """The account's name, the player's id, the slot or the entrant's number."""
 
     @property
     def holder(self) -> str:
@@ -51,6 +53,11 @@ def player_grant(match_id: str, player_id: str) -> Grant:
 
 def account_grant(name: str) -> Grant:
     return Grant(Role.ACCOUNT, subject=name)
+
+
+def ladder_grant(ladder_id: str) -> Grant:
+    """The rights with which a ladder creates and cancels its encounters' tournaments. No token carries them."""
+    return Grant(Role.ADMIN, ladder_id)
 
 
 @dataclass(frozen=True)
