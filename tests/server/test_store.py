@@ -39,7 +39,13 @@ on_postgres = pytest.mark.parametrize("open_database", ["postgres"], indirect=Tr
 
 
 def creation(match_id):
-    return Append(match_id, 0, 1, b"created", insert_match(storage_pb2.MatchHeader(), match_pb2.Match(id=match_id)))
+    return Append(
+        match_id, 0, b"", 1, b"created", insert_match(storage_pb2.MatchHeader(), match_pb2.Match(id=match_id))
+    )
+
+
+def second_entry(match_id, entry, statements=()):
+    return Append(match_id, 1, b"created", 2, entry, statements)
 
 
 @on_sqlite
@@ -63,14 +69,19 @@ async def test_pending_appends_share_one_commit(database):
 
 async def test_an_append_that_does_not_continue_its_log_fails_alone(database):
     writer, store = LogWriter(database, Metrics()), MatchStore(database)
-    await writer.append([creation(name) for name in "abcd"])
-    await writer.append([Append("b", 1, 2, b"first")])
-    repeated, deleted, past_a_gap = Append("b", 1, 2, b"stale"), Append("gone", 1, 2, b"x"), Append("d", 2, 3, b"x")
-    results = await writer.append(
-        [Append("a", 1, 2, b"move"), repeated, deleted, Append("c", 1, 2, b"move"), past_a_gap]
+    await writer.append([creation(name) for name in "abcde"])
+    await writer.append([second_entry("b", b"first")])
+    repeated, deleted, past_a_gap = (
+        second_entry("b", b"stale"),
+        second_entry("gone", b"x"),
+        Append("d", 2, b"created", 3, b"x"),
     )
-    assert [isinstance(result, Conflict) for result in results] == [False, True, True, False, True]
-    assert [(await store.entries(name))[1:] for name in "abcd"] == [[b"move"], [b"first"], [b"move"], []]
+    after_another_entry = Append("e", 1, b"CREATED", 2, b"x")
+    results = await writer.append(
+        [second_entry("a", b"move"), repeated, deleted, second_entry("c", b"move"), past_a_gap, after_another_entry]
+    )
+    assert [isinstance(result, Conflict) for result in results] == [False, True, True, False, True, True]
+    assert [(await store.entries(name))[1:] for name in "abcde"] == [[b"move"], [b"first"], [b"move"], [], []]
 
 
 async def test_matches_are_numbered_as_they_end_and_no_number_is_used_twice(database):
@@ -78,7 +89,7 @@ async def test_matches_are_numbered_as_they_end_and_no_number_is_used_twice(data
     await writer.append([creation(name) for name in "abcd"])
 
     def ending(name):
-        return Append(name, 1, 2, b"ended", update_summary(match_pb2.Match(id=name, end_time={"seconds": 1})))
+        return second_entry(name, b"ended", update_summary(match_pb2.Match(id=name, end_time={"seconds": 1})))
 
     await writer.append([ending("c"), ending("a"), ending("d")])
     await store.delete(["d"])
@@ -129,7 +140,7 @@ async def test_matches_are_paged_filtered_and_deleted(database):
     writer, store = LogWriter(database, Metrics()), MatchStore(database)
     await writer.append([creation(name) for name in "abc"])
     ended = match_pb2.Match(id="b", state=match_pb2.MATCH_STATE_ABORTED, end_time={"seconds": 2**32})
-    await writer.append([Append("b", 1, 2, b"ended", update_summary(ended))])
+    await writer.append([second_entry("b", b"ended", update_summary(ended))])
 
     first, before = await store.page(limit=2, visible_to="")
     second, after_the_last = await store.page(limit=2, before=before)

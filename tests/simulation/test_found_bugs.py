@@ -5,13 +5,18 @@ from collections import defaultdict
 from contextlib import aclosing
 from types import SimpleNamespace
 
+import pytest
+
+from guandan.server.errors import StoreFailed
 from guandan.server.lobby.loading import load_match
+from guandan.server.store.database import Conflict
 from guandan.server.store.matches import MatchStore
-from guandan.v1 import match_pb2, stream_pb2
+from guandan.v1 import bot_service_pb2, match_pb2, stream_pb2
 from guandan.v1 import match_service_pb2 as pb
 from tests.simulation.charges import Charges
+from tests.simulation.database import ACCOUNT
 from tests.simulation.history import History
-from tests.simulation.matches import ADMIN_CALLER
+from tests.simulation.matches import ACCOUNT_CALLER, ADMIN_CALLER
 from tests.simulation.server import call
 from tests.simulation.world import World
 
@@ -77,5 +82,53 @@ def test_a_slow_watcher_whose_join_was_lost_and_made_again_is_told_to_reconnect(
             await asyncio.sleep(1)
             assert (await call(world, "join_match", join, ADMIN_CALLER)).seat == 0
             assert (await anext(messages)).end.reason == stream_pb2.STREAM_END_REASON_RECONNECT
+
+    run_without_faults(script)
+
+
+def test_a_late_commit_does_not_land_on_another_entry_with_the_number_of_the_one_that_it_follows():
+    async def script(world):
+        match_id, database = (await create(world)).match.id, world.server._database
+        backup, late = world.back_up(), []
+
+        def join(seat):
+            request = pb.JoinMatchRequest(match_id=match_id, seat=seat, player=PERSON)
+            return call(world, "join_match", request, ADMIN_CALLER)
+
+        async def time_out(*statements):
+            late.extend(statements)
+            raise StoreFailed("the commit timed out")
+
+        await join(0)
+        database.write = time_out
+        assert await join(1) == "UNAVAILABLE"
+        del database.write
+        world.go_back(*backup)
+        await asyncio.sleep(5)
+        assert (await join(1)).seat == 1
+        with pytest.raises(Conflict):
+            world.disk.transact(late)
+
+    run_without_faults(script)
+
+
+def test_a_slow_bot_gets_its_seat_again_when_an_ending_that_it_has_yet_to_read_is_lost():
+    async def script(world):
+        async def hello():
+            yield bot_service_pb2.PlayRequest(hello={})
+
+        async with aclosing(world.server.bots.play(hello(), ACCOUNT_CALLER)) as messages:
+            bot = match_pb2.Player(kind=match_pb2.PLAYER_KIND_REMOTE_BOT, account=ACCOUNT)
+            match_id = (await create(world, players=[bot, PERSON, PERSON, PERSON], start={"leader": 0})).match.id
+            await asyncio.sleep(0.1)
+            assert bot_service_pb2.PlayResponse.FromString(await anext(messages)).seatings
+            backup = world.back_up()
+            await call(world, "abort_match", pb.AbortMatchRequest(match_id=match_id), ADMIN_CALLER)
+            world.go_back(*backup)
+            world.server.rewinds.notice()
+            await asyncio.sleep(1)
+            response = bot_service_pb2.PlayResponse.FromString(await anext(messages))
+            assert not any(event.HasField("match_ended") for update in response.updates for event in update.events)
+            assert [turn.number for turn in response.turns] == [1]
 
     run_without_faults(script)

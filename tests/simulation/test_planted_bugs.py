@@ -44,7 +44,9 @@ def a_repeated_answer_is_played_again(answer, state, change, seat, turn, reply, 
 @plant(LogWriter, "append", Check.LOG)
 async def an_entry_need_not_follow_the_one_before(append, writer, appends):
     for each in appends:
-        each.previous_start = min(each.previous_start, 1)
+        if each.previous_start:
+            first = writer._database._world.matches[each.match_id].history.entries[:1]
+            each.previous_start, each.previous_entry = 1, b"".join(first)
     return await append(writer, appends)
 
 

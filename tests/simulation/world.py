@@ -247,6 +247,7 @@ def _describe(state):
         "summaries": state.summary.match.SerializeToString(deterministic=True),
         "seats": repr(state.seats),
         "views": [state.view(seat) for seat in range(4)],
+        "last entries": state.log.last_entry,
         "joins": dict(state.seat_by_join_id),
         "positions": (state.sequence_before_deal, state.last_end_sequence, state.log.last_entry_start, state.pauses),
     }

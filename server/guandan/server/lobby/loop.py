@@ -244,12 +244,13 @@ def _changes_summary(change: Change) -> bool:
 
 
 def _to_append(state: TableState, change: Change, tokens: Sequence[TokenRow]) -> Append:
+    log = state.log
     statements: list[Statement] = []
     if _changes_summary(change):
         summary = state.summary.after(change)
-        statements = stored.update_summary(summary) if state.log.length else stored.insert_match(state.header, summary)
+        statements = stored.update_summary(summary) if log.length else stored.insert_match(state.header, summary)
         taken = [each.seat_taken for each in change.messages if each.HasField("seat_taken")]
         holders = {t.seat: holder_of(state.id, state.header, t.seat, t.player, change.player_id) for t in taken}
         statements += stored.insert_players(state.id, holders)
         statements += map(insert_token, tokens)
-    return Append(state.id, state.log.last_entry_start, change.first_sequence, change.encode(), statements)
+    return Append(state.id, log.last_entry_start, log.last_entry, change.first_sequence, change.encode(), statements)

@@ -62,9 +62,9 @@ class Recovery:
             return True
         log = handle.state.log
         try:
-            stored = [decode_change(entry) for entry in await self._store.entries(handle.id, log.last_entry_start)]
-            if stored and log.ends_with(stored[0]):
-                handle.table.catch_up(stored[1:], self._loop.time.now())
+            stored = await self._store.entries(handle.id, log.last_entry_start)
+            if stored and stored[0] == log.last_entry:
+                handle.table.catch_up([decode_change(entry) for entry in stored[1:]], self._loop.time.now())
                 self._loop.publish_change(handle)
             else:
                 await self._reload(handle)

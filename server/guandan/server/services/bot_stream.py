@@ -96,10 +96,15 @@ class BotStream:
         self._refusals: list[pb.RefusedAnswer] = []
 
     def take_seat(self, handle: TableHandle, seat: int) -> None:
-        if (handle.id, seat) in self._seats:
+        if (cursor := self._seats.get((handle.id, seat))) is None:
+            cursor = self._seats[handle.id, seat] = SeatCursor(self, handle, seat)
+            self._announce(cursor)
+        elif cursor.handle is handle or handle.state.is_over:
             return
-        cursor = self._seats[handle.id, seat] = SeatCursor(self, handle, seat)
-        self._announce(cursor)
+        else:
+            # The database lost the match's ending before this stream had sent it, and the match is live again.
+            cursor.handle = handle
+            self.follow_reload(cursor)
         handle.attach(seat, cursor)
         if not self._confirms_ready:
             handle.note_ready(seat)

@@ -17,13 +17,14 @@ class Append:
         self,
         match_id: str,
         previous_start: int,
+        previous_entry: bytes,
         first_sequence: int,
         entry: bytes,
         extra_statements: Sequence[Statement] = (),
     ) -> None:
         self.match_id = match_id
-        self.previous_start = previous_start
-        """The first sequence number of the entry that this one follows, or 0."""
+        self.previous_start, self.previous_entry = previous_start, previous_entry
+        """The entry that this one follows, or 0 and nothing. After lost writes, another may have the same number."""
         self.first_sequence = first_sequence
         self.entry = entry
         self.extra_statements = extra_statements
@@ -61,24 +62,24 @@ class LogWriter:
 def _statements(appends: list[Append]) -> list[Statement]:
     statements: list[Statement] = []
     values: list[Value] = []
-    for append in appends:
-        if append.extra_statements:
-            statements.extend(append.extra_statements)
-        if append.previous_start:
-            values += [append.match_id, append.previous_start, append.first_sequence, append.entry]
+    for each in appends:
+        if each.extra_statements:
+            statements.extend(each.extra_statements)
+        if each.previous_start:
+            values += [each.match_id, each.previous_start, each.previous_entry, each.first_sequence, each.entry]
         else:
-            statements.append(Statement(_INSERT_FIRST, (append.match_id, append.entry)))
+            statements.append(Statement(_INSERT_FIRST, (each.match_id, each.entry)))
     if values:
-        statements.append(Statement(_insert_next(len(values) // 4), values))
+        statements.append(Statement(_insert_next(len(values) // 5), values))
     return statements
 
 
 @cache
 def _insert_next(rows: int) -> str:
-    """If the entry before is missing, the join gives NULL, which is refused. So is a key that is taken."""
-    values = ", ".join(["(CAST(? AS TEXT), CAST(? AS BIGINT), CAST(? AS BIGINT), CAST(? AS BLOB))"] * rows)
+    """If the entry before is missing or differs, the join gives NULL, which is refused. So is a key that is taken."""
+    row = "(CAST(? AS TEXT), CAST(? AS BIGINT), CAST(? AS BLOB), CAST(? AS BIGINT), CAST(? AS BLOB))"
     return (
-        f"{_INSERT} SELECT previous.match_number, column3, column4 FROM (VALUES {values}) AS appended"
-        " LEFT JOIN matches ON id = column1"
-        " LEFT JOIN log_entries AS previous ON previous.match_number = number AND previous.first_sequence = column2"
+        f"{_INSERT} SELECT previous.match_number, column4, column5 FROM (VALUES {', '.join([row] * rows)}) AS appended"
+        " LEFT JOIN matches ON id = column1 LEFT JOIN log_entries AS previous"
+        " ON previous.match_number = number AND previous.first_sequence = column2 AND previous.entry = column3"
     )

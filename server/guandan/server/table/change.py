@@ -48,6 +48,8 @@ class Change:
         """For a join: the name by which tokens know the new player."""
         self.refusal: Refused | None = None
         """What to tell the caller once the change is committed, if not success."""
+        self.stored = b""
+        """The `LogEntry`, once it has been encoded or if it was decoded."""
 
     @property
     def ends_match(self) -> bool:
@@ -82,10 +84,10 @@ class Change:
     def encode(self) -> bytes:
         """As a `LogEntry`."""
         index = NO_INDEX if self.move is None else self.move.legal_index
-        entry = encode_entry(self.encoded_events, None if index == NO_INDEX else index)
+        self.stored = encode_entry(self.encoded_events, None if index == NO_INDEX else index)
         if self.join_id:
-            entry += storage_pb2.LogEntry(join_id=self.join_id, player_id=self.player_id).SerializeToString()
-        return entry
+            self.stored += storage_pb2.LogEntry(join_id=self.join_id, player_id=self.player_id).SerializeToString()
+        return self.stored
 
     def _next_sequence(self) -> int:
         return self.first_sequence + len(self.encoded_events)
@@ -94,7 +96,7 @@ class Change:
 def decode_change(stored: bytes) -> Change:
     entry = storage_pb2.LogEntry.FromString(stored)
     change = Change(entry.events[0].sequence, entry.events[0].time_ms)
-    change.join_id, change.player_id = entry.join_id, entry.player_id
+    change.stored, change.join_id, change.player_id = stored, entry.join_id, entry.player_id
     for message in entry.events:
         kind, decision = message.WhichOneof("body"), message.decision
         if kind is None:

@@ -11,8 +11,8 @@ class EventLog:
     def __init__(self) -> None:
         self.length = 0
         """Also the last sequence number."""
-        self.last_entry_start = 0
-        """The first sequence number of the last entry, which the next one must follow in the database."""
+        self.last_entry_start, self.last_entry = 0, b""
+        """The first sequence number and stored form of the entry that the next one must follow in the database."""
         # Encoded, since a message object costs ten times the memory.
         self._events: list[bytes] = []
         self._private_sequences: list[int] = []
@@ -24,11 +24,7 @@ class EventLog:
             if message.WhichOneof("body") not in PUBLIC_KINDS:
                 self._private_sequences.append(message.sequence)
         self._events.extend(change.encoded_events)
-        self.length, self.last_entry_start = len(self._events), change.first_sequence
-
-    def ends_with(self, change: Change) -> bool:
-        """Whether this is the last entry, event for event."""
-        return self._events[self.last_entry_start - 1 :] == change.encoded_events
+        self.length, self.last_entry_start, self.last_entry = len(self._events), change.first_sequence, change.stored
 
     def encoded(self, viewer: Viewer, after: int, limit: int) -> list[bytes]:
         """The events after a sequence number, as the viewer may see them. Public ones are not even decoded."""
