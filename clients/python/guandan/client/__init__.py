@@ -1,5 +1,7 @@
 """The SDK: write a `Bot`, try it with no server, or drive a server with `Client`."""
 
+from typing import TYPE_CHECKING
+
 from guandan.client.bot import Bot
 from guandan.client.channel import Tls
 from guandan.client.client import Client, built_in_bot, person, remote_bot
@@ -10,6 +12,19 @@ from guandan.client.turn import Seating, Turn
 from guandan.engine import PASS, Action, Kind, Position, Rules
 from guandan.engine.notation import Move
 
+if TYPE_CHECKING:
+    from guandan.client.ladders import Ladders
+else:
+
+    def __getattr__(name: str) -> type:
+        # A bot's process has no use for the ladder's stubs, and starts sooner without them.
+        if name != "Ladders":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from guandan.client.ladders import Ladders
+
+        return Ladders
+
+
 __all__ = [
     "PASS",
     "Action",
@@ -17,6 +32,7 @@ __all__ = [
     "Client",
     "ClientError",
     "Kind",
+    "Ladders",
     "Move",
     "PlayedMatch",
     "Position",
