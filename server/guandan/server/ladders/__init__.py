@@ -1,0 +1,1 @@
+"""Standing competitions: entrants, their versions, the queue of jobs, pairing and standings."""
