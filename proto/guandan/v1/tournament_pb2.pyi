@@ -150,6 +150,7 @@ class Tournament(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     WAITING_FOR_FIELD_NUMBER: _builtins.int
+    LADDER_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Chosen by the server."""
     state: Global___TournamentState.ValueType
@@ -166,6 +167,8 @@ class Tournament(_message.Message):
     """Empty unless the tournament is running but held up. Then it is a sentence that says by what: a limit on live
     matches, the database, or the entries whose bots are not connected. Show it as text, and do not parse it.
     """
+    ladder_id: _builtins.str
+    """Set if it is an encounter of this ladder. `ListTournaments` leaves it out, and it is deleted with the ladder."""
     @_builtins.property
     def settings(self) -> Global___TournamentSettings:
         """As created, with every default filled in."""
@@ -196,10 +199,11 @@ class Tournament(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         waiting_for: _builtins.str = ...,
+        ladder_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "entries", b"entries", "id", b"id", "pairs_done", b"pairs_done", "pairs_planned", b"pairs_planned", "prearranged", b"prearranged", "round", b"round", "settings", b"settings", "state", b"state", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "entries", b"entries", "id", b"id", "ladder_id", b"ladder_id", "pairs_done", b"pairs_done", "pairs_planned", b"pairs_planned", "prearranged", b"prearranged", "round", b"round", "settings", b"settings", "state", b"state", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -207,7 +211,7 @@ Global___Tournament: _TypeAlias = Tournament  # noqa: Y015
 
 @_typing.final
 class TournamentSettings(_message.Message):
-    """What the organiser chooses. All of it is public."""
+    """What the organiser chooses. Whoever may see the tournament sees all of it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -223,6 +227,8 @@ class TournamentSettings(_message.Message):
     MAX_FORFEITS_FIELD_NUMBER: _builtins.int
     CONCURRENCY_FIELD_NUMBER: _builtins.int
     SPRT_FIELD_NUMBER: _builtins.int
+    IS_PRIVATE_FIELD_NUMBER: _builtins.int
+    MAX_NEEDED_ENTRIES_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """At most 64 characters. Show it as text, never as markup."""
     format: Global___Format.ValueType
@@ -245,6 +251,12 @@ class TournamentSettings(_message.Message):
     """An entry that forfeits this many pairs in a row because its bot hangs or crashes is withdrawn. Defaults to 2."""
     concurrency: _builtins.int
     """The most pairs in play at once. Defaults to 64; the bots' capacities limit it too."""
+    is_private: _builtins.bool
+    """Hides the tournament and its matches from all but its own tokens, its creator and the admin. A ladder's encounter
+    is also open to that ladder's tokens and creator.
+    """
+    max_needed_entries: _builtins.int
+    """The most `on_demand` entries that are needed at once: 2 or more, or 0 for all of them."""
     @_builtins.property
     def rules(self) -> _rules_pb2.Rules:
         """Defaults to `house`."""
@@ -274,10 +286,12 @@ class TournamentSettings(_message.Message):
         max_forfeits: _builtins.int = ...,
         concurrency: _builtins.int = ...,
         sprt: Global___Sprt | None = ...,
+        is_private: _builtins.bool = ...,
+        max_needed_entries: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_tie_breaks", b"_tie_breaks", "clock", b"clock", "rules", b"rules", "sprt", b"sprt", "tie_breaks", b"tie_breaks"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tie_breaks", b"_tie_breaks", "boards", b"boards", "clock", b"clock", "concurrency", b"concurrency", "format", b"format", "matches", b"matches", "max_forfeits", b"max_forfeits", "rounds", b"rounds", "rules", b"rules", "sprt", b"sprt", "tie_breaks", b"tie_breaks", "title", b"title", "tribute", b"tribute"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tie_breaks", b"_tie_breaks", "boards", b"boards", "clock", b"clock", "concurrency", b"concurrency", "format", b"format", "is_private", b"is_private", "matches", b"matches", "max_forfeits", b"max_forfeits", "max_needed_entries", b"max_needed_entries", "rounds", b"rounds", "rules", b"rules", "sprt", b"sprt", "tie_breaks", b"tie_breaks", "title", b"title", "tribute", b"tribute"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__tie_breaks: _TypeAlias = _typing.Literal["tie_breaks"]  # noqa: Y015
     _WhichOneofArgType__tie_breaks: _TypeAlias = _typing.Literal["_tie_breaks", b"_tie_breaks"]  # noqa: Y015
@@ -329,6 +343,8 @@ class Entry(_message.Message):
     STRATEGY_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     CONNECTED_SLOTS_FIELD_NUMBER: _builtins.int
+    ON_DEMAND_FIELD_NUMBER: _builtins.int
+    IS_NEEDED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """1 to 64 printable characters, and unique: names that differ only in spacing, invisible characters or Unicode
     spelling are the same name. Show it as text, never as markup.
@@ -339,6 +355,12 @@ class Entry(_message.Message):
     """Up to 64 characters by which the organiser tells builds of a bot apart."""
     connected_slots: _builtins.int
     """Output only: how many of its slots are connected now."""
+    on_demand: _builtins.bool
+    """Its bots are started only while `is_needed` is set. Ignored for an entry that the server plays."""
+    is_needed: _builtins.bool
+    """Output only, for an `on_demand` entry: connect its bots now. Its ready time runs from when this is set. Once it
+    is cleared the entry has no pair in play, and its bots may be stopped. Their streams are not ended for them.
+    """
     def __init__(
         self,
         *,
@@ -346,10 +368,12 @@ class Entry(_message.Message):
         strategy: _builtins.str = ...,
         version: _builtins.str = ...,
         connected_slots: _builtins.int = ...,
+        on_demand: _builtins.bool = ...,
+        is_needed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["connected_slots", b"connected_slots", "name", b"name", "strategy", b"strategy", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["connected_slots", b"connected_slots", "is_needed", b"is_needed", "name", b"name", "on_demand", b"on_demand", "strategy", b"strategy", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

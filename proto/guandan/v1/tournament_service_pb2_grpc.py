@@ -7,8 +7,8 @@ from guandan.v1 import tournament_service_pb2 as guandan_dot_v1_dot_tournament__
 
 
 class TournamentServiceStub:
-    """For organisers and their audience. Anyone may read a tournament. "The host" is its host token, the account
-    that created it, or the admin.
+    """For organisers and their audience. Anyone may read a tournament that is not private. "The host" is its host token,
+    the account that created it, or the admin.
     """
 
     def __init__(self, channel):
@@ -80,8 +80,8 @@ class TournamentServiceStub:
 
 
 class TournamentServiceServicer:
-    """For organisers and their audience. Anyone may read a tournament. "The host" is its host token, the account
-    that created it, or the admin.
+    """For organisers and their audience. Anyone may read a tournament that is not private. "The host" is its host token,
+    the account that created it, or the admin.
     """
 
     def CreateTournament(self, request, context):
@@ -141,7 +141,7 @@ class TournamentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListTournaments(self, request, context):
-        """Every tournament, newest first.
+        """The tournaments that the caller may see, newest first, apart from ladders' encounters.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -240,8 +240,8 @@ def add_TournamentServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class TournamentService:
-    """For organisers and their audience. Anyone may read a tournament. "The host" is its host token, the account
-    that created it, or the admin.
+    """For organisers and their audience. Anyone may read a tournament that is not private. "The host" is its host token,
+    the account that created it, or the admin.
     """
 
     @staticmethod

@@ -25,8 +25,8 @@ class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ig
 
 
 class TournamentServiceStub:
-    """For organisers and their audience. Anyone may read a tournament. "The host" is its host token, the account
-    that created it, or the admin.
+    """For organisers and their audience. Anyone may read a tournament that is not private. "The host" is its host token,
+    the account that created it, or the admin.
     """
 
     @_typing.overload
@@ -50,7 +50,7 @@ class TournamentServiceStub:
     GetTournament: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.GetTournamentRequest, _tournament_service_pb2.GetTournamentResponse]
     """The settings, entries and progress."""
     ListTournaments: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.ListTournamentsRequest, _tournament_service_pb2.ListTournamentsResponse]
-    """Every tournament, newest first."""
+    """The tournaments that the caller may see, newest first, apart from ladders' encounters."""
     GetStandings: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.GetStandingsRequest, _tournament_service_pb2.GetStandingsResponse]
     """The standings and the cross table."""
     ListPairs: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.ListPairsRequest, _tournament_service_pb2.ListPairsResponse]
@@ -60,8 +60,8 @@ class TournamentServiceStub:
 
 @_typing.type_check_only
 class TournamentServiceAsyncStub(TournamentServiceStub):
-    """For organisers and their audience. Anyone may read a tournament. "The host" is its host token, the account
-    that created it, or the admin.
+    """For organisers and their audience. Anyone may read a tournament that is not private. "The host" is its host token,
+    the account that created it, or the admin.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -82,7 +82,7 @@ class TournamentServiceAsyncStub(TournamentServiceStub):
     GetTournament: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.GetTournamentRequest, _tournament_service_pb2.GetTournamentResponse]  # type: ignore[assignment]
     """The settings, entries and progress."""
     ListTournaments: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.ListTournamentsRequest, _tournament_service_pb2.ListTournamentsResponse]  # type: ignore[assignment]
-    """Every tournament, newest first."""
+    """The tournaments that the caller may see, newest first, apart from ladders' encounters."""
     GetStandings: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.GetStandingsRequest, _tournament_service_pb2.GetStandingsResponse]  # type: ignore[assignment]
     """The standings and the cross table."""
     ListPairs: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.ListPairsRequest, _tournament_service_pb2.ListPairsResponse]  # type: ignore[assignment]
@@ -91,8 +91,8 @@ class TournamentServiceAsyncStub(TournamentServiceStub):
     """Follows the progress and the standings to the end."""
 
 class TournamentServiceServicer(metaclass=_abc_1.ABCMeta):
-    """For organisers and their audience. Anyone may read a tournament. "The host" is its host token, the account
-    that created it, or the admin.
+    """For organisers and their audience. Anyone may read a tournament that is not private. "The host" is its host token,
+    the account that created it, or the admin.
     """
 
     @_abc_1.abstractmethod
@@ -165,7 +165,7 @@ class TournamentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tournament_service_pb2.ListTournamentsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tournament_service_pb2.ListTournamentsResponse, _abc.Awaitable[_tournament_service_pb2.ListTournamentsResponse]]:
-        """Every tournament, newest first."""
+        """The tournaments that the caller may see, newest first, apart from ladders' encounters."""
 
     @_abc_1.abstractmethod
     def GetStandings(

@@ -15,7 +15,7 @@ from guandan.server.access.tokens import Tokens, ensure_admin_token
 from guandan.server.errors import CannotStart, StoreFailed
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.lobby.loop import TableLoop
-from guandan.server.ops.maintenance import enforce_retention
+from guandan.server.ops.maintenance import drop_encounter_tokens, enforce_retention
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.ports import address_of, check_certificates, listen
 from guandan.server.ops.settings import Settings
@@ -137,6 +137,7 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
     if not replica:
         await lobby.open()
         await registry.open()
+    stack.callback(asyncio.create_task(drop_encounter_tokens(registry, tokens)).cancel)
     if settings.retention_days is not None:
         stack.callback(asyncio.create_task(enforce_retention(lobby, registry, tokens, settings.retention_days)).cancel)
 

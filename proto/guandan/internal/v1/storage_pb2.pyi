@@ -77,6 +77,7 @@ class MatchHeader(_message.Message):
     TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
     SLOTS_FIELD_NUMBER: _builtins.int
     TWINS_FIELD_NUMBER: _builtins.int
+    LADDER_ID_FIELD_NUMBER: _builtins.int
     secret: _builtins.bytes
     """The 32 bytes that the deals follow from."""
     creator: _builtins.str
@@ -85,6 +86,8 @@ class MatchHeader(_message.Message):
     """The SHA-256 of the request that created it, to tell a retry from a reused request id."""
     tournament_id: _builtins.str
     """The tournament that it belongs to, if any."""
+    ladder_id: _builtins.str
+    """The ladder that its tournament belongs to, if any."""
     @_builtins.property
     def start(self) -> _rules_pb2.Position:
         """The first deal, if the creator chose one."""
@@ -107,10 +110,11 @@ class MatchHeader(_message.Message):
         tournament_id: _builtins.str = ...,
         slots: _abc.Iterable[_builtins.str] | None = ...,
         twins: _abc.Iterable[_builtins.str] | None = ...,
+        ladder_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "request_hash", b"request_hash", "secret", b"secret", "slots", b"slots", "start", b"start", "tournament_id", b"tournament_id", "twins", b"twins"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "ladder_id", b"ladder_id", "request_hash", b"request_hash", "secret", b"secret", "slots", b"slots", "start", b"start", "tournament_id", b"tournament_id", "twins", b"twins"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -55,9 +55,12 @@ def account_grant(name: str) -> Grant:
     return Grant(Role.ACCOUNT, subject=name)
 
 
-def ladder_grant(ladder_id: str) -> Grant:
-    """The rights with which a ladder creates and cancels its encounters' tournaments. No token carries them."""
-    return Grant(Role.ADMIN, ladder_id)
+def ladder_grant(ladder_id: str, creator: str = "") -> Grant:
+    """The rights with which a ladder creates and cancels its encounters' tournaments. No token carries them.
+
+    `creator` is the `creator_key` of whoever created the ladder, who may then see its private encounters.
+    """
+    return Grant(Role.ADMIN, ladder_id, creator)
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,13 @@ class Caller:
         if self.role is Role.ACCOUNT:
             return self.grant.holder == creator
         return self.is_admin or self.grant == Grant(Role.HOST, scope)
+
+    def sees_private(self, scope: str, creator: str, ladder_id: str = "") -> bool:
+        """Whether the caller may read the private match or tournament with this id, `creator_key` and ladder."""
+        if self.grant.scope and self.grant.scope in (scope, ladder_id):
+            return True
+        is_ladders_creator = self.role is Role.ACCOUNT and creator == ladder_grant(ladder_id, self.grant.holder).holder
+        return is_ladders_creator or self.hosts(scope, creator)
 
 
 class RateLimit:

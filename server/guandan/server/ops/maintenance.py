@@ -18,6 +18,7 @@ from guandan.server.tournaments.registry import Registry
 # Moves wait while the database deletes, so each deletion is kept small.
 _MATCHES_AT_A_TIME: Final = 10
 _LONGEST_PAUSE: Final = 600
+_ENCOUNTER_TOKEN_SECONDS: Final = 600
 
 
 async def enforce_retention(lobby: Lobby, registry: Registry, tokens: Tokens, days: float) -> None:
@@ -33,6 +34,19 @@ async def enforce_retention(lobby: Lobby, registry: Registry, tokens: Tokens, da
                 await registry.delete(tournament_id)
                 structlog.get_logger().info("old tournament deleted", tournament=tournament_id)
         await asyncio.sleep(min(seconds, _LONGEST_PAUSE))
+
+
+async def drop_encounter_tokens(registry: Registry, tokens: Tokens) -> None:
+    """Deletes the tokens of ladders' encounters some minutes after they end, when their bots and runner have left.
+
+    They go in batches, since each deletion makes every replica empty its cache of tokens.
+    """
+    while True:
+        await asyncio.sleep(_ENCOUNTER_TOKEN_SECONDS)
+        with suppress(StoreFailed):
+            if old := await registry.store.tokens_of_ended_encounters(wall_ms() - 1000 * _ENCOUNTER_TOKEN_SECONDS):
+                await tokens.store.delete(old)
+                tokens.forget()
 
 
 async def stored_match_log(database: Database, match_id: str) -> str:

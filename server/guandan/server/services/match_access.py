@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from guandan import wire
+from guandan.internal.v1.storage_pb2 import MatchHeader
 from guandan.server.access.callers import Caller
 from guandan.server.errors import Refused
 from guandan.server.lobby.handle import TableHandle
@@ -36,8 +37,7 @@ class MatchAccess:
         """A private match that the caller has no part in looks like no match at all."""
         state = handle.state
         held = state.seats_of(caller.grant.holder)
-        invited = caller.grant.scope and caller.grant.scope in (state.id, state.header.tournament_id)
-        if state.settings.is_private and not (held or invited or caller.hosts(state.id, state.header.creator)):
+        if state.settings.is_private and not (held or sees_private_match(caller, state.id, state.header)):
             raise no_such_match()
         if seat is not None and check_seat(seat) not in held:
             raise Refused("NOT_YOUR_SEAT", f"this token does not hold seat {seat}: use that seat's own")
@@ -89,6 +89,10 @@ class MatchAccess:
             if turn.seat == seat:
                 snapshot.turn = turn.number
         return snapshot
+
+
+def sees_private_match(caller: Caller, match_id: str, header: MatchHeader) -> bool:
+    return caller.sees_private(header.tournament_id or match_id, header.creator, header.ladder_id)
 
 
 def seat_in(request: SeatRequest) -> int | None:

@@ -19,7 +19,7 @@ from guandan.server.errors import Refused
 from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.loading import match_log_of
 from guandan.server.lobby.lobby import Lobby, NewMatch
-from guandan.server.services.match_access import MatchAccess, sealed, seat_in
+from guandan.server.services.match_access import MatchAccess, sealed, seat_in, sees_private_match
 from guandan.server.services.requests import hash_of, page_number, page_size, secret_for
 from guandan.server.services.streams import Streams
 from guandan.server.services.watch import watch
@@ -121,8 +121,14 @@ class MatchService:
             before=page_number(request.page_token),
             states=set(request.states),
             tournament_id=request.tournament_id,
-            visible_to=None if caller.is_admin else own,
+            visible_to=None if caller.is_admin or request.tournament_id else own,
         )
+        # A tournament's matches are either all private or all public, and are open to the same callers.
+        if request.tournament_id and any(
+            summary.settings.is_private and not sees_private_match(caller, summary.id, header)
+            for _, header, summary in rows
+        ):
+            return pb.ListMatchesResponse()
         ended = await self._lobby.store.ended_among({twin for row in rows for twin in row.header.twins})
         viewer = Viewer(is_admin=caller.is_admin)
         matches = [

@@ -16,7 +16,7 @@ from guandan.server.services.streams import Streams
 from guandan.server.tournaments import setup
 from guandan.server.tournaments.director import Director, Edit, state_name
 from guandan.server.tournaments.pairs import list_pairs, slot_grants
-from guandan.server.tournaments.registry import Registry
+from guandan.server.tournaments.registry import Registry, no_such_tournament
 from guandan.v1 import stream_pb2, tournament_pb2
 from guandan.v1 import tournament_service_pb2 as pb
 from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_CANCELLED as CANCELLED
@@ -47,6 +47,7 @@ class TournamentService:
         tournament = tournament_pb2.Tournament(
             id=derived.id(), state=OPEN, settings=setup.complete_settings(request.settings), prearranged=is_seeded
         )
+        tournament.ladder_id = caller.grant.scope if caller.is_admin else ""
         tournament.create_time.FromMilliseconds(wall_ms())
         for entry in request.entries:
             setup.add_entry(tournament, setup.complete_entry(entry))
@@ -138,7 +139,7 @@ class TournamentService:
     async def delete_tournament(
         self, request: pb.DeleteTournamentRequest, caller: Caller
     ) -> pb.DeleteTournamentResponse:
-        record, _ = await self._registry.find(request.tournament_id)
+        record, _ = await self._find(request.tournament_id, caller)
         if not record.tournament.HasField("end_time"):
             raise Refused("WRONG_STATE", "the tournament is live: cancel it first")
         await self._registry.delete(request.tournament_id)
@@ -146,18 +147,19 @@ class TournamentService:
 
     @rpc(ANYONE)
     async def get_tournament(self, request: pb.GetTournamentRequest, caller: Caller) -> pb.GetTournamentResponse:
-        record, _ = await self._registry.find(request.tournament_id)
+        record, _ = await self._find(request.tournament_id, caller)
         return pb.GetTournamentResponse(tournament=self._show(record))
 
     @rpc(ANYONE)
     async def list_tournaments(self, request: pb.ListTournamentsRequest, caller: Caller) -> pb.ListTournamentsResponse:
         before, size = page_number(request.page_token), page_size(request.page_size)
-        records, before = await self._registry.store.page(before, size, _PAGE_BYTES)
+        visible_to = None if caller.is_admin else (caller.grant.holder, caller.grant.scope)
+        records, before = await self._registry.store.page(before, size, _PAGE_BYTES, visible_to)
         return pb.ListTournamentsResponse(tournaments=map(self._show, records), next_page_token=str(before or ""))
 
     @rpc(ANYONE)
     async def get_standings(self, request: pb.GetStandingsRequest, caller: Caller) -> pb.GetStandingsResponse:
-        record, director = await self._registry.find(request.tournament_id)
+        record, director = await self._find(request.tournament_id, caller)
         if director and not record.tournament.HasField("end_time"):
             tournament, standings = await director.snapshot()
             return pb.GetStandingsResponse(tournament=tournament, standings=standings)
@@ -165,7 +167,7 @@ class TournamentService:
 
     @rpc(ANYONE)
     async def list_pairs(self, request: pb.ListPairsRequest, caller: Caller) -> pb.ListPairsResponse:
-        record, _ = await self._registry.find(request.tournament_id)
+        record, _ = await self._find(request.tournament_id, caller)
         having, size = set(request.entries), page_size(request.page_size)
         if not having <= set(range(len(record.tournament.entries))):
             raise Refused("INVALID_REQUEST", "entries holds a number that is no entry: count them from 0")
@@ -176,7 +178,7 @@ class TournamentService:
     async def watch_tournament(
         self, request: pb.WatchTournamentRequest, caller: Caller
     ) -> AsyncGenerator[pb.WatchTournamentResponse, None]:
-        _, director = await self._registry.find(request.tournament_id)
+        _, director = await self._find(request.tournament_id, caller)
         with self._streams.open(caller, "tournament") as stream:
             watchers, shown = director.watchers if director else set(), None
             watchers.add(stream.notice)
@@ -208,8 +210,18 @@ class TournamentService:
         director = self._registry.live.get(record.tournament.id)
         return director.tournament() if director else record.tournament
 
-    async def _edit(self, tournament_id: str, caller: Caller, edit: Edit) -> tuple[TournamentRecord, Director | None]:
+    async def _find(self, tournament_id: str, caller: Caller) -> tuple[TournamentRecord, Director | None]:
+        """A private tournament that the caller has no part in looks like no tournament at all."""
         record, director = await self._registry.find(tournament_id)
+        tournament = record.tournament
+        if tournament.settings.is_private and not caller.sees_private(
+            tournament.id, record.creator, tournament.ladder_id
+        ):
+            raise no_such_tournament()
+        return record, director
+
+    async def _edit(self, tournament_id: str, caller: Caller, edit: Edit) -> tuple[TournamentRecord, Director | None]:
+        record, director = await self._find(tournament_id, caller)
         if not caller.hosts(tournament_id, record.creator):
             raise Refused("FORBIDDEN", "only the tournament's host may do this: use its host token")
         if director is None:

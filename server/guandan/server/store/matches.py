@@ -27,13 +27,14 @@ def scope_of(match_or_tournament_id: str) -> str:
 
 def insert_match(header: storage_pb2.MatchHeader, summary: match_pb2.Match) -> list[Statement]:
     insert = Statement(
-        "INSERT INTO matches (id, creator, is_private, tournament_id, state, header, summary)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO matches (id, creator, is_private, tournament_id, in_ladder, state, header, summary)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (
             summary.id,
             header.creator,
             int(summary.settings.is_private),
             header.tournament_id,
+            int(bool(header.ladder_id)),
             summary.state,
             header.SerializeToString(),
             summary.SerializeToString(),
@@ -147,15 +148,15 @@ class MatchStore:
         """Matches newest first, and the `before` of the next page if there is one.
 
         With `visible_to`, only public matches and those that this holder created or sits in.
-        A row that cannot be decoded is skipped.
+        A ladder's matches are left out unless their tournament is named. A row that cannot be decoded is skipped.
         """
-        filters: list[tuple[str, Sequence[Value]]] = [("1 = 1", ())]
+        filters: list[tuple[str, Sequence[Value]]] = [
+            ("tournament_id = ?", [tournament_id]) if tournament_id else ("in_ladder = 0", ())
+        ]
         if before is not None:
             filters.append(("number < ?", [before]))
         if states:
             filters.append((f"state IN ({placeholders(len(states))})", list(states)))
-        if tournament_id:
-            filters.append(("tournament_id = ?", [tournament_id]))
         if visible_to is not None:
             sits_in = "EXISTS (SELECT 1 FROM match_players WHERE match_number = number AND holder = ?)"
             filters.append((f"(is_private = 0 OR creator = ? OR {sits_in})", [visible_to, visible_to]))

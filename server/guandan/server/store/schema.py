@@ -93,6 +93,15 @@ MIGRATIONS: Final = [
         entry BLOB NOT NULL
     );
     CREATE INDEX detached_entries_by_match ON detached_entries (match_number);
+
+    ALTER TABLE tournaments ADD COLUMN ladder_id TEXT NOT NULL DEFAULT '';
+    CREATE INDEX tournaments_by_ladder ON tournaments (ladder_id, number);
+    -- The creator of a private tournament. Empty for a public one.
+    ALTER TABLE tournaments ADD COLUMN private_to TEXT NOT NULL DEFAULT '';
+    -- Lists leave out ladders' matches, which may be nearly all that there are.
+    ALTER TABLE matches ADD COLUMN in_ladder INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX listed_matches ON matches (number) WHERE in_ladder = 0;
+    CREATE INDEX listed_matches_by_state ON matches (state, number) WHERE in_ladder = 0;
     """,
 ]
 

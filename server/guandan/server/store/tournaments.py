@@ -19,11 +19,12 @@ class TournamentStore:
         """Safe to repeat after a write whose outcome is unknown."""
         tournament = record.tournament
         ended_ms = tournament.end_time.ToMilliseconds() if tournament.HasField("end_time") else None
+        private_to = record.creator if tournament.settings.is_private else ""
         await self._database.write(
             Statement(
-                "INSERT INTO tournaments (id, ended_ms, record) VALUES (?, ?, ?)"
+                "INSERT INTO tournaments (id, ladder_id, private_to, ended_ms, record) VALUES (?, ?, ?, ?, ?)"
                 " ON CONFLICT (id) DO UPDATE SET ended_ms = excluded.ended_ms, record = excluded.record",
-                (tournament.id, ended_ms, record.SerializeToString()),
+                (tournament.id, tournament.ladder_id, private_to, ended_ms, record.SerializeToString()),
             ),
             *map(insert_token, tokens),
         )
@@ -38,13 +39,22 @@ class TournamentStore:
         rows = await self._database.query("SELECT record FROM tournaments WHERE ended_ms IS NULL ORDER BY number")
         return [record for (blob,) in rows if (record := _decode(blob))]
 
-    async def page(self, before: int | None, limit: int, byte_limit: int) -> tuple[list[TournamentRecord], int | None]:
-        """Newest first, and the `before` of the next page if there is one.
+    async def page(
+        self, before: int | None, limit: int, byte_limit: int, visible_to: tuple[str, str] | None = None
+    ) -> tuple[list[TournamentRecord], int | None]:
+        """Those of no ladder, newest first, and the `before` of the next page if there is one.
 
+        With `visible_to`, a token's holder and scope, a private one only if that holder created it or it is that scope.
         The page ends early with the tournament that takes it past `byte_limit`.
         """
-        sql = "SELECT number, record FROM tournaments WHERE number < ? ORDER BY number DESC LIMIT ?"
-        rows = await self._database.query(sql, 2**63 - 1 if before is None else before, limit + 1)
+        is_visible = " AND (private_to IN ('', ?) OR id = ?)" if visible_to else ""
+        rows = await self._database.query(
+            "SELECT number, record FROM tournaments WHERE ladder_id = '' AND number < ?"
+            f"{is_visible} ORDER BY number DESC LIMIT ?",
+            2**63 - 1 if before is None else before,
+            *(visible_to or ()),
+            limit + 1,
+        )
         records, size = [], 0
         for count, (number, blob) in enumerate(rows, 1):
             if record := _decode(blob):
@@ -55,7 +65,22 @@ class TournamentStore:
         return records, None
 
     async def ended_before(self, cutoff_ms: int) -> list[str]:
-        return [id for (id,) in await self._database.query("SELECT id FROM tournaments WHERE ended_ms < ?", cutoff_ms)]
+        """Leaves out ladders' encounters, which go only with their ladder."""
+        sql = "SELECT id FROM tournaments WHERE ladder_id = '' AND ended_ms < ?"
+        return [id for (id,) in await self._database.query(sql, cutoff_ms)]
+
+    async def some_of_ladder(self, ladder_id: str, limit: int) -> list[str]:
+        """The ids of its oldest encounters, live or over."""
+        sql = "SELECT id FROM tournaments WHERE ladder_id = ? ORDER BY number LIMIT ?"
+        return [id for (id,) in await self._database.query(sql, ladder_id, limit)]
+
+    async def tokens_of_ended_encounters(self, cutoff_ms: int) -> list[str]:
+        """The ids of the tokens of ladders' encounters that ended before the cutoff."""
+        sql = (
+            "SELECT id FROM tokens WHERE EXISTS"
+            " (SELECT 1 FROM tournaments WHERE tournaments.id = scope AND ladder_id <> '' AND ended_ms < ?)"
+        )
+        return [id for (id,) in await self._database.query(sql, cutoff_ms)]
 
     async def delete(self, tournament_id: str) -> None:
         await self._database.write(

@@ -49,7 +49,7 @@ class Director:
         self._editing, self._computing_standings = asyncio.Lock(), asyncio.Lock()
         self._snapshot = (record.tournament, pb.Standings())
         self._version, self._snapshot_version = 0, -1
-        self._running = RunningPairs(self._lobby, record.creator, self._is_running, self._woken.set)
+        self._running = RunningPairs(self._lobby, record, self._is_running, self._woken.set)
         self._waiting_for = ""
         self._lacks_room = False
         """A pair is due, and the limits on live matches leave no room for it."""
@@ -96,6 +96,7 @@ class Director:
         shown, bots = deepcopy(self.record.tournament), self._lobby.roster.bots
         for number, entry in enumerate(shown.entries):
             entry.connected_slots = sum(grant.holder in bots for grant in slot_grants(shown, number))
+            entry.is_needed = entry.on_demand and self._is_running()
         if self._loaded.is_set():
             self._note_progress(shown)
         if self._is_running():

@@ -4,7 +4,7 @@ Slot i always sits in seat i, and every pair has a secret of its own. So no slot
 board twice.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 from itertools import islice, permutations
 from typing import Final, NamedTuple
 
@@ -19,7 +19,7 @@ from guandan.server.access.callers import Grant, Role
 from guandan.server.lobby.lobby import NewMatch
 from guandan.server.ratings.samples import WHOLE
 from guandan.server.store.tournaments import TournamentStore
-from guandan.server.tournaments.results import TournamentResults, score_pair
+from guandan.server.tournaments.results import PairScore, TournamentResults, score_pair
 from guandan.server.tournaments.schedule import Fixture, Schedule
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
@@ -56,6 +56,7 @@ def new_matches(record: TournamentRecord, fixture: Fixture, absent: Collection[i
         hints=False,
         autoplay=False,
         card_counter=True,
+        is_private=settings.is_private,
     )
     slots = {entry: slot_grants(tournament, entry) for entry in fixture.entries}
     matches = []
@@ -66,6 +67,7 @@ def new_matches(record: TournamentRecord, fixture: Fixture, absent: Collection[i
             start=start,
             creator=record.creator,
             tournament_id=tournament.id,
+            ladder_id=tournament.ladder_id,
             slots=[slots[entry][seat].holder if slots[entry] else "" for seat, entry in entries.items()],
             twins=[twin for twin in ids if twin != match_id],
         )
@@ -109,22 +111,42 @@ async def list_pairs(
     return [_show(tournament, pair) for pair in await _read(store, tournament.id, fixtures)]
 
 
+async def complete_pairs(store: TournamentStore, record: TournamentRecord) -> list[tuple[pb.Pair, PairScore]]:
+    """The pairs that count, in order. They are read from the database alone, so any replica can ask."""
+    tournament, complete = record.tournament, []
+    fixtures = Schedule(tournament.settings, record.stages).fixtures()
+    if record.standings.HasField("sprt"):
+        fixtures = islice(fixtures, tournament.pairs_done)
+    async for pair in _begun_pairs(store, tournament.id, fixtures):
+        if pair.is_over and (score := score_pair(pair.tables, boards=bool(tournament.settings.boards))):
+            complete.append((_show(tournament, pair), score))
+    return complete
+
+
 async def load_results(
     store: TournamentStore, tournament_id: str, results: TournamentResults
 ) -> tuple[set[int], list[Fixture]]:
     """Record the pairs that are over. Returns the numbers of all begun pairs, and the fixtures still in play."""
     begun, in_play = set(), []
-    fixtures, unread = results.schedule.fixtures(), await store.count_matches(tournament_id)
+    async for pair in _begun_pairs(store, tournament_id, results.schedule.fixtures()):
+        begun.add(pair.fixture.number)
+        if pair.is_over:
+            results.record(pair.fixture, score_pair(pair.tables, boards=bool(results.settings.boards)))
+        else:
+            in_play.append(pair.fixture)
+    return begun, in_play
+
+
+async def _begun_pairs(
+    store: TournamentStore, tournament_id: str, fixtures: Iterator[Fixture]
+) -> AsyncIterator[_StoredPair]:
+    """Stops once every stored match is found, since a long schedule may have barely begun."""
+    unread = await store.count_matches(tournament_id)
     while unread > 0 and (batch := list(islice(fixtures, _PAIRS_AT_A_TIME))):
         for pair in await _read(store, tournament_id, batch):
-            if pair.is_over:
-                results.record(pair.fixture, score_pair(pair.tables, boards=bool(results.settings.boards)))
-            elif pair.tables:
-                in_play.append(pair.fixture)
             if pair.tables:
-                begun.add(pair.fixture.number)
                 unread -= len(pair.tables)
-    return begun, in_play
+                yield pair
 
 
 async def _read(store: TournamentStore, tournament_id: str, fixtures: Iterable[Fixture]) -> list[_StoredPair]:

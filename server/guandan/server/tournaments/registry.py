@@ -65,7 +65,7 @@ class Registry:
             return director.record, director
         record = await self.store.find(tournament_id)
         if record is None:
-            raise Refused("NOT_FOUND", "there is no such tournament: check the id")
+            raise no_such_tournament()
         if record.tournament.HasField("end_time"):
             return record, None
         # It comes from another replica, or its creation was reported as failed but reached the disk.
@@ -87,7 +87,7 @@ class Registry:
                 if refusal.reason != "NOT_FOUND":
                     raise
             own = sum(director.record.creator == record.creator for director in self.live.values())
-            if own >= _MOST_LIVE_PER_CREATOR or len(self.live) >= _MOST_LIVE:
+            if (own >= _MOST_LIVE_PER_CREATOR and not record.tournament.ladder_id) or len(self.live) >= _MOST_LIVE:
                 raise Refused("LIMIT_REACHED", "there are too many live tournaments: finish or cancel one")
             await self.store.save(record, [token.row for token in tokens])
             structlog.get_logger().info("tournament created", tournament=record.tournament.id)
@@ -112,3 +112,7 @@ class Registry:
             director.note_slot_change(holder)
         elif bot := self._lobby.roster.bots.get(holder):
             bot.dismiss()
+
+
+def no_such_tournament() -> Refused:
+    return Refused("NOT_FOUND", "there is no such tournament, or it is private: check the id and the token")

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Final, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from google.protobuf.message import Message
 
@@ -25,14 +25,19 @@ class PairScore(NamedTuple):
     """In twelfths. None for an odd last match, since no second table played its cards with the teams swapped."""
 
 
-def add_counts(total: Message, more: Message) -> None:
-    """Add one `Standing` or `Tally` to another, field by field."""
+def add_counts(total: Message, more: Message, sign: Literal[1, -1] = 1) -> None:
+    """Add one `Standing` or `Tally` to another, field by field, or subtract it.
+
+    The longest think is a maximum, so subtracting leaves it as it is.
+    """
     for each, value in more.ListFields():
         so_far = getattr(total, each.name)
         if isinstance(value, Message):
-            add_counts(so_far, value)
-        else:
-            setattr(total, each.name, max(so_far, value) if each.name == "longest_think_ms" else so_far + value)
+            add_counts(so_far, value, sign)
+        elif each.name != "longest_think_ms":
+            setattr(total, each.name, so_far + sign * value)
+        elif sign > 0:
+            setattr(total, each.name, max(so_far, value))
 
 
 def score_pair(tables: Sequence[match_pb2.Match], *, boards: bool) -> PairScore | None:

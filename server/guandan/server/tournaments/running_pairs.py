@@ -42,7 +42,9 @@ class PairInPlay:
 
 
 class RunningPairs:
-    def __init__(self, lobby: Lobby, creator: str, may_create: Callable[[], bool], wake: Callable[[], None]) -> None:
+    def __init__(
+        self, lobby: Lobby, record: TournamentRecord, may_create: Callable[[], bool], wake: Callable[[], None]
+    ) -> None:
         """Tables are created only while `may_create`. `wake` is called when a pair ends or `opening` empties."""
         self.pairs: dict[PairInPlay, asyncio.Task[PairScore | None]] = {}
         self.opening: set[PairInPlay] = set()
@@ -51,8 +53,8 @@ class RunningPairs:
         """The last try left each without a table, because of a limit or a pause."""
         self._failed_to_store: set[PairInPlay] = set()
         self._ended: list[PairInPlay] = []
-        self._lobby, self._creator, self._may_create, self._wake = lobby, creator, may_create, wake
-        self._is_unlimited = creator == Grant(Role.ADMIN).holder
+        self._lobby, self._creator, self._may_create, self._wake = lobby, record.creator, may_create, wake
+        self._is_unlimited = record.creator == Grant(Role.ADMIN).holder or bool(record.tournament.ladder_id)
         self._held: set[TableHandle] = set()
         """The tables that `release` will resume."""
         self._pausing_or_resuming = asyncio.Lock()

@@ -23,6 +23,7 @@ def complete_settings(asked: pb.TournamentSettings) -> pb.TournamentSettings:
     _require(asked.format in pb.Format.values(), f"{asked.format} is not a format: use a value from tournament.proto")
     _require(bool(asked.boards) != bool(asked.matches), "give either boards or matches as the length of an encounter")
     _require(not (asked.tribute and asked.matches), "tribute is for boards: whole matches have their own")
+    _require(asked.max_needed_entries != 1, "max_needed_entries must be at least 2, for one encounter, or 0 for all")
     is_swiss, is_knockout = asked.format == pb.FORMAT_SWISS, asked.format == pb.FORMAT_KNOCKOUT
     _require(is_swiss or not asked.rounds, "rounds is only for the swiss format")
     _require(is_knockout or not asked.HasField("tie_breaks"), "tie_breaks is only for the knockout format")
@@ -49,13 +50,18 @@ def complete_settings(asked: pb.TournamentSettings) -> pb.TournamentSettings:
         max_forfeits=check_range(_LONGEST_ENCOUNTER, asked.max_forfeits, "max_forfeits") or 2,
         concurrency=check_range(1000, asked.concurrency, "concurrency") or 64,
         sprt=_complete_sprt(asked.sprt) if asked.HasField("sprt") else None,
+        is_private=asked.is_private,
+        max_needed_entries=check_range(MOST_ENTRIES, asked.max_needed_entries, "max_needed_entries"),
     )
 
 
 def complete_entry(asked: pb.Entry) -> pb.Entry:
     _require(asked.strategy in ("", *STRATEGIES), f"a built-in bot is one of {', '.join(STRATEGIES)}")
     name = check_name(asked.name, f"the name {asked.name[:20]!r}")
-    return pb.Entry(name=name, strategy=asked.strategy, version=check_name(asked.version, "version"))
+    version = check_name(asked.version, "version")
+    return pb.Entry(
+        name=name, strategy=asked.strategy, version=version, on_demand=asked.on_demand and not asked.strategy
+    )
 
 
 def add_entry(tournament: pb.Tournament, entry: pb.Entry) -> None:
