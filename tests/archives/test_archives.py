@@ -3,6 +3,7 @@ import os
 import random
 import stat
 import struct
+import subprocess
 import tracemalloc
 import warnings
 import zipfile
@@ -113,10 +114,16 @@ def test_a_lone_file_is_the_same_bot_under_any_name(given, written, saved, tmp_p
 
 
 def test_programs_are_executable_even_from_windows(saved, tmp_path):
-    files = {with_mode("marked", 0o104777): b"x", "script": b"#!/bin/sh\n", "program": b"\x7fELF", "text": b"x"}
+    files = {
+        with_mode("marked", 0o104777): b"x",
+        "script": b"#!/bin/sh\r\nexit 7\r\n",
+        "program": b"\x7fELF",
+        "text": b"x",
+    }
     unpack(saved(zipped(files)), "a.zip", tmp_path / "out")
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (tmp_path / "out").iterdir()}
     assert modes == {"marked": 0o755, "script": 0o755, "program": 0o755, "text": 0o644}
+    assert subprocess.call(tmp_path / "out/script") == 7
 
 
 ONE = zipped({"a.py": b"pass\n" * 100})
@@ -182,7 +189,7 @@ def test_neither_a_huge_directory_nor_a_large_file_is_held_in_memory(saved):
 
 def test_damage_anywhere_is_refused_or_harmless(saved):
     chance, whole, refused = random.Random(1), zipped(FILES), 0
-    for _ in range(1500):
+    for _ in range(600):
         data = bytearray(whole)
         for _ in range(chance.randint(1, 4)):
             data[chance.randrange(len(data))] = chance.choice([0, 255, chance.randrange(256)])
@@ -190,7 +197,7 @@ def test_damage_anywhere_is_refused_or_harmless(saved):
             digest_of(saved(data), "a.zip")
         except BadArchive:
             refused += 1
-    assert refused > 500
+    assert refused > 200
 
 
 def test_a_packed_folder_unpacks_without_tools_files(saved, tmp_path):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 import zipfile
 from pathlib import Path, PurePosixPath
@@ -23,10 +24,12 @@ __all__ = ["MAX_BYTES", "MAX_DEPTH", "MAX_FILES", "MAX_RATIO", "BadArchive", "di
 
 # A zip made on Windows marks no file as executable, so scripts and programs are also known by their first bytes.
 _PROGRAM_STARTS: Final = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
+# A script with Windows line ends cannot start, because its interpreter's name would end with a carriage return.
+_WINDOWS_SCRIPT: Final = re.compile(rb"#![^\n]*\r\n")
 
 
 def digest_of(path: Path, file_name: str) -> str:
-    """Check a handed-in file, and return a hex SHA-256 of the paths and bytes that `unpack` would write.
+    """Check a handed-in file, and return a hex SHA-256 of the paths and bytes of its contents.
 
     `file_name` is what its author called it. The name of a Python file that is alone is no part of the digest.
     """
@@ -50,10 +53,12 @@ def unpack(path: Path, file_name: str, target: Path) -> None:
             (destination if member.is_folder else destination.parent).mkdir(parents=True, exist_ok=True)
             if member.is_folder:
                 continue
-            with destination.open("x+b") as file:
-                file.writelines(member.chunks())
-                file.seek(0)
-                is_program = member.is_executable or file.read(4).startswith(_PROGRAM_STARTS)
+            with destination.open("xb") as file:
+                chunks = member.chunks()
+                start = next(chunks, b"")
+                file.write(start.replace(b"\r\n", b"\n") if _WINDOWS_SCRIPT.match(start) else start)
+                file.writelines(chunks)
+            is_program = member.is_executable or start.startswith(_PROGRAM_STARTS)
             destination.chmod(0o755 if is_program else 0o644)
 
 

@@ -30,9 +30,9 @@ def objection_to(rules: Rules) -> str:
     return f"a bridged bot needs the competition rules, not {given}"
 
 
-async def start_bot(command: Sequence[str], folder: Path, *, piped: bool = False) -> SupervisedProcess:
+async def start_bot(command: Sequence[str], folder: Path, *, piped: bool = False, **added: str) -> SupervisedProcess:
     """Start a bot without the bridge's token. With `piped`, the bridge writes its input and reads its output."""
-    environment = {name: value for name, value in os.environ.items() if name != "GUANDAN_TOKEN"}
+    environment = {name: value for name, value in os.environ.items() if name != "GUANDAN_TOKEN"} | added
     stdin, stdout = (subprocess.PIPE, subprocess.PIPE) if piped else (subprocess.DEVNULL, None)
     try:
         return await SupervisedProcess.start(command, folder, environment, stdin=stdin, stdout=stdout)

@@ -51,12 +51,14 @@ def _load_bot(target: str) -> type[Bot]:
 def _import_bot_file(path: Path) -> ModuleType:
     """Import it under a name that the bot's `multiprocessing` workers can import too, and let it import its neighbours.
 
-    The module is named after the file. If that name is taken or has a dot, it is `guandan.client.renamed_bot`.
+    The module is named after the file. If that name is taken, even by a package beside the file, or has a dot, it is
+    `guandan.client.renamed_bot`.
     """
     is_taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names
+    has_namesake = (path.parent / path.stem / "__init__.py").is_file()
     # A file called random.py must not take the place of the real module, here or in a worker.
     sys.path.insert(len(sys.path) if is_taken else 0, str(path.parent))
-    if not is_taken and "." not in path.stem:
+    if not is_taken and not has_namesake and "." not in path.stem:
         return _run_as(path.stem, path)
     os.environ[_FILE_VARIABLE] = str(path)
     return _run_as("guandan.client.renamed_bot", path)

@@ -74,7 +74,8 @@ class Conversation:
 
     async def _ask_new_process(self, requests: list[Any], responses: list[Any]) -> bytes:
         await self._kill()
-        self._process = await start_bot(self._program.command, Path(), piped=True)
+        # Many bots take any other user to mean their author's machine, and then read a test file in place of input.
+        self._process = await start_bot(self._program.command, Path(), piped=True, USER="root")
         history = {
             "requests": requests,
             "responses": responses,

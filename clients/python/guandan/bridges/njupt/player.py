@@ -1,6 +1,8 @@
 """Plays a seat by asking an NJUPT client. `njupt:COMMAND` runs this module."""
 
 import asyncio
+import os
+import shutil
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -22,6 +24,9 @@ from guandan.engine.events import DealStarted, MatchEnded
 from guandan.supervisor import SupervisedProcess
 
 _EXIT_SECONDS: Final = 0.5
+_FOLDER_PREFIX: Final = "njupt-seat-"
+# A larger file is taken for a model, which the clients of one slot can share.
+_LARGEST_COPIED_BYTES: Final = 2**20
 
 
 class ClientPool(Protocol):
@@ -39,8 +44,10 @@ class ClientPool(Protocol):
 class LaunchedClients:
     """Starts clients as they are needed. One that saw a match to its end serves the next in the same seat."""
 
-    def __init__(self, command: Sequence[str]) -> None:
-        self._command = command
+    def __init__(self, command: Sequence[str], *, copies_folder: bool = False) -> None:
+        """With `copies_folder`, the working folder holds the bot's files, and each client gets a copy of them."""
+        self._command, self._copies_folder = command, copies_folder
+        self._filled: set[Path] = set()
         self._idle: list[ClientConnection] = []
         self._running: dict[ClientConnection, tuple[SupervisedProcess, Path]] = {}
         self._folders: set[Path] = set()
@@ -73,11 +80,14 @@ class LaunchedClients:
 
     async def _start(self, seat: int) -> ClientConnection:
         # Some clients keep their state in a file of their working folder, so no two may share one.
-        names = (Path(f"njupt-seat-{seat}-{number}") for number in count(1))
+        names = (Path(f"{_FOLDER_PREFIX}{seat}-{number}") for number in count(1))
         folder = next(name for name in names if name not in self._folders)
         self._folders.add(folder)
         process = None
         try:
+            if self._copies_folder and folder not in self._filled:
+                await asyncio.to_thread(_copy_working_folder, folder)
+                self._filled.add(folder)
             process, accepted = await start_client(self._command, folder, chosen_port())
             client = await ClientConnection.open(accepted, seat)
         except BaseException:
@@ -87,6 +97,21 @@ class LaunchedClients:
             raise
         self._running[client] = (process, folder)
         return client
+
+
+def _copy_working_folder(target: Path) -> None:
+    def copy_or_link(source: str, copy: str) -> None:
+        if Path(source).stat().st_size > _LARGEST_COPIED_BYTES:
+            os.link(source, copy)
+        else:
+            shutil.copy2(source, copy)
+
+    shutil.rmtree(target, ignore_errors=True)
+    try:
+        ignore = shutil.ignore_patterns(f"{_FOLDER_PREFIX}*")
+        shutil.copytree(".", target, symlinks=True, ignore=ignore, copy_function=copy_or_link)
+    except OSError as error:
+        raise BotFault(f"the bot's files could not be copied for a client: {str(error)[:200]}") from None
 
 
 class NjuptPlayer(SeatPlayer):
@@ -151,7 +176,8 @@ class NjuptPlayer(SeatPlayer):
 
 
 async def _serve(client: Client, tokens: str) -> None:
-    pool = LaunchedClients(sys.argv[1:])
+    copies_folder = sys.argv[1:2] == ["--copy-folder"]
+    pool = LaunchedClients(sys.argv[1 + copies_folder :], copies_folder=copies_folder)
     try:
         await serve_seats(partial(NjuptPlayer, pool=pool), client, tokens)
     finally:

@@ -2,6 +2,6 @@
 
 from guandan.client.bot_files import BadBot
 from guandan.runner.launcher.launching import LaunchedBot, Launcher
-from guandan.runner.launcher.specs import BotSpec, parse_bot
+from guandan.runner.launcher.specs import BotSpec, bot_in_folder, parse_bot
 
-__all__ = ["BadBot", "BotSpec", "LaunchedBot", "Launcher", "parse_bot"]
+__all__ = ["BadBot", "BotSpec", "LaunchedBot", "Launcher", "bot_in_folder", "parse_bot"]

@@ -1,11 +1,13 @@
-"""Parses the BOT argument of the commands: a built-in bot's name, a Python file, or `PREFIX:COMMAND`."""
+"""Parses a BOT: a built-in bot's name, a Python file, a folder, a zip or `PREFIX:COMMAND`."""
 
+import atexit
 import os
 import re
 import shlex
 import shutil
 import sys
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final
 
@@ -14,7 +16,11 @@ from guandan.bridges.bridging import objection_to
 from guandan.client.bot_files import BadBot, bot_class_name
 from guandan.engine import Rules
 
-_BRIDGE_PREFIXES: Final = ("njupt:", "botzone:")
+_HOST: Final = "guandan.client.host"
+_BRIDGES: Final = "guandan.bridges."
+_COMMAND_PREFIXES: Final = ("exec:", "njupt:", "botzone:")
+_ARCHIVE: Final = re.compile(r".*\.(zip|rar|7z|tar|gz|tgz|bz2|xz)", re.IGNORECASE | re.DOTALL)
+_PYTHON_COMMAND: Final = re.compile(r"python[\d.]* .+")
 _PYTHON_FILE: Final = re.compile(r"(?P<path>.+\.py)(?::(?P<name>\w+))?", re.DOTALL)
 _SCRIPT: Final = re.compile(r"[^\s=]+\.(py|js|mjs|cjs|ts|jar|sh|rb|go|lua|pl|php)")
 
@@ -34,11 +40,13 @@ class BotSpec:
 
     @property
     def is_bridged(self) -> bool:
-        return self.text.startswith(_BRIDGE_PREFIXES)
+        return "".join(self.command[3:4]).startswith(_BRIDGES)
 
     @property
     def files(self) -> list[Path]:
-        """The files that the command names, as a word or as an option's value."""
+        """The files that the command names, as a word or as an option's value. A folder's bot has only its folder."""
+        if self.folder is not None:
+            return []
         words = (word.partition("=")[2] if word.startswith("-") else word for word in self.command)
         paths = (found["path"] if (found := _PYTHON_FILE.fullmatch(word)) else word for word in words)
         return [Path(path) for path in paths if path.startswith(os.sep)]
@@ -54,34 +62,113 @@ def python_module(name: str, *arguments: str) -> tuple[str, ...]:
     return (sys.executable, "-P", "-m", name, *arguments)
 
 
-def _parse_command(text: str, base: Path) -> tuple[str, ...]:
-    """Split a command as a shell would, and make whatever names a file in `base` absolute."""
-    try:
-        words = shlex.split(text)
-    except ValueError as error:
-        raise BadBot(f"cannot read the command {text!r}: {str(error).lower()}") from None
-    if not words:
-        raise BadBot("the command after the colon is missing")
-    return (_program(words[0], base), *(_argument(word, base) for word in words[1:]))
+def parse_bot(text: str, base: str | Path = ".", *, sandboxed: bool = False) -> BotSpec:
+    """Raises `BadBot` for a bot that could not start. None of the bot's code is run.
 
-
-def parse_bot(text: str, base: str | Path = ".") -> BotSpec:
-    """Raises `BadBot` for a bot that could not start. None of the bot's code is run."""
+    With `sandboxed`, a command may name a program or an absolute path that exists only inside the sandbox.
+    A zip is unpacked into a temporary folder, which lasts until this process exits.
+    """
     base = Path(base).absolute()
     if "\0" in text:
         raise BadBot(f"{text!r} is not a bot: it holds a null character")
     if text in STRATEGIES:
-        return BotSpec(text, python_module("guandan.client.host", text), is_built_in=True)
-    prefix, _, command = text.partition(":")
-    if text.startswith("exec:"):
-        return BotSpec(text, _parse_command(command, base))
-    if text.startswith(_BRIDGE_PREFIXES):
-        return BotSpec(text, python_module(f"guandan.bridges.{prefix}.player", *_parse_command(command, base)))
+        return BotSpec(text, python_module(_HOST, text), is_built_in=True)
+    if text.startswith(_COMMAND_PREFIXES):
+        program, *arguments = _words(text)
+        words = (_program(program, base, sandboxed), *(_argument(word, base, sandboxed) for word in arguments))
+        return BotSpec(text, _through_bridge(text, words))
+    path = _under(base, text)
+    if text and os.path.isdir(path):  # noqa: PTH112
+        return _handed_in(text, path, sandboxed)
     if found := _PYTHON_FILE.fullmatch(text):
-        path = _under(base, found["path"])
-        return BotSpec(text, python_module("guandan.client.host", f"{path}:{bot_class_name(path, found['name'])}"))
-    kinds = ", ".join([*STRATEGIES, "a Python file", *(f"{name}COMMAND" for name in ("exec:", *_BRIDGE_PREFIXES))])
-    raise BadBot(f"{text!r} is not a bot: use one of {kinds}")
+        return BotSpec(text, python_module(_HOST, _python_bot(_under(base, found["path"]), found["name"], sandboxed)))
+    if _ARCHIVE.fullmatch(text):
+        return _handed_in(text, path, sandboxed)
+    raise _not_a_bot(text, "a Python file", "a folder", "a zip")
+
+
+def bot_in_folder(folder: Path) -> BotSpec:
+    """The bot in a stranger's folder. Raises `BadBot`, whose message tells nothing of what lies outside the folder.
+
+    It may block for some seconds, while another process parses the folder's Python.
+    """
+    from guandan.runner.launcher import bot_folders
+
+    folder = bot_folders.innermost(folder.absolute())
+    file = bot_folders.read_bot_toml(folder)
+    run, build = (file.run or "").strip(), ("sh", "-c", file.build) if file.build else ()
+    if not run:
+        run = bot_folders.only_python_bot(folder)
+        command = python_module(_HOST, run)
+    elif run in STRATEGIES:
+        if not build:
+            return parse_bot(run)
+        command = python_module(_HOST, run)
+    elif run.startswith(_COMMAND_PREFIXES):
+        words = _words(run)
+        scripts = [word for word in words[1:] if _SCRIPT.fullmatch(word) and not word.startswith("-")]
+        checked = bot_folders.checked_command(folder, words, scripts, is_built=bool(build))
+        command = _through_bridge(run, ("--copy-folder", *checked) if run.startswith("njupt:") else checked)
+    elif _PYTHON_COMMAND.fullmatch(run):
+        raise BadBot(f"bot.toml: {run!r} is a command, so put exec:, njupt: or botzone: before it")
+    elif found := _PYTHON_FILE.fullmatch(run):
+        target = bot_folders.named_python_bot(folder, found["path"], found["name"], is_built=bool(build))
+        command = python_module(_HOST, target)
+    else:
+        raise BadBot(f"bot.toml: {_not_a_bot(run, 'a Python file')}")
+    return BotSpec(run, command, folder=folder, build=build)
+
+
+def _not_a_bot(text: str, *paths: str) -> BadBot:
+    kinds = ", ".join([*STRATEGIES, *paths, *(f"{name}COMMAND" for name in _COMMAND_PREFIXES)])
+    return BadBot(f"{text!r} is not a bot: use one of {kinds}")
+
+
+def _handed_in(text: str, path: Path, sandboxed: bool) -> BotSpec:
+    """The bot in a folder or a zip."""
+    from guandan.archives import BadArchive, unpack
+
+    folder = path
+    try:
+        if not path.is_dir():
+            folder = Path(tempfile.mkdtemp(prefix="guandan-zip-"))
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            unpack(path, path.name, folder)
+        spec = bot_in_folder(folder)
+    except FileNotFoundError:
+        raise BadBot(f"the file {path} does not exist") from None
+    except OSError as error:
+        raise BadBot(f"cannot unpack {path}: {error.strerror}") from None
+    except (BadArchive, BadBot) as error:
+        raise BadBot(f"{text}: {error}") from None
+    if not (sandboxed or "/" in spec.command[0] or shutil.which(spec.command[0])):
+        raise BadBot(f"{text}: the program {spec.command[0]!r} is not on PATH, nor in the folder")
+    return spec if spec.is_built_in else replace(spec, text=text)
+
+
+def _python_bot(path: Path, wanted: str | None, sandboxed: bool) -> str:
+    if not sandboxed:
+        return f"{path}:{bot_class_name(path, wanted)}"
+    from guandan.runner.launcher.bot_folders import parse_python_bot
+
+    return parse_python_bot(Path(os.sep), str(path), wanted)
+
+
+def _words(text: str) -> list[str]:
+    """Split what follows the prefix as a shell would."""
+    command = text.partition(":")[2]
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise BadBot(f"cannot read the command {command!r}: {str(error).lower()}") from None
+    if not words:
+        raise BadBot("the command after the colon is missing")
+    return words
+
+
+def _through_bridge(text: str, words: tuple[str, ...]) -> tuple[str, ...]:
+    prefix = text.partition(":")[0]
+    return words if prefix == "exec" else python_module(f"{_BRIDGES}{prefix}.player", *words)
 
 
 def _under(base: Path, word: str) -> Path:
@@ -89,24 +176,26 @@ def _under(base: Path, word: str) -> Path:
     return base / os.path.expanduser(word)  # noqa: PTH111
 
 
-def _program(word: str, base: Path) -> str:
+def _program(word: str, base: Path, sandboxed: bool) -> str:
     if os.sep not in word and (found := shutil.which(word)):
         return str(Path(found).absolute())
     # A symbolic link is not resolved, because a virtual environment's Python works only through its link.
     path = _under(base, word)
     if not os.path.isfile(path):  # noqa: PTH113
+        if sandboxed and (os.sep not in word or word.startswith(os.sep)):
+            return word
         raise BadBot(f"the program {word} is not {'in' if os.sep in word else 'on PATH, nor in'} {base}")
     if not os.access(path, os.X_OK):
         raise BadBot(f"{path} is not executable: use chmod +x, or name its interpreter first")
     return str(path)
 
 
-def _argument(word: str, base: Path) -> str:
+def _argument(word: str, base: Path, sandboxed: bool) -> str:
     if word.startswith("-"):
         option, equals, value = word.partition("=")
         return option + equals + (_existing(value, base) or value)
     found = _existing(word, base)
-    if found is None and _SCRIPT.fullmatch(word):
+    if found is None and _SCRIPT.fullmatch(word) and not (sandboxed and word.startswith(os.sep)):
         raise BadBot(f"the file {_under(base, word)} does not exist")
     return found or word
 

@@ -38,7 +38,7 @@ class BotTable(TomlTable):
 class TournamentFile(TomlTable):
     title: str | None = None
     rules: Annotated[Literal["house", "competition"], BeforeValidator(as_keyword)] = "house"
-    switches: dict[str, bool] = {}
+    switches: dict[str, bool] = Field(default_factory=dict)
     format: Annotated[Literal["round-robin", "gauntlet", "swiss", "knockout"], BeforeValidator(as_keyword)] = (
         "round-robin"
     )
