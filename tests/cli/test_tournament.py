@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.match_logs import without_origin
 from tests.needs import ROOT
 from tests.processes import GUANDAN, run_guandan
 
@@ -109,7 +110,7 @@ def test_after_ctrl_c_and_kill_9_the_same_command_comes_to_the_same_standings(tm
         assert len(family) > 2
         assert matches_over(database) < 2 * expected["pairs"]
     assert without_times(run(file, "--database", database, "--log", logs[1])) == without_times(expected)
-    assert logs[0].read_bytes() == logs[1].read_bytes()
+    assert without_origin(logs[0].read_text()) == without_origin(logs[1].read_text())
 
     write(file, RESUMABLE.format(1).replace("boards = 6", "boards = 9").replace('b = "random"', 'b = "greedy"'))
     refused = run_guandan("tournament", "run", file, "--database", database)
@@ -151,6 +152,10 @@ def test_eight_bots_finish_and_the_standings_show_each_fault(tmp_path, format):
         0
     ] * 16
     assert run_guandan("verify", tmp_path / "log").returncode == 0
+    logs = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    forfeits = {(log["players"][each["seat"]], each["reason"]) for log in logs for each in log.get("forfeits", ())}
+    assert {name for name, _ in forfeits} == {*FAULTY, "absent"}
+    assert forfeits >= {("hangs", "timeout"), ("absent", "absent")}
 
 
 @pytest.mark.slow

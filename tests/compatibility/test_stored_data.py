@@ -73,8 +73,9 @@ async def test_everything_is_still_there(server, client, expected):
         events = [event async for event in admin.list_events(match_id)]
         assert digest_of(events[: stored["count"]]) == stored["sha256"]
     for match_id, log in expected["match_logs"].items():
-        assert_kept(json.loads(log), json.loads(await admin.get_match_log(match_id)))
-        assert first_fault(json.loads(log)) is None
+        old, new = json.loads(log), json.loads(await admin.get_match_log(match_id))
+        assert_kept(old, new)
+        assert (first_fault(old), first_fault(new), new["origin"]["match_id"]) == (None, None, match_id)
     async with Client(server.grpc_address, expected["account_token"]) as organiser:
         finished = expected["finished_tournament"]
         assert_kept(finished, MessageToDict(await organiser.get_standings(finished["tournament"]["id"])))

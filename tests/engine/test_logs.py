@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from guandan.engine import Match, Position, Rules
-from guandan.engine.events import DealStarted, Played
+from guandan.engine.events import CardChosen, DealStarted, Played
 from guandan.engine.logs import Unreadable, first_fault, match_log, moves_in
 from guandan.engine.shuffle import secret_from_seed, secret_hash
 from tests.engine.tables import COMPETITION, HOUSE, play, played_out, random_rules, table
@@ -32,6 +32,22 @@ WON = short_log(
     level_team=0,
     previous_order=(0, 2, 1),
 )
+TIMES = {"created_at": "2026-05-01T09:30:00.250Z", "started_at": "2026-05-01T09:30:01Z"}
+
+
+def forfeited_log():
+    """Seat 3 times out on its tribute and its first pass, and autoplay returns a card and leads for seat 0."""
+    match = table("S3 S9 | SK S5 | S4 C9 | HR S6", HOUSE, deals=1, previous_order=(0, 2, 1))
+    events = match.opening + play(match, "HR, SK, S9, S4, HR, pass, pass, pass")
+    moves = [index for index, event in enumerate(events) if isinstance(event, CardChosen | Played)]
+    reasons = {moves[0]: "timeout", moves[2]: "autoplay", moves[4]: "autoplay", moves[7]: "timeout"}
+    origin = {"match_id": "m", **TIMES, "ended_at": "2026-05-01T09:29:00.000Z"}
+    return match_log(
+        HOUSE, events, given_hands=True, ended="forfeit", origin=origin, forfeits={3: "timeout"}, server_moves=reasons
+    )
+
+
+FORFEITED = forfeited_log()
 POSITION = {"level": "2", "hand": ["S3", "H2", "S4", "C4"], "beat": ["Pair", "3", ["C3", "D3"]]}
 GONE = object()
 
@@ -218,6 +234,10 @@ def test_only_the_last_deal_of_an_ended_match_may_stop_short(ended):
         ("secret", "xyz", "secret: expected pairs of hexadecimal digits"),
         ("secret", "", "secret: expected pairs of hexadecimal digits"),
         ("ended", "bored", "ended: expected one of forfeit, aborted, playing"),
+        ("origin", {"match_id": "m", "created_at": "today"}, "origin.created_at: expected a time such as"),
+        ("forfeits", [{"seat": 4}], "forfeits[0].seat: expected a seat"),
+        ("deals.0.server_moves", [{"in": "hands"}], "deals[0].server_moves[0].in: expected one of tribute"),
+        ("deals.0.server_moves", [{"in": "actions", "index": -1}], "deals[0].server_moves[0].index: expected a whole"),
         ("winner", True, "winner: expected team 0 or 1, found true"),
         ("deals.0.level", "R", "deals[0].level: expected a level from 2 to A"),
         ("deals.0.hands.3", GONE, "deals[0].hands: expected a list of 4, found a list of 3"),
@@ -254,6 +274,44 @@ def test_what_is_wrong_with_a_position_is_named(change, message):
     assert str(caught.value).startswith(message)
 
 
+def test_the_servers_moves_are_marked_beside_the_moves():
+    deal = FORFEITED["deals"][0]
+    marked = [
+        (mark["in"], deal[mark["in"]][mark["index"]], mark["seat"], mark["reason"]) for mark in deal["server_moves"]
+    ]
+    assert marked == [
+        ("tribute", [3, 0, "HR"], 3, "timeout"),
+        ("returns", [0, 3, "S9"], 0, "autoplay"),
+        ("actions", [0, "Single", "R", ["HR"]], 0, "autoplay"),
+        ("actions", [3, "PASS"], 3, "timeout"),
+    ]
+    assert (FORFEITED["forfeits"], first_fault(FORFEITED)) == ([{"seat": 3, "reason": "timeout"}], None)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "fault"),
+    [
+        ("deals.0.server_moves.3.index", 5, (0, None, "SERVER_MOVES")),
+        ("deals.0.server_moves.3.seat", 2, (0, None, "SERVER_MOVES")),
+        ("deals.0.server_moves.+", FORFEITED["deals"][0]["server_moves"][0], (0, None, "SERVER_MOVES")),
+        ("deals.0.server_moves.1.reason", "fault", (0, None, "SERVER_MOVES")),
+        ("deals.0.server_moves.2.reason", "timeout", (0, 0, "SERVER_MOVES")),
+        ("deals.0.server_moves.2.reason", "a later release's", None),
+        ("deals.0.server_moves", GONE, (0, None, "FORFEITS")),
+        ("forfeits.0.reason", "too_many_tries", (0, None, "FORFEITS")),
+        ("forfeits.0.reason", "a later release's", None),
+        ("forfeits.+", {"seat": 3, "reason": "absent"}, (0, None, "FORFEITS")),
+        ("forfeits", GONE, (0, None, "FORFEITS")),
+        ("ended", "aborted", (0, None, "FORFEITS")),
+        ("origin.started_at", GONE, (0, None, "ORIGIN")),
+        ("origin.ended_at", GONE, (0, None, "ORIGIN")),
+        ("origin", GONE, None),
+    ],
+)
+def test_marks_forfeits_and_times_must_agree_with_the_rest(path, value, fault):
+    assert where(changed(FORFEITED, path, value)) == fault
+
+
 def paths_in(value, path=""):
     children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     return [found for key, child in children for found in [f"{path}{key}", *paths_in(child, f"{path}{key}.")]]
@@ -273,6 +331,17 @@ fuzz = settings(derandomize=True, deadline=None, database=None, max_examples=400
 def test_any_value_anywhere_in_a_log_gets_an_answer_in_one_printable_line(path, value, ended):
     try:
         fault = first_fault(changed(WON | {"ended": "aborted" if ended else None}, path, value))
+    except Unreadable as error:
+        assert str(error).isprintable()
+    else:
+        assert fault is None or fault.why.isprintable()
+
+
+@fuzz
+@given(st.sampled_from([path for path in paths_in(FORFEITED) if path not in paths_in(WON)]), st.just(GONE) | ANY_JSON)
+def test_any_value_in_a_mark_forfeit_or_origin_gets_an_answer_in_one_printable_line(path, value):
+    try:
+        fault = first_fault(changed(FORFEITED, path, value))
     except Unreadable as error:
         assert str(error).isprintable()
     else:

@@ -14,6 +14,7 @@ from guandan.client import Client
 from guandan.client.connection import ServerConnection
 from guandan.client.serving import serve_strategy
 from guandan.v1 import tournament_pb2 as pb
+from tests.match_logs import without_origin
 from tests.postgres import Postgres
 from tests.processes import ServerProcess
 from tests.server.support import http_get, refused, until
@@ -79,7 +80,7 @@ class Event:
             for match_id, told in sorted(self.told.items()):
                 stored = [event async for event in admin.list_events(match_id)]
                 assert [stored[event.sequence - 1] for event in told] == told, "an acknowledged action was lost"
-                records.append(await admin.get_match_log(match_id))
+                records.append(without_origin(await admin.get_match_log(match_id)))
         return without_think_times(standings), records
 
 

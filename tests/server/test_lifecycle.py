@@ -10,6 +10,7 @@ from guandan.engine.logs import first_fault
 from guandan.server.lobby import lobby
 from guandan.server.table import moves
 from guandan.v1 import match_pb2, rules_pb2
+from tests.match_logs import without_origin
 from tests.server.support import Seated, refused, seat_table, until
 
 REQUEST_ID = "4f7c1c0e-61b5-4a43"
@@ -97,7 +98,7 @@ async def test_the_same_seed_gives_the_same_verifiable_record(client, rules):
         await table.event("match_ended")
         records.append(await client.get_match_log(table.id))
     log = json.loads(records[0])
-    assert records[0] == records[1]
+    assert without_origin(records[0]) == without_origin(records[1])
     assert (len(log["deals"]), first_fault(log)) == (3, None)
     assert log["secret_hash"] == table.created.match.secret_hash
     assert log["secret"] == (await table.snapshot()).match.secret

@@ -11,6 +11,7 @@ from guandan.client import Client, built_in_bot
 from guandan.engine import Rules
 from guandan.server.thinkers import pool
 from guandan.v1 import events_pb2, match_pb2, tournament_pb2
+from tests.match_logs import without_origin
 from tests.server.support import metrics_of, refused, seat_table, until
 
 one_worker = pytest.mark.parametrize("settings", [{"workers": 1}])
@@ -62,7 +63,8 @@ async def test_seeded_play_is_the_same_although_workers_are_killed(server, clien
     for worker in workers():
         worker.kill()
     await server.lobby.ended(disturbed)
-    assert await client.get_match_log(disturbed) == await client.get_match_log(undisturbed)
+    logs = [without_origin(await client.get_match_log(each)) for each in (disturbed, undisturbed)]
+    assert logs[0] == logs[1]
     assert (await metrics_of(server))["guandan_worker_restarts_total",] >= 2
 
 

@@ -63,6 +63,14 @@ class Field:
     def team(self) -> int:
         return self._int_up_to(1, "team 0 or 1")
 
+    def index(self) -> int:
+        return self._int_up_to(10**9, "a whole number from 0")
+
+    def one_of(self, names: tuple[str, ...]) -> str:
+        if self.text() not in names:
+            self.expected(f"one of {', '.join(names)}")
+        return self.text()
+
     def rank(self) -> Rank:
         if isinstance(self.value, str):
             return self._parsed(parse_rank)

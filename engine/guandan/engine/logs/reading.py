@@ -1,5 +1,6 @@
 """Reads a match log into typed values. Only the form is checked here; `verifying` checks the game."""
 
+import re
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
@@ -13,6 +14,8 @@ from guandan.engine.notation import Choice
 from guandan.engine.rules import Rules
 
 _ENDINGS: Final = ("forfeit", "aborted", "playing")
+_PARTS_WITH_MOVES: Final = ("tribute", "returns", "actions")
+_TIME: Final = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z", re.ASCII)
 _PASS: Final = Choice((), Kind.PASS)
 
 
@@ -20,6 +23,29 @@ class LoggedAction(NamedTuple):
     seat: int
     choice: Choice
     missed_report: bool
+
+
+class ServerMove(NamedTuple):
+    """A move that its player did not choose."""
+
+    part: str
+    """The deal's key that holds it."""
+    place: int
+    seat: int
+    reason: str
+
+
+class Forfeit(NamedTuple):
+    seat: int
+    reason: str
+
+
+class Origin(NamedTuple):
+    match_id: str
+    tournament_id: str | None
+    created_at: str
+    started_at: str | None
+    ended_at: str | None
 
 
 @dataclass(frozen=True)
@@ -35,6 +61,7 @@ class LoggedDeal:
     actions: tuple[LoggedAction, ...]
     order: tuple[int, ...] | None
     levels_after: tuple[Rank, ...] | None
+    server_moves: tuple[ServerMove, ...]
 
 
 @dataclass(frozen=True)
@@ -48,6 +75,8 @@ class LoggedMatch:
     ended: str | None
     winner: int | None
     deals: tuple[LoggedDeal, ...]
+    origin: Origin | None
+    forfeits: tuple[Forfeit, ...]
 
 
 def read_log(value: object) -> LoggedMatch:
@@ -63,9 +92,11 @@ def read_log(value: object) -> LoggedMatch:
         secret=root.key("secret").optional(_secret),
         secret_hash=root.key("secret_hash").optional(Field.text),
         given_hands=root.key("given_hands").optional(Field.flag) or False,
-        ended=root.key("ended").optional(_ending),
+        ended=root.key("ended").optional(lambda field: field.one_of(_ENDINGS)),
         winner=root.key("winner").optional(Field.team),
         deals=tuple(map(_deal, root.key("deals").items())),
+        origin=root.key("origin").optional(_origin),
+        forfeits=tuple(map(_forfeit, root.key("forfeits").optional(Field.items) or ())),
     )
 
 
@@ -85,10 +116,29 @@ def _secret(field: Field) -> bytes:
     return secret or field.expected("pairs of hexadecimal digits")
 
 
-def _ending(field: Field) -> str:
-    if field.text() not in _ENDINGS:
-        field.expected(f"one of {', '.join(_ENDINGS)}")
+def _origin(field: Field) -> Origin:
+    return Origin(
+        match_id=field.key("match_id").text(),
+        tournament_id=field.key("tournament_id").optional(Field.text),
+        created_at=_time(field.key("created_at")),
+        started_at=field.key("started_at").optional(_time),
+        ended_at=field.key("ended_at").optional(_time),
+    )
+
+
+def _time(field: Field) -> str:
+    if not _TIME.fullmatch(field.text()):
+        field.expected('a time such as "2026-05-01T09:30:00.250Z"')
     return field.text()
+
+
+def _forfeit(field: Field) -> Forfeit:
+    return Forfeit(field.key("seat").seat(), field.key("reason").text())
+
+
+def _server_move(field: Field) -> ServerMove:
+    part = field.key("in").one_of(_PARTS_WITH_MOVES)
+    return ServerMove(part, field.key("index").index(), field.key("seat").seat(), field.key("reason").text())
 
 
 def _deal(field: Field) -> LoggedDeal:
@@ -104,6 +154,7 @@ def _deal(field: Field) -> LoggedDeal:
         actions=tuple(map(_action, field.key("actions").optional(Field.items) or ())),
         order=field.key("order").optional(_seats),
         levels_after=field.key("levels_after").optional(_levels),
+        server_moves=tuple(map(_server_move, field.key("server_moves").optional(Field.items) or ())),
     )
 
 

@@ -1,17 +1,21 @@
 """Checks a match log by playing it again on the engine, so that the rules are written only once."""
 
 from dataclasses import replace
-from typing import NamedTuple, NoReturn
+from typing import Final, NamedTuple, NoReturn
 
 from guandan.engine import shuffle, tribute
-from guandan.engine.cards import DECK, HAND_SIZE, sort_cards
+from guandan.engine.cards import DECK, HAND_SIZE, Card, Rank, sort_cards
 from guandan.engine.deal import Phase
 from guandan.engine.errors import IllegalAction, InvalidSetup
 from guandan.engine.events import DealEnded, DealStarted, Event, Played, Transfer
 from guandan.engine.logs.reading import LoggedAction, LoggedDeal, LoggedMatch, read_log
 from guandan.engine.match import Match
+from guandan.engine.notation import Choice
 from guandan.engine.position import Position
 from guandan.engine.rules import SWITCHES
+
+# For these reasons the server makes the seat's weakest move. Later releases may add other reasons.
+_FORCING: Final = ("timeout", "too_many_tries", "fault")
 
 
 class Fault(NamedTuple):
@@ -53,6 +57,8 @@ class _LogReplayer:
         self.events: list[Event] = []
         self.next_start: DealStarted | None = None
         """How the engine would start the next deal, with hands of its own."""
+        self.forced: set[tuple[str, int]] = set()
+        """The moves of the current deal that must be the weakest, each as its key and index."""
 
     def check_match(self) -> None:
         log = self.log
@@ -63,6 +69,8 @@ class _LogReplayer:
             match = self._start_first_deal(deal) if match is None else self._start_next_deal(match, deal)
             self._check_deal(match, deal)
         self._compare("winner", log.winner, match.winner if match else None)
+        self._check_forfeits()
+        self._check_origin()
 
     def _fail(self, reason: str, why: str) -> NoReturn:
         raise FaultFound(Fault(self.deal_index, self.action_index, reason, why))
@@ -80,6 +88,30 @@ class _LogReplayer:
             self._fail("SECRET", "the secret does not have the published hash")
         if not log.deals and not log.ended:
             self._fail("UNFINISHED", "the log has no deal, and no `ended` to say why")
+
+    def _check_forfeits(self) -> None:
+        log = self.log
+        if log.forfeits and log.ended != "forfeit":
+            self._fail("FORFEITS", "a seat forfeits, but `ended` does not say forfeit")
+        if log.origin is not None and log.ended == "forfeit" and not log.forfeits:
+            self._fail("FORFEITS", "the match ended by forfeit, but no seat forfeits")
+        if len({forfeit.seat for forfeit in log.forfeits}) < len(log.forfeits):
+            self._fail("FORFEITS", "a seat forfeits twice")
+        # A card that was chosen for a seat but not yet shown is left out of the log, and so is its mark.
+        if log.deals and log.deals[-1].leader is None:
+            return
+        marked = {(move.seat, move.reason) for deal in log.deals for move in deal.server_moves}
+        for seat, reason in log.forfeits:
+            if reason in ("timeout", "too_many_tries") and (seat, reason) not in marked:
+                self._fail("FORFEITS", f"seat {seat} forfeits for {reason}, but none of its moves is marked so")
+
+    def _check_origin(self) -> None:
+        """The times need not be in order, since a server's clock can be set back."""
+        log, origin = self.log, self.log.origin
+        if origin is not None and (origin.started_at is not None) != bool(log.deals):
+            self._fail("ORIGIN", "started_at should be there exactly if the log has a deal")
+        if origin is not None and (origin.ended_at is None) != (log.ended == "playing"):
+            self._fail("ORIGIN", "ended_at should be there unless `ended` says playing")
 
     def _start_first_deal(self, deal: LoggedDeal) -> Match:
         if not self.log.given_hands:
@@ -128,6 +160,7 @@ class _LogReplayer:
                 self._fail("SHUFFLE", "the hands are not those that the secret deals")
 
     def _check_deal(self, match: Match, deal: LoggedDeal) -> None:
+        self._check_marks(deal)
         may_be_cut_short = self.log.ended is not None and self.deal_index == len(self.log.deals) - 1
         is_cut_short = may_be_cut_short and deal.order is None and deal.levels_after is None
         ends_before_play = is_cut_short and not deal.actions
@@ -150,14 +183,34 @@ class _LogReplayer:
         self._compare("order", deal.order, result.order)
         self._compare("levels_after", deal.levels_after, result.team_levels)
 
+    def _check_marks(self, deal: LoggedDeal) -> None:
+        self.forced = {(move.part, move.place) for move in deal.server_moves if move.reason in _FORCING}
+        if not deal.server_moves:
+            return
+        unmarked = {("actions", place, action.seat) for place, action in enumerate(deal.actions)}
+        unmarked |= {("tribute", place, transfer.giver) for place, transfer in enumerate(deal.tribute)}
+        unmarked |= {("returns", place, transfer.giver) for place, transfer in enumerate(deal.returns)}
+        for part, place, seat, _ in deal.server_moves:
+            if (part, place, seat) not in unmarked:
+                self._fail("SERVER_MOVES", f"{part}[{place}] is not a move of seat {seat}, or is marked twice")
+            unmarked.remove((part, place, seat))
+
+    def _apply(self, match: Match, part: str, place: int, seat: int, move: Choice, report: int | None) -> list[Event]:
+        is_forced = bool(self.forced) and (part, place) in self.forced and seat in match.seats_to_act
+        weakest = match.view(seat).weakest_action if is_forced else None
+        events = match.apply(seat, move, report=report)
+        if weakest is not None and _ranks(move.cards) != _ranks(weakest.cards):
+            self._fail("SERVER_MOVES", f"{part}[{place}] is marked as forced, but the weakest move is {weakest}")
+        return events
+
     def _check_transfers(self, match: Match, phase: Phase, key: str, logged: tuple[Transfer, ...]) -> None:
         due = sorted(match.seats_to_act) if match.view(0).phase is phase else []
         givers = sorted(transfer.giver for transfer in logged)
         if givers != due:
             self._fail(key.upper(), f"{key} should come from {_format_seats(due)}, not from {_format_seats(givers)}")
-        for giver, _, card in logged:
+        for place, (giver, _, card) in enumerate(logged):
             try:
-                self.events += match.apply(giver, [card])
+                self.events += self._apply(match, key, place, giver, Choice((card,)), None)
             except IllegalAction as refusal:
                 self._fail(key.upper(), f"seat {giver} gives {card!s}, but {refusal}")
         view = match.view(0)
@@ -172,7 +225,7 @@ class _LogReplayer:
             if result is not None:
                 self._fail("AFTER_THE_END", "the deal is already over")
             try:
-                events = match.apply(seat, choice, report=0 if missed_report else None)
+                events = self._apply(match, "actions", index, seat, choice, 0 if missed_report else None)
             except IllegalAction as refusal:
                 self._fail(refusal.reason, str(refusal))
             for event in events:
@@ -186,6 +239,10 @@ class _LogReplayer:
                     self._fail("REPORT", "a card report is marked as missed, but none was due")
         self.action_index = None
         return result
+
+
+def _ranks(cards: tuple[Card, ...]) -> list[Rank]:
+    return [card.rank for card in cards]
 
 
 def _format_value(value: object) -> str:

@@ -1,9 +1,10 @@
 """Turns a match's events into its log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from guandan.engine.events import (
+    CardChosen,
     CardsReturned,
     DealEnded,
     DealStarted,
@@ -27,22 +28,38 @@ def match_log(
     secret: str | None = None,
     ended: str | None = None,
     given_hands: bool = False,
+    origin: Mapping[str, str] | None = None,
+    forfeits: Mapping[int, str] | None = None,
+    server_moves: Mapping[int, str] | None = None,
 ) -> dict[str, Any]:
     """The log of a match, from events not filtered by `seen_by`. It shows every hand, even of a deal in play.
 
     `secret_hash` and `secret` are hexadecimal. `ended` says why the events stop before the match's end:
     "forfeit", "aborted" or, by default, "playing". `given_hands` marks a first deal that was not shuffled.
+    `origin` holds the ids and times. `forfeits` gives the reason by seat. `server_moves` gives the reason for each
+    move that its player did not choose, by the index in `events` of its `Played` or `CardChosen`.
     """
     deals: list[dict[str, Any]] = []
     end: MatchEnded | None = None
-    for event in events:
+    reason_by_giver: dict[int, str | None] = {}
+    for index, event in enumerate(events):
+        reason = server_moves.get(index) if server_moves else None
         if isinstance(event, DealStarted):
             deals.append(_start_deal(event, is_first=not deals))
         elif isinstance(event, MatchEnded):
             end = event
+        elif isinstance(event, CardChosen):
+            reason_by_giver[event.seat] = reason
         else:
             _add_to_deal(deals[-1], event)
+            if isinstance(event, Played):
+                _mark(deals[-1], "actions", len(deals[-1]["actions"]) - 1, reason)
+            elif isinstance(event, (TributePaid, CardsReturned)):
+                part = "tribute" if isinstance(event, TributePaid) else "returns"
+                for place, transfer in enumerate(event.transfers):
+                    _mark(deals[-1], part, place, reason_by_giver.pop(transfer.giver, None))
     optional = {
+        "origin": dict(origin or {}),
         "switches": rules.overrides,
         "all_switches": {name: getattr(rules, name) for name in SWITCHES},
         "players": list(players or ()),
@@ -50,6 +67,7 @@ def match_log(
         "secret": secret,
         "given_hands": given_hands,
         "ended": ended or (None if end else "playing"),
+        "forfeits": [{"seat": seat, "reason": why} for seat, why in sorted((forfeits or {}).items())],
     }
     return {
         "rules": rules.preset,
@@ -81,6 +99,12 @@ def _add_to_deal(deal: dict[str, Any], event: Event) -> None:
     elif isinstance(event, DealEnded):
         deal["order"] = list(event.order)
         deal["levels_after"] = list(map(str, event.team_levels))
+
+
+def _mark(deal: dict[str, Any], part: str, index: int, reason: str | None) -> None:
+    if reason is not None:
+        mark = {"in": part, "index": index, "seat": deal[part][index][0], "reason": reason}
+        deal.setdefault("server_moves", []).append(mark)
 
 
 def _action(played: Played) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from datetime import UTC, datetime
 from typing import Final, NamedTuple
 
 from guandan import wire
@@ -13,7 +14,7 @@ from guandan.server.table import lifecycle
 from guandan.server.table.change import Change, decode_change
 from guandan.server.table.state import TableState
 from guandan.server.table.visibility import ADMIN_VIEWER
-from guandan.v1 import match_pb2
+from guandan.v1 import events_pb2, match_pb2
 
 # A long log takes tens of milliseconds, which other tables should not have to wait for.
 _STEPS_BETWEEN_YIELDS: Final = 100
@@ -22,6 +23,12 @@ _LOG_END_BY_REASON: Final = {
     match_pb2.END_REASON_FORFEIT: "forfeit",
     match_pb2.END_REASON_ABORTED: "aborted",
     match_pb2.END_REASON_EXPIRED: "aborted",
+}
+_LOG_REASON_BY_SOURCE: Final[dict[int, str]] = {
+    events_pb2.ACTION_SOURCE_AUTOPLAY: "autoplay",
+    events_pb2.ACTION_SOURCE_TIMEOUT: "timeout",
+    events_pb2.ACTION_SOURCE_TOO_MANY_TRIES: "too_many_tries",
+    events_pb2.ACTION_SOURCE_FAULT: "fault",
 }
 
 
@@ -63,13 +70,19 @@ async def is_revealed(store: MatchStore, state: TableState) -> bool:
 
 
 async def match_log_of(state: TableState, revealed: bool) -> str:
-    """The format that `guandan verify` reads. It holds no id or time, so that the same play gives the same bytes."""
+    """The format that `guandan verify` reads. Apart from `origin`, the same play gives the same bytes."""
     summary = state.summary.match
-    # A live match may move on meanwhile, so both of these are read first.
+    # A live match may move on meanwhile, so all of these are read first.
     ended, stored = _LOG_END_BY_REASON.get(summary.outcome.reason), state.log.shown(ADMIN_VIEWER, 0, state.log.length)
+    origin, forfeits = _origin(state), _forfeits(state)
     events: list[Event] = []
+    server_moves: dict[int, str] = {}
     for count, message in enumerate(stored, 1):
         if (event := wire.event_from_wire(message)) is not None:
+            if not events and message.HasField("deal_started"):
+                origin["started_at"] = _format_time(message.time_ms)
+            if reason := _LOG_REASON_BY_SOURCE.get(message.decision.source):
+                server_moves[len(events)] = reason
             events.append(event)
         if count % _STEPS_BETWEEN_YIELDS == 0:
             await asyncio.sleep(0)
@@ -81,5 +94,36 @@ async def match_log_of(state: TableState, revealed: bool) -> str:
         secret=state.header.secret.hex() if revealed else None,
         ended=ended,
         given_hands=bool(state.header.start.hands),
+        origin={key: value for key, value in origin.items() if value},
+        forfeits=forfeits,
+        server_moves=server_moves,
     )
     return json.dumps(log, separators=(",", ":"))
+
+
+def _origin(state: TableState) -> dict[str, str]:
+    return {
+        "match_id": state.id,
+        "tournament_id": state.header.tournament_id,
+        "created_at": _format_time(state.log.time_ms(1)),
+        "started_at": "",
+        "ended_at": _format_time(state.log.time_ms(state.log.length)) if state.is_over else "",
+    }
+
+
+def _forfeits(state: TableState) -> dict[int, str]:
+    """The reason by seat. Whatever causes a forfeit is stored in the same entry as the ending."""
+    reasons = dict.fromkeys(state.summary.match.outcome.forfeited_seats, "absent")
+    if reasons:
+        ending = decode_change(state.log.last_entry)
+        for message in ending.messages:
+            if message.HasField("fault_reported"):
+                reasons[message.fault_reported.seat] = "fault"
+        if ending.move is not None:
+            reasons[ending.move.seat] = _LOG_REASON_BY_SOURCE[ending.move.source]
+    return reasons
+
+
+def _format_time(time_ms: int) -> str:
+    """Always with milliseconds, so that the texts sort as the times do."""
+    return datetime.fromtimestamp(time_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
