@@ -15,7 +15,7 @@ app = typer.Typer(help="Write, check and run a bot.", rich_markup_mode=None)
 
 BotArgument = Annotated[
     str,
-    typer.Argument(metavar="BOT", help="A built-in's name, a Python file, or a prefix and a command: exec:COMMAND."),
+    typer.Argument(metavar="BOT", help="A built-in's name, a Python file, a folder, a zip, or exec:COMMAND."),
 ]
 
 
@@ -53,6 +53,11 @@ async def check(
     only: Annotated[str | None, typer.Option(metavar="CHECK", help="Play just this check's match.")] = None,
     move_seconds: Annotated[float, typer.Option(help="The time for each move.")] = 10,
     ready_seconds: Annotated[float, typer.Option(help="The time to start and get ready.")] = 60,
+    sandboxed: Annotated[bool, typer.Option("--sandbox", help="Run it in the sandbox, as a ladder would.")] = False,
+    runtime: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="With --sandbox: a virtual environment or folder that the bot may read."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Put a bot through every kind of turn, and a dropped connection, on a server of its own."""
@@ -61,8 +66,11 @@ async def check(
     from guandan.engine import Rules
     from guandan.runner.checking import CHECKS, check_bot
     from guandan.runner.launcher import parse_bot
+    from guandan.runner.sandbox import open_sandbox
 
-    spec = parse_bot(bot)
+    if runtime and not sandboxed:
+        raise UsageError("--runtime is for the sandbox: add --sandbox")
+    spec = parse_bot(bot, sandboxed=sandboxed)
     preset = preset or ("competition" if spec.is_bridged else "house")
     rules = Rules.named(preset)
     spec.check_rules(rules)
@@ -72,12 +80,22 @@ async def check(
         if not 0.1 <= seconds <= 3600:
             raise UsageError(f"{option} must be from 0.1 to 3600, not {seconds:g}")
 
+    sandbox = await open_sandbox(runtime or ()) if sandboxed else None
     with TemporaryDirectory(prefix="guandan-check-", ignore_cleanup_errors=True) as folder:
         async with own_server() as admin:
             results = await check_bot(
-                spec, admin, Path(folder), rules, only=only, move_seconds=move_seconds, ready_seconds=ready_seconds
+                spec,
+                admin,
+                Path(folder),
+                rules,
+                only=only,
+                move_seconds=move_seconds,
+                ready_seconds=ready_seconds,
+                sandbox=sandbox,
             )
     command = ["guandan", "bot", "check", bot, "--rules", preset, "--move-seconds", f"{move_seconds:g}"]
+    if sandboxed:
+        command += ["--sandbox", *(f"--runtime={each}" for each in runtime or ())]
     checks = [result.as_json(command) for result in results]
     passed = all(result.status != "failed" for result in results)
     if as_json:

@@ -19,6 +19,7 @@ _USER_ERRORS: Final = (
     ("guandan.client", "ClientError"),
     ("guandan.engine", "InvalidSetup"),
     ("guandan.runner.launcher", "BadBot"),
+    ("guandan.runner.sandbox", "SandboxUnavailable"),
     ("guandan.runner.toml_files", "Mistake"),
     ("guandan.server.errors", "CannotStart"),
     ("guandan.server.errors", "StoreFailed"),

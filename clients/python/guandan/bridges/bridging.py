@@ -13,7 +13,7 @@ from guandan.client.turn import Turn
 from guandan.engine import Action, Card, Kind, Rank, Rules
 from guandan.engine.rules import SWITCHES
 from guandan.engine.runs import RANK_AT_STEP, RUN_SHAPES, first_step
-from guandan.supervisor import SupervisedProcess
+from guandan.supervisor.process import SupervisedProcess
 
 # The server's clock must run out first, so that lateness is counted as a timeout and not as a crash.
 _OVERTIME_SECONDS: Final = 0.25

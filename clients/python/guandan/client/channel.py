@@ -50,8 +50,13 @@ def default_server() -> str:
 
 
 def open_channel(server: str, tls: Tls | None) -> grpc.aio.Channel:
-    """`server` is `host:port`, `grpcs://host:port` for TLS, or `grpc://host:port` for none whatever `tls` says."""
-    scheme, host, target = _split(server)
+    """`server` is `host:port`, `grpcs://host:port` for TLS, or `grpc://host:port` for none whatever `tls` says.
+
+    In a sandbox it is `unix:PATH`.
+    """
+    if server.startswith("unix:/"):
+        return grpc.aio.insecure_channel(server, _OPTIONS)
+    scheme, host, target = split_address(server)
     options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not _is_loopback(host))))
     if scheme == "grpcs" or (tls and not scheme):
         return grpc.aio.secure_channel(target, _credentials(tls or Tls()), options)
@@ -64,7 +69,8 @@ def _credentials(tls: Tls) -> grpc.ChannelCredentials:
     return grpc.ssl_channel_credentials(_pem(tls.ca), _pem(tls.client_key), _pem(tls.client_cert))
 
 
-def _split(server: str) -> tuple[str, str, str]:
+def split_address(server: str) -> tuple[str, str, str]:
+    """The scheme, which may be empty, the host, and `host:port`."""
     try:
         parts = urlsplit(server if "://" in server else f"//{server}")
         if parts.scheme in ("", "grpc", "grpcs") and parts.hostname and parts.port and parts.path in ("", "/"):

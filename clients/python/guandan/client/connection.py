@@ -30,7 +30,8 @@ class ServerConnection:
     ) -> None:
         self.server = server or default_server()
         self.metadata = _bearer(os.environ.get("GUANDAN_TOKEN", "") if token is None else token)
-        self.channel = open_channel(self.server, tls or default_tls())
+        self.tls = tls or default_tls()
+        self.channel = open_channel(self.server, self.tls)
         self.retry_for = retry_for
         self.timeout = timeout
 

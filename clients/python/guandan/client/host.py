@@ -1,10 +1,12 @@
 """Runs a built-in or Python bot as a process: `python -m guandan.client.host BOT`."""
 
 import asyncio
+import faulthandler
 import importlib.util
 import inspect
 import math
 import os
+import signal
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -96,6 +98,9 @@ def run_host(serve: Callable[[Client, str], Awaitable[None]]) -> None:
 
 def host(target: str) -> None:
     """Play as the built-in bot or the Python file that `target` names."""
+    if os.environ.get("GUANDAN_LAUNCHED") and sys.platform != "win32":
+        # The launcher asks where a late bot is with this signal, which is harmless to a process with no handler yet.
+        faulthandler.register(signal.SIGURG)
     capacity = int(os.environ.get("GUANDAN_BOT_CAPACITY", 0)) or None
     if target in STRATEGIES:
         seed = int(os.environ.get("GUANDAN_BOT_SEED", 0))

@@ -3,7 +3,8 @@
     python guardian.py SOCKET LOG LOG_BYTES MEMORY_MB COMMAND...
 
 The supervisor holds the other end of the descriptor SOCKET, so its end of file means "stop", even after a `kill -9`.
-Two lines are sent on it: the program's process id or a negated `errno`, then how it ended (empty for exit code 0).
+A byte from the supervisor is the number of a signal for the program.
+Two lines are sent back: the program's process id or a negated `errno`, then how it ended (empty for exit code 0).
 This file is run by its path and imports little, because a traditional Botzone bot starts it for every move.
 """
 
@@ -42,16 +43,16 @@ class BoundedLog:
 
 def guard(command: list[str], control: int, log: BoundedLog, memory_mb: int) -> str:
     """Run the program until it ends or must be ended, and say what went wrong, if anything."""
-    signals = _signal_pipe()
+    signals = signal_pipe()
     output, writer = os.pipe()
     destination = writer if log.path else None
     try:
         program = subprocess.Popen(command, stdout=destination, stderr=destination, process_group=0)
     except OSError as error:
-        _report(control, -(error.errno or 1))
+        report(control, -(error.errno or 1))
         return f"could not be started: {error.strerror}"
     try:
-        _report(control, program.pid)
+        report(control, program.pid)
         return _watch(program, control, output, signals, log, memory_mb)
     finally:
         _end_with_descendants(program)
@@ -65,7 +66,11 @@ def _watch(
     next_memory_check = 0.0
     while (code := program.poll()) is None:
         readable = select.select([control, output, signals], [], [], _MEMORY_CHECK_SECONDS if memory_mb else None)[0]
-        if control in readable or (signals in readable and set(os.read(signals, 256)) != {signal.SIGCHLD}):
+        if control in readable:
+            if not (number := signal_to_send(control)):
+                return "was stopped"
+            program.send_signal(number)
+        if signals in readable and set(os.read(signals, 256)) != {signal.SIGCHLD}:
             return "was stopped"
         if output in readable:
             log.write(os.read(output, _CHUNK_BYTES))
@@ -73,12 +78,23 @@ def _watch(
             next_memory_check = time.monotonic() + _MEMORY_CHECK_SECONDS
             if _resident_bytes() > memory_mb * 2**20:
                 return f"used more than {memory_mb} MB of memory"
+    return describe_exit(code)
+
+
+def signal_to_send(control: int) -> int:
+    """The signal that the supervisor asks for, or 0 if it has gone."""
+    with suppress(OSError):
+        return int.from_bytes(os.read(control, 1))
+    return 0
+
+
+def describe_exit(code: int) -> str:
     if code < 0:
         return f"was killed by signal {-code} ({signal.strsignal(-code)})"
     return f"exited with code {code}" if code else ""
 
 
-def _signal_pipe() -> int:
+def signal_pipe() -> int:
     """A pipe that receives the number of each signal, so that `select` can wait for signals too."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
@@ -116,7 +132,7 @@ def _end_with_descendants(program: subprocess.Popen[bytes]) -> None:
                 time.sleep(0.005)
 
 
-def _report(control: int, line: object) -> None:
+def report(control: int, line: object) -> None:
     with suppress(OSError):
         os.write(control, f"{line}\n".encode())
 
@@ -129,7 +145,7 @@ def main() -> None:
     ending = guard(command, int(control), log, int(memory_mb))
     if ending:
         log.write(f"guandan: the bot {ending}\n".encode())
-    _report(int(control), ending)
+    report(int(control), ending)
 
 
 if __name__ == "__main__":

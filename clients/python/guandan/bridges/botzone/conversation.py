@@ -14,7 +14,7 @@ from typing import Any, Final
 
 from guandan.bridges.bridging import quote_output, start_bot
 from guandan.client.seat_player import BotFault
-from guandan.supervisor import SupervisedProcess
+from guandan.supervisor.process import SupervisedProcess
 
 _KEEP_RUNNING: Final = b">>>BOTZONE_REQUEST_KEEP_RUNNING<<<"
 _MOST_OUTPUT: Final = 2**20

@@ -21,7 +21,7 @@ from guandan.client.serving import serve_seats
 from guandan.client.turn import Seating, Turn
 from guandan.engine import Action, Event
 from guandan.engine.events import DealStarted, MatchEnded
-from guandan.supervisor import SupervisedProcess
+from guandan.supervisor.process import SupervisedProcess
 
 _EXIT_SECONDS: Final = 0.5
 _FOLDER_PREFIX: Final = "njupt-seat-"

@@ -18,7 +18,7 @@ import psutil
 
 from guandan.bridges.bridging import start_bot
 from guandan.client.seat_player import BotFault
-from guandan.supervisor import SupervisedProcess
+from guandan.supervisor.process import SupervisedProcess
 
 HOST: Final = "127.0.0.1"
 PORT: Final = 23456

@@ -12,13 +12,24 @@ from guandan.bots import STRATEGIES
 from guandan.client import Client, ClientError, built_in_bot, person, remote_bot
 from guandan.engine import Rules
 from guandan.runner.checking.proxy import CuttableProxy
-from guandan.runner.checking.review import CheckResult, Review
+from guandan.runner.checking.review import LATE, CheckResult, Review
 from guandan.runner.checking.scenarios import BOT_SEAT, CUT_AFTER_MOVES, Others, Scenario, scenarios
-from guandan.runner.launcher import BotSpec, LaunchedBot, Launcher
+from guandan.runner.launcher import BadBot, BotSpec, LaunchedBot, Launcher, build_bot
+from guandan.runner.launcher.launching import last_lines
+from guandan.runner.sandbox import Limits, Sandbox
 from guandan.v1 import match_pb2
 
 _OTHER_SEATS: Final = (1, 2, 3)
 _OUTPUT_LINES: Final = 12
+_MOST_OUTPUT_LINES: Final = 400
+_LONGEST_LINE: Final = 500
+_REPORT_STARTS: Final = (
+    "Traceback (",
+    "panic: ",
+    "Exception in thread",
+    "guandan: the bot did",
+    "guandan: the bot was",
+)
 
 
 async def check_bot(
@@ -30,8 +41,13 @@ async def check_bot(
     only: str | None = None,
     move_seconds: float = 10,
     ready_seconds: float = 60,
+    sandbox: Sandbox | None = None,
+    limits: Limits | None = None,
 ) -> list[CheckResult]:
-    """`admin` holds the admin token of a `grpc://` server. The bot's folders and logs are made in `folder`."""
+    """`admin` holds the admin token of a `grpc://` server. The bot's folders and logs are made in `folder`.
+
+    A bot that has a build command is built first, and a build that fails is a failure of the check `connects`.
+    """
     clock = match_pb2.Clock(
         move_ms=round(move_seconds * 1000),
         ready_ms=round(ready_seconds * 1000),
@@ -41,8 +57,17 @@ async def check_bot(
         absence_policy=match_pb2.ABSENCE_POLICY_FORFEIT,
     )
     chosen = [each for each in scenarios(rules) if only in (None, each.name)] or scenarios(rules)[:1]
-    async with CuttableProxy(admin.server.removeprefix("grpc://")) as proxy, Launcher(admin, folder) as launcher:
-        examiner = _Examiner(spec, admin, proxy, launcher, rules, clock)
+    async with (
+        CuttableProxy(admin.server.removeprefix("grpc://")) as proxy,
+        Launcher(admin, folder, sandbox=sandbox) as launcher,
+    ):
+        examiner = _Examiner(spec, admin, proxy, launcher, rules, clock, limits)
+        if spec.build:
+            try:
+                examiner.spec = await build_bot(spec, folder / f"built-{token_hex(4)}", sandbox)
+            except BadBot as error:
+                why, _, output = str(error).partition(":\n")
+                examiner.failures["connects"] = CheckResult("connects", "failed", why, "connects", output=output)
         for scenario in chosen:
             if scenario.applies and "connects" not in examiner.failures:
                 await examiner.run(scenario)
@@ -57,6 +82,7 @@ class _Examiner:
     launcher: Launcher
     rules: Rules
     clock: match_pb2.Clock
+    limits: Limits | None
     running: tuple[str, LaunchedBot] | None = None
     """The bot's account and process, which serve one scenario after another until a failure."""
     exercised: set[str] = field(default_factory=set)
@@ -96,6 +122,10 @@ class _Examiner:
         finally:
             playing.cancel()
             crashing.cancel()
+        if review.failure is None and not review.has_started:
+            await bot.note_hang(f"was not connected and ready within {self.clock.ready_ms / 1000:g} s")
+        elif review.failure is not None and review.failure.why == LATE:
+            await bot.note_hang(f"did not answer within {self.clock.move_ms / 1000:g} s")
         if not review.has_started:
             review.fail(f"it was not connected and ready within {self.clock.ready_ms / 1000:g} s")
         elif not review.was_exercised:
@@ -111,7 +141,9 @@ class _Examiner:
     async def _launch(self) -> tuple[str, LaunchedBot]:
         created = await self.admin.create_account(f"check-{token_hex(4)}")
         through_proxy = {"GUANDAN_SERVER": self.proxy.address}
-        (bot,) = self.launcher.launch(self.spec, [created.secret], restart=False, environment=through_proxy)
+        (bot,) = self.launcher.launch(
+            self.spec, [created.secret], limits=self.limits, restart=False, environment=through_proxy
+        )
         return created.account.name, bot
 
     async def _play(self, match_id: str, tokens: Sequence[str], review: Review) -> None:
@@ -149,6 +181,7 @@ class _Examiner:
 
 
 def _last_output(bot: LaunchedBot) -> str:
-    text = bot.log.read_text(encoding="utf-8", errors="replace") if bot.log.exists() else ""
-    lines = [line[:200] for line in text.splitlines() if line != "guandan: the bot was stopped"]
-    return "\n".join(lines[-_OUTPUT_LINES:])
+    """The last lines, and more if that is needed to show the whole of a traceback with its causes."""
+    lines = [line for line in last_lines(bot.log, _MOST_OUTPUT_LINES) if line != "guandan: the bot was stopped"]
+    starts = [number for number, line in enumerate(lines) if line.startswith(_REPORT_STARTS)]
+    return "\n".join(line[:_LONGEST_LINE] for line in lines[min([*starts, max(0, len(lines) - _OUTPUT_LINES)]) :])

@@ -2,7 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
-from typing import Literal
+from typing import Final, Literal
 
 from guandan.client.errors import refusal_from_wire
 from guandan.engine import Action, Event, Match, Phase, Rules, View, format_cards
@@ -10,6 +10,8 @@ from guandan.engine.events import CardChosen, DealStarted, Played, PlayStarted
 from guandan.runner.checking.scenarios import BOT_SEAT, Scenario
 from guandan.v1 import events_pb2
 from guandan.wire import event_from_wire
+
+LATE: Final = "it did not answer in time"
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class CheckResult:
     python: str = ""
     """A `turn_at(...)` expression that rebuilds the turn."""
     output: str = ""
-    """The last lines that the bot had printed when it failed."""
+    """The last lines that the bot had printed when it failed, with the whole of any traceback."""
 
     def as_json(self, command: list[str]) -> dict[str, str]:
         """`command` is the one that ran the checks."""
@@ -75,7 +77,7 @@ class Review:
 
     def _judge(self, event: Played | CardChosen, decision: events_pb2.Decision) -> None:
         if decision.source == events_pb2.ACTION_SOURCE_TIMEOUT:
-            self.fail("it did not answer in time")
+            self.fail(LATE)
         elif decision.source != events_pb2.ACTION_SOURCE_PLAYER:
             self.fail("it gave the turn up")
         elif isinstance(event, Played) and event.missed_report:

@@ -43,6 +43,11 @@ class BotSpec:
         return "".join(self.command[3:4]).startswith(_BRIDGES)
 
     @property
+    def python_target(self) -> str | None:
+        """For a built-in or Python bot, what `guandan.client.host` is to run."""
+        return self.command[-1] if self.command[:-1] == python_module(_HOST) else None
+
+    @property
     def files(self) -> list[Path]:
         """The files that the command names, as a word or as an option's value. A folder's bot has only its folder."""
         if self.folder is not None:

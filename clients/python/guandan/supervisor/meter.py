@@ -1,0 +1,163 @@
+"""Measures what the processes in a sandbox use, and pauses them while they are over their share of the CPU."""
+
+# ruff: noqa: PTH208
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from guandan.supervisor.copying import BLOCK_BYTES
+from guandan.supervisor.plan import SCRATCH_FOLDERS, WORKING_FOLDER, SandboxPlan
+
+CHECK_SECONDS = 0.1
+
+_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+# How much of its share a program may save up, for work that it does in several threads at once.
+_SAVED_SECONDS = 1.0
+# Reading the state of every thread is costly, so it is done only for a process that has just used this much.
+_BUSY_TICKS = 2
+_MOST_CHECKS_RUNNING_WHILE_PAUSED = 30
+
+
+class Meter:
+    """Reads the sandbox's own /proc, which lists exactly its processes. Call `check` every `CHECK_SECONDS`."""
+
+    def __init__(self, first_pid: int, plan: SandboxPlan, note: Callable[[str], None]) -> None:
+        self._plan = plan
+        self._note = note
+        # They are opened before the program runs, so nothing that it does can redirect them.
+        self._proc, self.working_folder, *scratch = (
+            os.open(f"/proc/{first_pid}/root{folder}", os.O_RDONLY | os.O_DIRECTORY)
+            for folder in ("/proc", WORKING_FOLDER, *SCRATCH_FOLDERS)
+        )
+        self._folders = [self.working_folder, *scratch]
+        self._first_file_bytes = self._file_bytes()
+        self._checked = time.monotonic()
+        self._ticks: dict[str, int] = {}
+        self._cpu_credit = _SAVED_SECONDS * plan["cpu_cores"]
+        self._paused: set[str] = set()
+        self._checks_running_while_paused = 0
+
+    def check(self) -> str:
+        """The limit that the program has gone over, as in "used more than 512 MB of memory", or ""."""
+        plan, stats = self._plan, self._read_stats()
+        file_bytes = self._file_bytes() - self._first_file_bytes
+        if file_bytes > plan["disk_mb"] * 2**20:
+            return f"wrote more than {plan['disk_mb']} MB of files to its disk"
+        # The first process is the shell that waits for the program.
+        if sum(int(fields[17]) for fields in stats.values()) - 1 > plan["processes"]:
+            return f"started more than {plan['processes']} processes and threads"
+        # Once its first thread has exited, a process shows its memory and files only under another thread.
+        live = [self._live_thread(pid) if fields[0] == b"Z" else pid for pid, fields in stats.items()]
+        if self._uses_more_memory(live, plan["memory_mb"] * 2**20 - file_bytes):
+            return f"used more than {plan['memory_mb']} MB of memory"
+        if self._has_too_many_files(live):
+            return f"had more than {plan['open_files']} open files"
+        return self._share_cpu(stats)
+
+    def signal_program(self, number: int) -> None:
+        """Signal the oldest child of the first process."""
+        stats = self._read_stats()
+        children = [(int(fields[19]), int(pid)) for pid, fields in stats.items() if fields[1] == b"1"]
+        if children:
+            self._signal(str(min(children)[1]), number)
+        self._resume()
+
+    def _read_stats(self) -> dict[str, list[bytes]]:
+        """For each process, the fields of its `stat` file from its state on."""
+        found = {pid: self._stat(pid) for pid in self._list(".") if pid.isdigit()}
+        return {pid: fields for pid, fields in found.items() if fields}
+
+    def _file_bytes(self) -> int:
+        sizes = map(os.fstatvfs, self._folders)
+        return sum((of.f_blocks - of.f_bfree) * of.f_frsize + (of.f_files - of.f_ffree) * BLOCK_BYTES for of in sizes)
+
+    def _live_thread(self, pid: str) -> str:
+        return f"{pid}/task/{[pid, *self._list(f'{pid}/task')][-1]}"
+
+    def _uses_more_memory(self, pids: list[str], most_bytes: int) -> bool:
+        statuses = {pid: self._read(f"{pid}/status") for pid in pids}
+        resident = {pid: _kilobytes(status, b"RssAnon") for pid, status in statuses.items()}
+        other = sum(_kilobytes(status, b"VmPTE") + _kilobytes(status, b"VmSwap") for status in statuses.values())
+        if (sum(resident.values()) + other) * 1024 <= most_bytes:
+            return False
+        # That sum counts a page once for each forked process that shares it. This one is exact, but slow to read.
+        exact = sum(_kilobytes(self._read(f"{pid}/smaps_rollup"), b"Pss_Anon") or resident[pid] for pid in pids)
+        return (exact + other) * 1024 > most_bytes
+
+    def _has_too_many_files(self, pids: list[str]) -> bool:
+        paths = [f"{pid}/fd/{number}" for pid in pids for number in self._list(f"{pid}/fd")]
+        if len(paths) <= self._plan["open_files"]:
+            return False
+        # A file that children inherited counts once, so they are told apart by number and name.
+        files = set()
+        for path in paths:
+            with suppress(OSError):
+                files.add((path.rpartition("/")[2], os.readlink(path, dir_fd=self._proc)))
+        return len(files) > self._plan["open_files"]
+
+    def _share_cpu(self, stats: dict[str, list[bytes]]) -> str:
+        """Charge for each thread that runs or waits to run. On a busy machine, twenty then get no more than one."""
+        now, cores = time.monotonic(), self._plan["cpu_cores"]
+        elapsed, self._checked = now - self._checked, now
+        before, self._ticks = self._ticks, {pid: int(fields[11]) + int(fields[12]) for pid, fields in stats.items()}
+        used = {pid: max(0, ticks - before.get(pid, 0)) for pid, ticks in self._ticks.items()}
+        running = sum(
+            self._running_threads(pid) if used[pid] >= _BUSY_TICKS else fields[0] == b"R"
+            for pid, fields in stats.items()
+        )
+        # A thread that was told to stop may still be waiting for a core, which is not held against it.
+        wanted = 0 if self._paused else running * min(elapsed, 2 * CHECK_SECONDS)
+        charge = max(sum(used.values()) / _TICKS_PER_SECOND, wanted)
+        self._cpu_credit = min(self._cpu_credit + elapsed * cores - charge, _SAVED_SECONDS * cores)
+        if self._cpu_credit >= 0:
+            self._resume()
+            return ""
+        self._note(f"wanted more than its share of the CPU ({cores:g} of a core), so it is paused from time to time")
+        self._checks_running_while_paused += bool(self._paused and running)
+        for pid, fields in stats.items():
+            if fields[0] != b"T":
+                self._signal(pid, signal.SIGSTOP)
+                self._paused.add(pid)
+        if self._checks_running_while_paused > _MOST_CHECKS_RUNNING_WHILE_PAUSED:
+            return "kept running while it was paused for using more than its share of the CPU"
+        return ""
+
+    def _running_threads(self, pid: str) -> int:
+        return sum(self._stat(f"{pid}/task/{thread}")[:1] == [b"R"] for thread in self._list(f"{pid}/task"))
+
+    def _resume(self) -> None:
+        self._checks_running_while_paused = 0
+        while self._paused:
+            self._signal(self._paused.pop(), signal.SIGCONT)
+
+    def _signal(self, pid: str, number: int) -> None:
+        with suppress(OSError):
+            process = os.open(pid, os.O_RDONLY, dir_fd=self._proc)
+            try:
+                signal.pidfd_send_signal(process, number)
+            finally:
+                os.close(process)
+
+    def _stat(self, pid: str) -> list[bytes]:
+        return self._read(f"{pid}/stat").rpartition(b")")[2].split()
+
+    def _read(self, path: str) -> bytes:
+        """Empty if the process has gone."""
+        with suppress(OSError):
+            file = os.open(path, os.O_RDONLY, dir_fd=self._proc)
+            try:
+                return os.read(file, 8192)
+            finally:
+                os.close(file)
+        return b""
+
+    def _list(self, path: str) -> list[str]:
+        with suppress(OSError):
+            return os.listdir(f"/proc/self/fd/{self._proc}/{path}")
+        return []
+
+
+def _kilobytes(text: bytes, name: bytes) -> int:
+    return int(text.partition(b"\n" + name + b":")[2].partition(b"kB")[0] or 0)
