@@ -64,7 +64,7 @@ def test_a_roster_reads_the_same_however_it_was_saved(text):
         ("Student,Name\n0123,Ann", ["Ann"]),
         ('Student,ID,Quiz\n,,Manual Posting\n    Points Possible,,10\n"Smith, Ann",1,9', ["Smith, Ann"]),
         ('Name\nSmith, Ann\n"Li, Bo"\nStudent', ["Smith, Ann", "Li, Bo", "Student"]),
-        ("Team\nRed  Rockets\nred rockets\nRed Rock\u200bets", ["Red Rockets"]),
+        ("Team\nRed  Rockets\nred rockets\nRed Rock\u200bets\nＲｅｄ Rockets", ["Red Rockets"]),
     ],
 )
 def test_the_column_of_names_is_recognised(text, names):
@@ -129,10 +129,11 @@ def test_limits(roster_of, most, said):
 
 
 def test_a_sheet_of_links_reads_as_the_roster_that_it_came_from():
-    roster = read("Team,Phone,+/-\n=Rockets,+86 10,a;-b\n炸弹,007,'tis")
+    roster = read("Team,Phone,+/-,Token\n=Rockets,+86 10,a;-b,hat\n炸弹,007,'tis,car")
+    assert roster.columns == ["Team", "Phone", "+/-", "Token (2)"]
     first, second = (rows[0] for rows in roster.rows.values())
-    link = "https://example.edu/#/ladder/l1?token=secret"
-    sheet = write_sheet([[*roster.columns, "link", "token"], [*first, link, "secret"], [*second, None, None]])
+    link = "https://example.edu/#/ladder/l1?token=gd_entrant_x"
+    sheet = write_sheet([[*roster.columns, "link", "token"], [*first, link, "gd_entrant_x"], [*second, None, None]])
     assert "'=Rockets" in sheet
     assert read(sheet) == roster
 

@@ -38,6 +38,8 @@ _PERSON: Final = _FULL_NAME + _FIRST_NAME + _LAST_NAME + _NAME + _STUDENT
 _PRECEDENCE: Final = (
     (_TEAM,), (_GROUP,), (_FULL_NAME,), (_FIRST_NAME, _LAST_NAME), (_NAME, _LAST_NAME), (_NAME,), (_STUDENT,),
 )  # fmt: skip
+# The columns that the sheet of links adds, and what each of their cells contains.
+_OUR_COLUMNS: Final = {"link": "#/ladder/", "token": "gd_"}
 _CHINESE: Final = re.compile(r"[\u3400-\u9fff]+")
 
 # Where the list separator is a semicolon, Excel ignores our quotes and starts a cell after each semicolon or line end.
@@ -178,13 +180,12 @@ def _rows_below(header: _Row, text: str, separator: str) -> list[_Row]:
 def _kept_columns(header: _Row, rows: list[_Row]) -> dict[int, str]:
     """A heading of its own for each column that has a heading or a cell, by its position in the file."""
     used = {column for row in [header, *rows] for column, cell in enumerate(row.cells) if cell}
-    # The sheet of links adds columns with these two headings.
-    taken = {"link", "token"}
+    taken = set(_OUR_COLUMNS)
     columns: dict[int, str] = {}
     for column in sorted(used):
         heading = " ".join(_QUOTE_BEFORE_FORMULA.sub("", header.cells[column]).split()) or f"column {column + 1}"
-        cells = [cell for row in rows if (cell := row.cell(column))]
-        if heading.casefold() == "token" or (heading.casefold() == "link" and all("#/ladder/" in c for c in cells)):
+        mark = _OUR_COLUMNS.get(heading.casefold())
+        if mark and all(mark in cell for row in rows if (cell := row.cell(column))):
             continue
         if len(columns) == MOST_COLUMNS:
             raise _refusal(f"the roster has over {MOST_COLUMNS} columns: delete those that grading does not need")
@@ -228,7 +229,8 @@ def _by_entrant(header: _Row, rows: list[_Row], name_columns: list[int]) -> dict
         parts = [" ".join(row.cell(column).split()) for column in name_columns]
         # A Chinese name has the family name first, and no space.
         name = "".join(reversed(parts)) if _CHINESE.fullmatch("".join(parts)) else " ".join(parts).strip()
-        key = name_key(check_name(name, f"the name in row {row.number} of the roster")).casefold()
+        check_name(name, f"the name in row {row.number} of the roster")
+        key = name_key(unicodedata.normalize("NFKC", name)).casefold()
         if not key:
             raise _refusal(
                 f"row {row.number} of the roster has nothing under {_quoted([heading])}: fill it in or delete the row"
