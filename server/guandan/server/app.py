@@ -53,20 +53,22 @@ class Server:
     endpoints: list[Endpoint]
     expelled: asyncio.Event
     """Set when a replica finds that the others have taken its matches. It can then only stop and start afresh."""
+    own_address: str | None = None
+    """If it was asked for: a second gRPC port, on loopback and without TLS, for the command that runs this server."""
 
 
 @asynccontextmanager
-async def running_server(settings: Settings) -> AsyncIterator[Server]:
+async def running_server(settings: Settings, *, with_own_port: bool = False) -> AsyncIterator[Server]:
     """Serve until the block ends, then drain. Raises `CannotStart` for a port or database that cannot be used."""
     async with AsyncExitStack() as stack:
         try:
-            server = await _start(settings, stack)
+            server = await _start(settings, stack, with_own_port)
         except StoreFailed as error:
             raise CannotStart(f"cannot use the database: {error}") from error
         yield server
 
 
-async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
+async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool) -> Server:
     """Build the parts, then start them. The stack stops them in the opposite order to that of these lines."""
     # The ports are checked first, so that a server which cannot start changes nothing.
     check_certificates(settings)
@@ -123,6 +125,7 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
     stack.push_async_callback(http.stop)
     grpc = GrpcTransport(settings, address_of(settings.host, settings.grpc_port))
     stack.push_async_callback(grpc.stop, settings.drain_seconds / 4)
+    own_address = grpc.add_plain_loopback_port() if with_own_port else None
     stack.callback(streams.drain)
 
     # Play.
@@ -153,7 +156,7 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> Server:
         address_of(settings.host, port) for port in (grpc.port, http_listener.getsockname()[1])
     )
     structlog.get_logger().info("serving", grpc=grpc_address, http=http_address, live_matches=len(lobby.live))
-    return Server(grpc_address, http_address, admin_token, lobby, opened, endpoints, expelled)
+    return Server(grpc_address, http_address, admin_token, lobby, opened, endpoints, expelled, own_address)
 
 
 async def _open_tokens(store: TokenStore, settings: Settings) -> tuple[Tokens, str]:

@@ -4,6 +4,8 @@ import asyncio
 import os
 import signal
 import threading
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 import structlog
 
@@ -13,7 +15,12 @@ from guandan.server.ops.gc_tuning import collecting_steadily
 from guandan.server.ops.settings import Settings
 
 
-async def serve_until_signalled(settings: Settings) -> None:
+async def serve_until_signalled(
+    settings: Settings, alongside: Callable[[Server], AbstractAsyncContextManager[object]] | None = None
+) -> None:
+    """`alongside` is entered whenever the server has started, and left before it drains."""
+    # The certificate need not name an address that works from this machine, nor be one that this machine trusts.
+    with_own_port = alongside is not None and settings.tls_cert is not None
     stopping = asyncio.Event()
     # A thread, so that it fires even if the drain hangs on the disk. All that was acknowledged is safe by then.
     deadline = threading.Timer(settings.drain_seconds, os._exit, [1])
@@ -30,7 +37,10 @@ async def serve_until_signalled(settings: Settings) -> None:
     with collecting_steadily():
         while not signalled.done():
             try:
-                async with running_server(settings) as server:
+                async with (
+                    running_server(settings, with_own_port=with_own_port) as server,
+                    alongside(server) if alongside else nullcontext(),
+                ):
                     has_served, settings = True, _on_same_ports(settings, server)
                     expelled = asyncio.create_task(server.expelled.wait())
                     await asyncio.wait([signalled, expelled], return_when=asyncio.FIRST_COMPLETED)

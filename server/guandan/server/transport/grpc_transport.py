@@ -66,6 +66,10 @@ class GrpcTransport:
         except RuntimeError:
             raise CannotStart(f"cannot listen on {address} for gRPC: choose another port") from None
 
+    def add_plain_loopback_port(self) -> str:
+        """Returns its address. It must precede `start`."""
+        return f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
+
     async def start(self, gate: Gate, endpoints: Sequence[Endpoint]) -> None:
         names = sorted({endpoint.method.containing_service.full_name for endpoint in endpoints})
         for name in names:

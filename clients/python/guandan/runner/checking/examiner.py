@@ -43,6 +43,7 @@ async def check_bot(
     ready_seconds: float = 60,
     sandbox: Sandbox | None = None,
     limits: Limits | None = None,
+    stop_at_failure: bool = False,
 ) -> list[CheckResult]:
     """`admin` holds the admin token of a `grpc://` server. The bot's folders and logs are made in `folder`.
 
@@ -69,6 +70,8 @@ async def check_bot(
                 why, _, output = str(error).partition(":\n")
                 examiner.failures["connects"] = CheckResult("connects", "failed", why, "connects", output=output)
         for scenario in chosen:
+            if stop_at_failure and examiner.failures:
+                break
             if scenario.applies and "connects" not in examiner.failures:
                 await examiner.run(scenario)
     return examiner.results(chosen)

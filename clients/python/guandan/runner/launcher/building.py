@@ -41,7 +41,7 @@ async def build_bot(spec: BotSpec, target: Path, sandbox: Sandbox | None, *, sec
                     "\n".join([f"the build `{shlex.join(spec.build)}` {failure}{':' * bool(output)}", *output])
                 )
     except BaseException as error:
-        shutil.rmtree(target, ignore_errors=True)
+        await asyncio.to_thread(shutil.rmtree, target, ignore_errors=True)
         if isinstance(error, OSError):
             raise BadBot(f"the bot cannot be built: {error}") from None
         raise

@@ -87,8 +87,8 @@ def _cell(value: float | None, spec: str) -> str:
     return "-" if value is None else format(value, spec)
 
 
-def html_report(results: Results) -> str:
-    """One file that loads nothing and runs no script."""
+def html_report(results: Results, *, standings: Grid | None = None, conduct: Grid | None = None) -> str:
+    """One file that loads nothing and runs no script. `standings` and `conduct` replace the usual tables."""
     from jinja2 import Environment, StrictUndefined
 
     rated = [row for row in results.rows if row.elo is not None]
@@ -101,11 +101,11 @@ def html_report(results: Results) -> str:
         ticks=ticks,
         across=lambda elo: f"{(elo - ticks[0]) / (ticks[-1] - ticks[0]):.2%}",
         interval_of=_interval_of,
-        standings=standings_grid(results),
-        cross=cross_grid(results),
+        standings=standings or standings_grid(results),
+        cross=cross_grid(results) if results.standings.encounters else None,
         shares=results.cross_table(),
         rounds=rounds_grid(results),
-        conduct=conduct_grid(results),
+        conduct=conduct or conduct_grid(results),
     )
 
 

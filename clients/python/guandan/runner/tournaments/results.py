@@ -7,7 +7,7 @@ import json
 from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Final
+from typing import ClassVar, Final
 
 from guandan.client import Client
 from guandan.v1 import tournament_pb2 as pb
@@ -57,10 +57,12 @@ class Row:
 class Results:
     """`names` are shown in place of the entries' own names, which the server requires to be short and distinct."""
 
+    row_type: ClassVar[type[Row]] = Row
+
     def __init__(self, tournament: pb.Tournament, standings: pb.Standings, names: list[str] | None = None) -> None:
         self.tournament, self.standings, self.settings = tournament, standings, tournament.settings
         self.names = names or [entry.name for entry in tournament.entries]
-        self.rows = [_row(standing, self.names[standing.entry]) for standing in standings.rows]
+        self.rows = [row_of(standing, self.names[standing.entry]) for standing in standings.rows]
         self.failures = [row.failure for row in self.rows if row.failure]
         self.compares_nothing = bool(self.failures) and len(self.rows) - len(self.failures) < 2
         """Fewer than two bots really played, so there are no ratings and no verdict."""
@@ -85,6 +87,11 @@ class Results:
         if len(self.names) > 2:
             length = f"{self.format}, each encounter {length}"
         return f"{settings.rules.preset} rules{switches}; {length}"
+
+    @property
+    def progress(self) -> str:
+        done, planned = self.tournament.pairs_done, self.tournament.pairs_planned
+        return f"{self.state.capitalize()}, with {done} of {planned} pairs played."
 
     @property
     def conclusion(self) -> str | None:
@@ -155,7 +162,7 @@ class Results:
     def as_csv(self) -> str:
         """With a byte-order mark, without which Excel garbles Chinese names."""
         text = io.StringIO()
-        writer = csv.DictWriter(text, [field.name for field in fields(Row)])
+        writer = csv.DictWriter(text, [field.name for field in fields(self.row_type)])
         writer.writeheader()
         for row in self.rows:
             is_formula = row.bot.lstrip().startswith(_FORMULA_STARTS)
@@ -189,7 +196,7 @@ def state_of(tournament: pb.Tournament) -> str:
     return _enum_word(pb.TournamentState.Name(tournament.state), "TOURNAMENT_STATE_")
 
 
-def _row(standing: pb.Standing, name: str) -> Row:
+def row_of(standing: pb.Standing, name: str) -> Row:
     rating, tally, is_rated = standing.rating, standing.tally, standing.HasField("rating")
     return Row(
         rank=standing.rank,

@@ -41,7 +41,7 @@ def print_results(console: Console, results: Results) -> None:
     console.print(Text.assemble((results.settings.title, "bold"), f"{state}: {results.summary}"))
     for grid in grids:
         console.print(f"\n{grid.title}", style="bold")
-        console.print(_table(grid), soft_wrap=False)
+        console.print(as_table(grid), soft_wrap=False)
         if grid.note:
             console.print(grid.note, style="dim")
     if results.conclusion:
@@ -92,7 +92,7 @@ class LiveProgress:
             self._bar.update(
                 self._task, description=stage, completed=tournament.pairs_done, total=tournament.pairs_planned
             )
-            self._live.update(Group(self._bar, _table(standings_grid(results)), *map(Text, notes)))
+            self._live.update(Group(self._bar, as_table(standings_grid(results)), *map(Text, notes)))
         elif time.monotonic() - self._last_line >= self._interval:
             self._last_line = time.monotonic()
             scores = ", ".join(f"{row.bot} {row.score:.0%}" for row in results.rows[:4] if row.score is not None)
@@ -110,7 +110,7 @@ def _waiting_note(results: Results) -> str | None:
     return f"Not connected: {', '.join(names)}." if names else None
 
 
-def _table(grid: Grid) -> Table:
+def as_table(grid: Grid) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in grid.columns:
         if heading in grid.text_columns:
