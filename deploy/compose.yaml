@@ -1,9 +1,9 @@
-# The server, PostgreSQL and Prometheus on one machine: see docs/kubernetes.md.
+# The server, a runner for ladders, PostgreSQL and Prometheus on one machine: see docs/kubernetes.md.
 name: guandan
 
 services:
   guandan:
-    build:
+    build: &build
       context: ..
       dockerfile: deploy/Dockerfile
     command: [serve]
@@ -17,6 +17,7 @@ services:
     ports:
       - 127.0.0.1:50051:50051
       - 127.0.0.1:8080:8080
+    networks: [default, runners]
     depends_on:
       postgres:
         condition: service_healthy
@@ -29,6 +30,30 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
+
+  runner:
+    build: *build
+    command: [runner, --cores, "${RUNNER_CORES:-2}", --folder, /data]
+    environment:
+      GUANDAN_SERVER: guandan:50051
+      GUANDAN_TOKEN: ${RUNNER_TOKEN:-$GUANDAN_ADMIN_TOKEN}
+    networks: [runners]
+    depends_on:
+      guandan:
+        condition: service_healthy
+    init: true
+    restart: unless-stopped
+    read_only: true
+    # Volumes, because a tmpfs would keep submissions in memory and Docker forbids running programs from one.
+    volumes: [/data, /tmp]
+    cap_drop: [ALL]
+    security_opt:
+      - no-new-privileges:true
+      # Docker's own profiles forbid the namespaces and mounts that the sandbox is made of.
+      - seccomp=unconfined
+      - apparmor=unconfined
+      # The kernel mounts a new /proc for a sandbox only if no part of the container's is masked.
+      - systempaths=unconfined
 
   postgres:
     image: postgres:15
@@ -53,6 +78,11 @@ services:
       - ./chart/monitoring:/etc/prometheus/chart/monitoring:ro
       - prometheus:/prometheus
     restart: unless-stopped
+
+networks:
+  # Gives the runner no route to PostgreSQL, Prometheus or the internet.
+  runners:
+    internal: true
 
 volumes:
   postgres:

@@ -38,7 +38,7 @@ settings:
   workers: 2
 
 tls:
-  # A Secret with tls.crt and tls.key, which puts both ports on TLS. Bots and mutual TLS also need its ca.crt.
+  # A Secret with tls.crt and tls.key, which puts both ports on TLS. Bots, runners and mutual TLS need its ca.crt.
   secretName: ""
   mutual: false
 
@@ -84,7 +84,7 @@ ingress:
     tlsSecretName: ""
     annotations: {}
 
-# Even when this is off, only replicas may reach the peer port, and bot pods are isolated.
+# Even when this is off, only replicas may reach the peer port, and the pods of bots and runners are isolated.
 networkPolicy:
   enabled: false
   # Who may call the gRPC and HTTP ports: add your ingress controller and Prometheus.
@@ -105,6 +105,38 @@ monitoring:
   labels: {}
   # The ServiceMonitor's tlsConfig, for a server on TLS. By default it trusts the ca.crt of tls.secretName.
   tlsConfig: {}
+
+# Runners check and play the submissions of ladders. Their pods do not meet the restricted Pod Security level:
+# docs/kubernetes.md says what the namespace and the nodes must allow.
+runners:
+  enabled: false
+  replicas: 1
+  # How many jobs each runner does at once.
+  cores: 2
+  # By default, the server's. Name one built on it that adds compilers or libraries.
+  image: ""
+  # More arguments for `guandan runner`, such as [--runtime, /opt/torch].
+  extraArgs: []
+  token:
+    # A Secret that holds one ladder's runner token. Without one, runners have the admin token and serve every ladder.
+    secretName: ""
+    secretKey: token
+  # For mutual TLS: a Secret with tls.crt and tls.key.
+  clientCertificateSecretName: ""
+  # These replace single figures of the default, which for each core requests one CPU and 1Gi and allows 4Gi, with
+  # 512Mi more of both for the runner. A CPU limit would pause bots while their clocks run.
+  resources: {}
+  # The container runtime's own profiles forbid the namespaces and mounts that the sandbox is made of. To use a profile
+  # that you have installed on the nodes: {type: Localhost, localhostProfile: NAME}.
+  seccompProfile:
+    type: Unconfined
+  appArmorProfile:
+    type: Unconfined
+  # For nodes that enforce SELinux: a type that may mount, such as {type: container_engine_t}.
+  seLinuxOptions: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
 
 bots:
   # Each entrant gets a pod for each of its slots:

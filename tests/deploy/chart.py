@@ -14,6 +14,7 @@ CHART = DEPLOY / "chart"
 
 POSTGRES = {"postgres": {"secretName": "database"}}
 ALICE = {"image": "guandan:0.1.0", "args": ["bot", "run", "greedy"], "tokensSecretName": "alice-cup"}
+RUNNERS = {"runners": {"enabled": True}}
 EVERY_OPTION = POSTGRES | {
     "image": {"repository": "example/guandan", "tag": "1", "pullSecrets": ["pull"]},
     "settings": {"retention_days": 30},
@@ -52,8 +53,8 @@ def helm(*arguments, values=None, kubeconfig=os.devnull):
     return done
 
 
-def render(values, release="guandan"):
+def render(values, release="guandan", kubernetes="1.34.0"):
     """Each object under its "Kind/name"."""
-    text = helm("template", release, CHART, "--namespace", "cards", values=values).stdout
+    text = helm("template", release, CHART, "--namespace", "cards", "--kube-version", kubernetes, values=values).stdout
     objects = filter(None, yaml.load_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     return {f"{each['kind']}/{each['metadata']['name']}": each for each in objects}

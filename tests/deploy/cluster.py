@@ -15,6 +15,7 @@ import trustme
 from tests.deploy.chart import CHART, Refused, helm
 from tests.needs import program
 
+MERGE_PATCH = {"content-type": "application/merge-patch+json"}
 GROUPS = {
     "deployments": "apps",
     "jobs": "batch",
@@ -122,10 +123,22 @@ class Namespace:
 
     def __init__(self, cluster):
         self.cluster = cluster
-        labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
-        created = cluster.create("/api/v1/namespaces", {"metadata": {"generateName": "cards-", "labels": labels}})
-        self.name = created["metadata"]["name"]
+        self.name = cluster.create("/api/v1/namespaces", {"metadata": {"generateName": "cards-"}})["metadata"]["name"]
         cluster.create(self._path("serviceaccounts"), {"metadata": {"name": "default"}})
+        self.enforce("restricted")
+
+    def enforce(self, level):
+        labels = {f"pod-security.kubernetes.io/{mode}": level for mode in ("enforce", "warn")}
+        path, patch = f"/api/v1/namespaces/{self.name}", {"metadata": {"labels": labels}}
+        self.cluster.api.patch(path, json=patch, headers=MERGE_PATCH).raise_for_status()
+        # Admission reads labels from a cache, so a pod that only the privileged level admits shows when it has them.
+        pod = {"metadata": {"name": "trial"}, "spec": {"hostPID": True, "containers": [{"name": "a", "image": "a"}]}}
+
+        def is_in_force():
+            answer = self.cluster.api.post(self._path("pods"), json=pod, params={"dryRun": "All"})
+            return answer.is_success if level == "privileged" else f"{level}:latest" in answer.text
+
+        wait_until(is_in_force, f"the {level} level")
 
     def helm(self, *arguments, values=None):
         return helm(*arguments, "--namespace", self.name, values=values, kubeconfig=self.cluster.kubeconfig)

@@ -5,13 +5,15 @@ import tomllib
 import pytest
 import yaml
 
+from guandan.runner.sandbox import Limits
 from guandan.server import Settings
-from tests.deploy.chart import ALICE, CHART, EVERY_OPTION, POSTGRES, Refused, helm, render
+from tests.deploy.chart import ALICE, CHART, EVERY_OPTION, POSTGRES, RUNNERS, Refused, helm, render
 from tests.needs import ROOT
 
 SET_BY_THE_CHART = {"database", "admin_token", "grpc_port", "http_port", "peer_host", "peer_port"}
 SET_BY_THE_CHART |= {"tls_cert", "tls_key", "tls_client_ca"}
 BOTS = {"entrants": {"alice": ALICE}, "serverIP": "10.96.0.7"}
+ONLY_THE_EDGE = {"podSelector": {"matchLabels": {"app": "edge"}}}
 MUTUAL = {"tls": {"secretName": "certificate", "mutual": True}}
 
 
@@ -76,6 +78,8 @@ def test_the_schema_offers_every_setting_within_the_server_s_bounds():
         ({"ingress": {"grpc": {"host": "a.example"}, "http": {"host": "a.example"}}}, "must differ"),
         ({"tls": {"mutual": True}}, "needs tls.secretName"),
         (MUTUAL | {"bots": BOTS}, "clientCertificateSecretName"),
+        (MUTUAL | RUNNERS, "runners.clientCertificateSecretName"),
+        ({"runners": {"cores": 0.5}}, "cores"),
         (MUTUAL | {"monitoring": {"serviceMonitor": True}}, "monitoring.tlsConfig"),
         ({"bots": BOTS, "settings": {"open_tables": True}}, "turn settings.open_tables off"),
         ({"bots": {"entrants": {"alice": ALICE}}}, "bots.serverIP"),
@@ -146,6 +150,45 @@ def test_a_bot_holds_one_slot_s_token_and_no_other_secret(everything):
 def test_an_entrant_s_resources_are_its_own(everything):
     limits = [pod_of(job)["containers"][0]["resources"]["limits"] for job in jobs_of(everything)]
     assert [(each["cpu"], each["memory"]) for each in limits] == [("1", "1Gi")] * 4 + [(2, "1Gi")] * 2
+
+
+def test_runners_are_off_by_default_and_need_a_recent_kubernetes():
+    for values in ({}, {"runners": None}):
+        assert not [name for name in render(values, kubernetes="1.30.0") if "runners" in name]
+    with pytest.raises(Refused, match=r"runners need Kubernetes 1\.33"):
+        render(RUNNERS, kubernetes="1.32.9")
+    assert "Deployment/guandan-runners" in render(RUNNERS, kubernetes="1.33.0-eks.1")
+
+
+def test_a_runner_reaches_dns_and_the_grpc_port_and_nothing_else():
+    objects = render(POSTGRES | RUNNERS | {"networkPolicy": {"enabled": True, "clients": [ONLY_THE_EDGE]}})
+    runner, server = (labels_of(objects[f"Deployment/{name}"]) for name in ("guandan-runners", "guandan"))
+    policy = objects["NetworkPolicy/guandan-runners"]
+    assert selects(policy["spec"]["podSelector"], runner)
+    assert not selects({"matchLabels": objects["Service/guandan"]["spec"]["selector"]}, runner)
+    assert (open_ports(policy, "egress", server), open_ports(policy, "egress", {})) == ({53, 50051}, {53})
+    assert open_ports(policy, "ingress", server) == set()
+    assert open_ports(objects["NetworkPolicy/guandan"], "ingress", runner) == {50051}
+
+
+def test_a_runner_s_resources_follow_its_cores_and_a_token_of_its_own_replaces_the_admin_s():
+    def container(runners):
+        values = {"adminToken": {"secretKey": "admin"}, "runners": {"enabled": True} | runners}
+        (found,) = pod_of(render(values)["Deployment/guandan-runners"])["containers"]
+        return found | {"token": found["env"][1]["valueFrom"]["secretKeyRef"]}
+
+    plain = container({"cores": 3})
+    assert (plain["image"], plain["args"][:3]) == ("guandan:0.1.0", ["runner", "--cores", "3"])
+    assert plain["token"] == {"name": "guandan-admin", "key": "admin"}
+    assert plain["resources"]["requests"] == {"cpu": 3, "memory": "3584Mi"}
+    assert plain["resources"]["limits"] == {"memory": f"{(3 * 8 + 1) * Limits().memory_mb}Mi"}
+
+    limits, arguments = {"memory": "6Gi"}, ["--runtime", "/opt/torch"]
+    own = container(
+        {"image": "torch:1", "extraArgs": arguments, "token": {"secretName": "cup"}, "resources": {"limits": limits}}
+    )
+    assert (own["image"], own["args"][-2:], own["token"]) == ("torch:1", arguments, {"name": "cup", "key": "token"})
+    assert own["resources"] == {"requests": {"cpu": 2, "memory": "2560Mi"}, "limits": limits}
 
 
 def test_an_upgrade_leaves_the_number_of_replicas_to_the_autoscaler(everything):

@@ -9,7 +9,7 @@ import trustme
 
 from guandan.client import Client, ClientError, Tls, built_in_bot
 from guandan.v1 import tournament_pb2
-from tests.deploy.chart import ALICE, EVERY_OPTION, POSTGRES, Refused
+from tests.deploy.chart import ALICE, EVERY_OPTION, POSTGRES, RUNNERS, Refused
 from tests.deploy.cluster import Namespace, running_cluster
 from tests.deploy.node import Node, pod_address
 from tests.needs import program
@@ -56,6 +56,34 @@ def test_the_namespace_refuses_a_pod_that_is_less_confined(namespace):
     del unconfined["spec"]["template"]["spec"]["securityContext"]["seccompProfile"]
     with pytest.raises(Refused, match=r'violates PodSecurity "restricted.*seccompProfile'):
         namespace.create_pod(unconfined)
+
+
+def test_a_runner_s_pod_departs_from_the_restricted_level_only_for_its_sandbox(namespace):
+    profile = {"type": "Localhost", "localhostProfile": "bubblewrap"}
+    profiles = {"seccompProfile": profile, "appArmorProfile": profile, "seLinuxOptions": {"type": "container_engine_t"}}
+    namespace.enforce("privileged")
+    namespace.deploy({"runners": {"enabled": True} | profiles})
+    with_profiles = namespace.all("deployments")["guandan-runners"]
+    namespace.deploy(RUNNERS)
+    by_default = namespace.all("deployments")["guandan-runners"]
+
+    # An API server drops the fields of a feature that it has turned off.
+    pod = namespace.create_pod(by_default)["spec"]
+    assert (pod["hostUsers"], pod["containers"][0]["securityContext"]["procMount"]) == (False, "Unmasked")
+    on_host_users = copy.deepcopy(by_default)
+    del on_host_users["spec"]["template"]["spec"]["hostUsers"]
+    with pytest.raises(Refused, match="`hostUsers` must be false to use `Unmasked`"):
+        namespace.create_pod(on_host_users)
+
+    def violations(deployment):
+        with pytest.raises(Refused, match="violates PodSecurity") as refused:
+            namespace.create_pod(deployment)
+        return re.findall(r"(?::|\),) ([\w ]+) \(", str(refused.value))
+
+    for level in ("baseline", "restricted"):
+        namespace.enforce(level)
+        assert violations(by_default) == ["forbidden AppArmor profile", "procMount", "seccompProfile"]
+        assert violations(with_profiles) == ["procMount"]
 
 
 async def test_on_sqlite_the_token_and_a_match_survive_an_upgrade_and_a_reinstall(namespace, node):

@@ -31,6 +31,22 @@ def test_the_services_fit_together():
     assert all(Path(each["source"]).exists() for each in services["prometheus"]["volumes"] if each["type"] == "bind")
 
 
+def test_the_runner_reaches_only_the_server_and_is_not_privileged():
+    project = json.loads(resolve(SECRETS).stdout)
+    runner = project["services"].pop("runner")
+    assert runner["environment"] == {"GUANDAN_SERVER": "guandan:50051", "GUANDAN_TOKEN": SECRETS["GUANDAN_ADMIN_TOKEN"]}
+    (network,) = runner["networks"]
+    assert project["networks"][network]["internal"]
+    assert [name for name, service in project["services"].items() if network in service["networks"]] == ["guandan"]
+    assert runner["cap_drop"] == ["ALL"]
+    assert not {"privileged", "cap_add", "user"} & runner.keys()
+    assert runner["command"][-1] in [volume["target"] for volume in runner["volumes"]]
+
+    own = json.loads(resolve(SECRETS | {"RUNNER_TOKEN": "one ladder's", "RUNNER_CORES": "6"}).stdout)["services"]
+    assert own["runner"]["environment"]["GUANDAN_TOKEN"] == "one ladder's"
+    assert own["runner"]["command"][:3] == ["runner", "--cores", "6"]
+
+
 @pytest.mark.parametrize("name", SECRETS)
 def test_no_secret_has_a_default(name):
     refused = resolve(SECRETS | {name: ""})

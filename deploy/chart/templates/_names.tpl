@@ -12,6 +12,14 @@
 {{ include "guandan.name" . }}.{{ .Release.Namespace }}.svc
 {{- end -}}
 
+{{- define "guandan.address" -}}
+{{ if .Values.tls.secretName }}grpcs://{{ end }}{{ include "guandan.hostName" . }}:50051
+{{- end -}}
+
+{{- define "guandan.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end -}}
+
 {{- define "guandan.adminSecret" -}}
 {{ .Values.adminToken.secretName | default (printf "%s-admin" (include "guandan.name" .)) }}
 {{- end -}}
@@ -29,6 +37,11 @@ app.kubernetes.io/component: server
 {{- define "guandan.bots" -}}
 {{ include "guandan.release" . }}
 app.kubernetes.io/component: bot
+{{- end -}}
+
+{{- define "guandan.runners" -}}
+{{ include "guandan.release" . }}
+app.kubernetes.io/component: runner
 {{- end -}}
 
 {{- define "guandan.labels" -}}

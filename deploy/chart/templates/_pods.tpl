@@ -27,6 +27,41 @@ securityContext:
     drop: [ALL]
 {{- end -}}
 
+{{/* These three give a bot or a runner what it needs to call a server that is on TLS. */}}
+{{- define "guandan.clientTlsVariables" -}}
+{{- if .secretName -}}
+- {name: GUANDAN_TLS_CA, value: /authority/ca.crt}
+{{- end }}
+{{- if .mutual }}
+- {name: GUANDAN_TLS_CLIENT_CERT, value: /tls/tls.crt}
+- {name: GUANDAN_TLS_CLIENT_KEY, value: /tls/tls.key}
+{{- end }}
+{{- end -}}
+
+{{- define "guandan.clientTlsMounts" -}}
+{{- if .secretName -}}
+- {name: authority, mountPath: /authority, readOnly: true}
+{{- end }}
+{{- if .mutual }}
+- {name: tls, mountPath: /tls, readOnly: true}
+{{- end }}
+{{- end -}}
+
+{{- define "guandan.clientTlsVolumes" -}}
+{{- if .tls.secretName -}}
+- name: authority
+  secret:
+    secretName: {{ quote .tls.secretName }}
+    # Mounts only ca.crt, because the same Secret holds the server's private key.
+    items: [{key: ca.crt, path: ca.crt}]
+{{- end }}
+{{- if .tls.mutual }}
+- name: tls
+  secret:
+    secretName: {{ quote .certificate }}
+{{- end }}
+{{- end -}}
+
 {{/* Formats a setting for an environment variable. Helm by itself would write a million as 1e+06. */}}
 {{- define "guandan.settingText" -}}
 {{- if kindIs "slice" . }}{{ join "," . }}{{ else if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}

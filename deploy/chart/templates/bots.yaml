@@ -27,46 +27,24 @@ spec:
       resources: {{- dict "requests" $resources "limits" $resources | toYaml | nindent 8 }}
       env:
         - name: GUANDAN_SERVER
-          value: {{ if $tls.secretName }}grpcs://{{ end }}{{ $host }}:50051
+          value: {{ include "guandan.address" .root }}
         - name: GUANDAN_TOKEN
           valueFrom:
             secretKeyRef:
               name: {{ quote .entrant.tokensSecretName }}
               key: slot-{{ .slot }}
         - {name: HOME, value: /tmp}
-        {{- if $tls.secretName }}
-        - {name: GUANDAN_TLS_CA, value: /authority/ca.crt}
-        {{- end }}
-        {{- if $tls.mutual }}
-        - {name: GUANDAN_TLS_CLIENT_CERT, value: /tls/tls.crt}
-        - {name: GUANDAN_TLS_CLIENT_KEY, value: /tls/tls.key}
-        {{- end }}
+        {{- include "guandan.clientTlsVariables" $tls | nindent 8 }}
         {{- range $name, $value := .entrant.env }}
         - {name: {{ quote $name }}, value: {{ quote $value }}}
         {{- end }}
       volumeMounts:
         - {name: tmp, mountPath: /tmp}
-        {{- if $tls.secretName }}
-        - {name: authority, mountPath: /authority, readOnly: true}
-        {{- end }}
-        {{- if $tls.mutual }}
-        - {name: tls, mountPath: /tls, readOnly: true}
-        {{- end }}
+        {{- include "guandan.clientTlsMounts" $tls | nindent 8 }}
   volumes:
     - name: tmp
       emptyDir: {}
-    {{- if $tls.secretName }}
-    - name: authority
-      secret:
-        secretName: {{ quote $tls.secretName }}
-        # Mounts only ca.crt, because the same Secret holds the server's private key.
-        items: [{key: ca.crt, path: ca.crt}]
-    {{- end }}
-    {{- if $tls.mutual }}
-    - name: tls
-      secret:
-        secretName: {{ quote $bots.clientCertificateSecretName }}
-    {{- end }}
+    {{- include "guandan.clientTlsVolumes" (dict "tls" $tls "certificate" $bots.clientCertificateSecretName) | nindent 4 }}
 {{- end -}}
 
 {{- $name := include "guandan.name" . }}

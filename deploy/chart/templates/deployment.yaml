@@ -46,7 +46,7 @@ spec:
       {{- end }}
       containers:
         - name: server
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: {{ include "guandan.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [serve]
           {{- include "guandan.confinedContainer" . | nindent 10 }}

@@ -18,6 +18,8 @@ spec:
       from:
         - podSelector:
             matchLabels: {{- include "guandan.bots" . | nindent 14 }}
+        - podSelector:
+            matchLabels: {{- include "guandan.runners" . | nindent 14 }}
       {{- end }}
     {{- if $postgres }}
     - ports: [{port: 50052}]

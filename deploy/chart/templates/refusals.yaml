@@ -12,6 +12,12 @@
 {{- if and .tls.mutual .bots.entrants (not .bots.clientCertificateSecretName) }}
 {{- fail "under tls.mutual, bots need bots.clientCertificateSecretName" }}
 {{- end }}
+{{- if and .tls.mutual (.runners).enabled (not .runners.clientCertificateSecretName) }}
+{{- fail "under tls.mutual, runners need runners.clientCertificateSecretName" }}
+{{- end }}
+{{- if and (.runners).enabled (semverCompare "<1.33.0-0" $.Capabilities.KubeVersion.Version) }}
+{{- fail "runners need Kubernetes 1.33 or later, for hostUsers and procMount: upgrade, or start `guandan runner` outside the cluster" }}
+{{- end }}
 {{- if and .tls.mutual .monitoring.serviceMonitor (not .monitoring.tlsConfig) }}
 {{- fail "under tls.mutual, Prometheus needs a client certificate in monitoring.tlsConfig" }}
 {{- end }}
