@@ -29,3 +29,8 @@ def explain_write_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def printable(text: str) -> str:
+    """Blank out control characters, so that a bot's output cannot send escape sequences to the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

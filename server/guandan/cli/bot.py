@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from guandan.cli import UsageError, async_command, explain_write_errors
+from guandan.cli import UsageError, async_command, explain_write_errors, printable
 from guandan.cli.servers import ServerOption, TokenOption, own_server
 
 app = typer.Typer(help="Write, check and run a bot.", rich_markup_mode=None)
@@ -108,14 +108,9 @@ async def check(
 def _print_checks(checks: list[dict[str, str]]) -> None:
     for each in checks:
         status = "FAILED" if each["status"] == "failed" else each["status"]
-        print(_printable(f"{status:8}{each['check']}" + (f": {each['why']}" if each["why"] else "")))
+        print(printable(f"{status:8}{each['check']}" + (f": {each['why']}" if each["why"] else "")))
         for label in ("position", "output", "replay", "python"):
             for number, line in enumerate(each.get(label, "").splitlines()):
-                print(f"{'':8}{'' if number else label:10}{_printable(line)}")
+                print(f"{'':8}{'' if number else label:10}{printable(line)}")
     statuses = [each["status"] for each in checks]
     print(", ".join(f"{statuses.count(status)} {status}" for status in ("passed", "failed", "skipped")))
-
-
-def _printable(text: str) -> str:
-    """Blank out control characters, so that a bot's output cannot send escape sequences to the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

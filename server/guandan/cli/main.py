@@ -3,18 +3,18 @@
 import io
 import logging
 import os
-import resource
 import sys
 from contextlib import suppress
 from typing import Annotated, Final
 
 import typer
 
-from guandan.cli import admin, bench, bot, export, njupt, play, rules, serve, tournament
+from guandan.cli import admin, bench, bot, export, ladder, njupt, play, rules, runner, serve, tournament
 
 _OPEN_FILES: Final = 65_536
 # The errors whose message is meant for the user. They are listed by name, since importing them all would be slow.
 _USER_ERRORS: Final = (
+    ("guandan.archives", "BadArchive"),
     ("guandan.cli", "UsageError"),
     ("guandan.client", "ClientError"),
     ("guandan.engine", "InvalidSetup"),
@@ -56,6 +56,8 @@ app.command()(tournament.demo)
 app.command()(play.play)
 app.command()(tournament.match)
 app.add_typer(tournament.app, name="tournament")
+app.add_typer(ladder.app, name="ladder")
+app.command()(runner.runner)
 app.command(add_help_option=False, context_settings=serve.CONTEXT_SETTINGS)(serve.serve)
 app.command()(bench.bench)
 app.command()(rules.moves)
@@ -91,6 +93,10 @@ def main() -> None:
 
 def _allow_many_connections() -> None:
     """Each connection is an open file, and the usual soft limit is 1,024."""
+    if sys.platform == "win32":
+        return
+    import resource
+
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
     if 0 <= soft < wanted:

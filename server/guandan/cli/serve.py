@@ -10,13 +10,13 @@ from guandan.cli import UsageError
 if TYPE_CHECKING:
     from guandan.server import Settings
 
-# Typer passes every argument through, for `_read_settings` to parse.
+# Typer passes every argument through, for `read_settings` to parse.
 CONTEXT_SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 def serve(context: typer.Context) -> None:
     """Run the server."""
-    settings = _read_settings(context.args)
+    settings = read_settings(context.args)
 
     import asyncio
 
@@ -32,7 +32,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
-def _read_settings(arguments: list[str]) -> "Settings":
+def read_settings(arguments: list[str]) -> "Settings":
     from pydantic import ValidationError
 
     from guandan.server import Settings

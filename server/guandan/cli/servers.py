@@ -1,9 +1,12 @@
 """How a command gets a client: for a server that is running, or for one that it starts itself."""
 
 import inspect
+import os
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -70,3 +73,37 @@ async def own_server(
             address = server.grpc_address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
             async with connect(f"grpc://{address}", server.admin_token) as admin:
                 yield admin
+
+
+def guandan_command(*arguments: str) -> list[str]:
+    """-P keeps the files of the working folder from shadowing our imports."""
+    return [sys.executable, "-P", "-m", "guandan.cli", *arguments]
+
+
+def environment_without_settings() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("GUANDAN_")}
+
+
+@asynccontextmanager
+async def server_in_a_process(folder: Path) -> AsyncIterator["Client"]:
+    """Like `own_server`, but its work cannot hold up this process. Raises `OSError` if it does not start."""
+    import asyncio
+    import re
+    import secrets
+
+    from guandan.supervisor.process import SupervisedProcess
+
+    token, log = secrets.token_urlsafe(32), folder / "server.log"
+    command = guandan_command("serve", "--grpc-port=0", "--http-port=0", "--no-open-tables", "--workers=1")
+    log.touch()
+    environment = environment_without_settings() | {"GUANDAN_ADMIN_TOKEN": token}
+    process = await SupervisedProcess.start(command, folder, environment, log=log, log_bytes=2**20)
+    try:
+        while not (serving := re.search(r'"grpc": "([\d.:]+)"', output := log.read_text("utf-8", "replace"))):
+            if process.ended.done():
+                raise OSError(f"a temporary server did not start: {' '.join(output.splitlines()[-2:])}")
+            await asyncio.wait([process.ended], timeout=0.05)
+        async with connect(f"grpc://{serving[1]}", token) as admin:
+            yield admin
+    finally:
+        await process.kill()

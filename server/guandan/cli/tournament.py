@@ -301,13 +301,13 @@ class Outputs:
 
         try:
             if self.csv:
-                with _writing(self.csv) as file:
+                with writing(self.csv) as file:
                     file.write(results.as_csv())
             if self.html:
-                with _writing(self.html) as file:
+                with writing(self.html) as file:
                     file.write(html_report(results))
             if self.log:
-                with _writing(self.log) as file:
+                with writing(self.log) as file:
                     async for log in match_logs(client, results.tournament.id):
                         print(log, file=file)
         finally:
@@ -331,7 +331,7 @@ def _warn_of_seed(plan: "Plan") -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[TextIO]:
+def writing(path: Path) -> Iterator[TextIO]:
     """The file is opened only once all its text is in hand, so that Ctrl-C or a lost server leaves it as it was."""
     from tempfile import TemporaryFile
 

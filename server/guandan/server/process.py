@@ -18,9 +18,10 @@ from guandan.server.ops.settings import Settings
 async def serve_until_signalled(
     settings: Settings, alongside: Callable[[Server], AbstractAsyncContextManager[object]] | None = None
 ) -> None:
-    """`alongside` is entered whenever the server has started, and left before it drains."""
-    # The certificate need not name an address that works from this machine, nor be one that this machine trusts.
-    with_own_port = alongside is not None and settings.tls_cert is not None
+    """`alongside` is entered whenever the server has started, and left before it drains.
+
+    It is given a port of its own, since a certificate need not name an address that works from this machine.
+    """
     stopping = asyncio.Event()
     # A thread, so that it fires even if the drain hangs on the disk. All that was acknowledged is safe by then.
     deadline = threading.Timer(settings.drain_seconds, os._exit, [1])
@@ -38,7 +39,7 @@ async def serve_until_signalled(
         while not signalled.done():
             try:
                 async with (
-                    running_server(settings, with_own_port=with_own_port) as server,
+                    running_server(settings, with_own_port=alongside is not None) as server,
                     alongside(server) if alongside else nullcontext(),
                 ):
                     has_served, settings = True, _on_same_ports(settings, server)
