@@ -151,7 +151,7 @@ def misbehave(misdeed, socket, message):
 
 def main(misdeed=None):
     is_first, table, requests = not Path("messages").exists(), Table(), 0
-    socket = WebSocket(int(os.environ["GUANDAN_NJUPT_PORT"]))
+    socket = WebSocket(int(os.environ.get("GUANDAN_NJUPT_PORT", 23456)))
     with Path("messages").open("a", buffering=1) as log:
         print("connected", file=log)
         for message in map(json.loads, socket):

@@ -1,7 +1,7 @@
 import pytest
 
 from guandan.cli import UsageError
-from guandan.cli.tournament import Outputs
+from guandan.cli.outputs import Outputs
 from guandan.client import ClientError
 from guandan.runner.tournaments.file import TournamentFile
 from guandan.runner.tournaments.plan import make_plan

@@ -1,6 +1,9 @@
+from dataclasses import fields
+
 import pytest
 
-from guandan.runner.toml_files import Mistake
+from guandan.runner.sandbox import Limits
+from guandan.runner.toml_files import LimitsTable, Mistake
 from guandan.runner.tournaments.plan import read_plan
 from guandan.v1 import tournament_pb2 as pb
 
@@ -51,6 +54,16 @@ def test_every_kind_of_entry(read, tmp_path):
     assert plan.settings.rules.low_runs
 
 
+def test_limits_are_the_sandboxs_and_a_bots_own_memory_comes_first(read):
+    plan = read(
+        "sandbox = true\nprivate = true\nmemory_mb = 100\n[limits]\ncpu_cores = 2\n"
+        '[bots]\na = "random"\nb = { run = "random", memory_mb = 900 }'
+    )
+    assert list(map(plan.limits_of, plan.entrants)) == [Limits(memory_mb=size, cpu_cores=2) for size in (100, 900)]
+    assert plan.settings.is_private
+    assert list(LimitsTable.model_fields) == [field.name for field in fields(Limits)]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -70,6 +83,10 @@ def test_every_kind_of_entry(read, tmp_path):
         (f"{BOTS}boards = 3", "boards comes after [bots]"),
         (f'boards = 3\n{BOTS}rules = "competition"', "rules comes after [bots]"),
         ("boards = 3", "bots is missing"),
+        (f"[limits]\nprocesses = 9\n{BOTS}", "limits.processes applies only in the sandbox"),
+        (f"runtime = '/opt/go'\n{BOTS}", "runtime applies only in the sandbox"),
+        (f"[limits]\ncpu_core = 1\n{BOTS}", "unknown key 'limits.cpu_core': did you mean cpu_cores?"),
+        (f"[limits]\ndisk_mb = 1\nsandbox = true\n{BOTS}", "sandbox comes after [limits]"),
         ("boards = 3\n[bots]\na = 4", "bots.a should be a bot in quotes, or a list of two partners, not 4"),
         ('boards = 3\n[bots]\na = "exec:no-such-program x"', "bot 'a': the program no-such-program is not on PATH"),
         ('boards = 3\n[bots]\na = "gone.py"', "gone.py does not exist"),

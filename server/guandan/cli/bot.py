@@ -17,6 +17,11 @@ BotArgument = Annotated[
     str,
     typer.Argument(metavar="BOT", help="A built-in's name, a Python file, a folder, a zip, or exec:COMMAND."),
 ]
+SandboxOption = Annotated[bool, typer.Option("--sandbox", help="Run bots in the sandbox, as a ladder would.")]
+RuntimeOption = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DIR", help="With --sandbox: a virtual environment or folder that bots may read. Repeatable."),
+]
 
 
 @app.command()
@@ -53,11 +58,8 @@ async def check(
     only: Annotated[str | None, typer.Option(metavar="CHECK", help="Play just this check's match.")] = None,
     move_seconds: Annotated[float, typer.Option(help="The time for each move.")] = 10,
     ready_seconds: Annotated[float, typer.Option(help="The time to start and get ready.")] = 60,
-    sandboxed: Annotated[bool, typer.Option("--sandbox", help="Run it in the sandbox, as a ladder would.")] = False,
-    runtime: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="DIR", help="With --sandbox: a virtual environment or folder that the bot may read."),
-    ] = None,
+    sandboxed: SandboxOption = False,
+    runtime: RuntimeOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Put a bot through every kind of turn, and a dropped connection, on a server of its own."""

@@ -9,8 +9,8 @@ import typer
 
 from guandan.cli import ladder_controls, ladder_entrant, ladder_setup, printable, serve
 from guandan.cli.ladder_arguments import LadderId, word_for
+from guandan.cli.outputs import CsvOption, HtmlOption, JsonOption, Outputs, writing
 from guandan.cli.servers import calls_server
-from guandan.cli.tournament import CsvOption, HtmlOption, JsonOption, Outputs, writing
 
 if TYPE_CHECKING:
     from guandan.client import Client

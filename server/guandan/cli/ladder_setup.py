@@ -14,10 +14,10 @@ import typer
 from guandan.cli import UsageError, printable
 from guandan.cli.ladder_arguments import LadderId
 from guandan.cli.ladder_entrant import JsonOption
+from guandan.cli.outputs import Outputs
 from guandan.cli.runner import CoresOption
 from guandan.cli.serve import read_settings
 from guandan.cli.servers import calls_server, connect, environment_without_settings, guandan_command
-from guandan.cli.tournament import Outputs
 
 if TYPE_CHECKING:
     from guandan.client import Client, Ladders

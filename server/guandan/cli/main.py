@@ -9,7 +9,7 @@ from typing import Annotated, Final
 
 import typer
 
-from guandan.cli import admin, bench, bot, export, ladder, njupt, play, rules, runner, serve, tournament
+from guandan.cli import admin, bench, bot, export, ladder, match, njupt, play, rules, runner, serve, tournament
 
 _OPEN_FILES: Final = 65_536
 # The errors whose message is meant for the user. They are listed by name, since importing them all would be slow.
@@ -52,9 +52,9 @@ def _options(
     pass
 
 
-app.command()(tournament.demo)
+app.command()(match.demo)
 app.command()(play.play)
-app.command()(tournament.match)
+app.command()(match.match)
 app.add_typer(tournament.app, name="tournament")
 app.add_typer(ladder.app, name="ladder")
 app.command()(runner.runner)

@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -16,6 +16,7 @@ from typing import Final, Self, TypeAlias
 
 from guandan.client.bot_files import BadBot
 from guandan.client.client import Client, connection_of
+from guandan.client.errors import ClientError
 from guandan.client.retries import Backoff
 from guandan.client.serving import split_tokens
 from guandan.client.stream import is_finished, report_fault
@@ -135,6 +136,8 @@ class Launcher:
         self._log_bytes = log_bytes
         self._names: set[str] = set()
         self._tasks: dict[LaunchedBot, asyncio.Task[None]] = {}
+        self._copies: dict[LaunchedBot, asyncio.Task[int]] = {}
+        self._runs: dict[LaunchedBot, Callable[[], Coroutine[None, None, None]]] = {}
         if sandbox is not None:
             sandbox.check_hidden(self._folder)
 
@@ -143,6 +146,7 @@ class Launcher:
 
     async def __aexit__(self, *_: object) -> None:
         await self.stop()
+        await asyncio.gather(*self._copies.values(), return_exceptions=True)
 
     def launch(
         self,
@@ -179,9 +183,16 @@ class Launcher:
         bots = []
         for own in [tokens] if spec.is_built_in and spec.folder is None else [[token] for token in tokens]:
             bot = LaunchedBot(spec, self._new_folder(name, spec))
-            self._tasks[bot] = asyncio.create_task(self._keep_running(bot, own, limits, variables, restart))
+            self._runs[bot] = partial(self._keep_running, bot, own, limits, variables, restart)
             bots.append(bot)
+        self.start_again(bots)
         return bots
+
+    def start_again(self, bots: Iterable[LaunchedBot]) -> None:
+        """Start those of these bots that are not running, with the logs and folders that they had."""
+        for bot in bots:
+            if bot not in self._tasks or self._tasks[bot].done():
+                self._tasks[bot] = asyncio.create_task(self._runs[bot]())
 
     async def wait(self, bots: Iterable[LaunchedBot] | None = None, *, timeout: float | None = None) -> bool:
         """Wait for these bots, by default all, to end with no restart to come. False if the time ran out first."""
@@ -223,7 +234,11 @@ class Launcher:
         spec, sandbox = bot.spec, self._sandbox
         if sandbox is None:
             if spec.folder is not None:
-                await asyncio.to_thread(copy_folder, str(spec.folder), str(bot.folder), leave_out=str(self._folder))
+                if bot not in self._copies:
+                    copy = partial(copy_folder, str(spec.folder), str(bot.folder), leave_out=str(self._folder))
+                    self._copies[bot] = asyncio.create_task(asyncio.to_thread(copy))
+                # A bot may be stopped and started again while its files are being copied.
+                await asyncio.shield(self._copies[bot])
             environment = inherited_environment() | variables | {"GUANDAN_TOKEN": ",".join(tokens)}
             start = partial(SupervisedProcess.start, spec.command, bot.folder, environment)
             yield partial(start, log=bot.log, log_bytes=limits.output_kb * 1024, memory_mb=limits.memory_mb)
@@ -257,9 +272,20 @@ class Launcher:
                 await _record_crash(bot, clients, crash or "exited while it still had seats to play")
                 if not restart:
                     return
+                if all(await asyncio.gather(*map(_is_refused, clients))):
+                    bot.note("is not started again, because its token is no longer valid")
+                    return
                 if monotonic() > started + _STEADY_SECONDS:
                     backoff.reset()
                 await backoff.wait()
+
+
+async def _is_refused(client: Client) -> bool:
+    try:
+        await anext(client.list_matches(page_size=1), None)
+    except ClientError as error:
+        return error.reason == "BAD_TOKEN"
+    return False
 
 
 async def _record_crash(bot: LaunchedBot, clients: list[Client], crash: str) -> None:

@@ -20,7 +20,7 @@ _HOST: Final = "guandan.client.host"
 _BRIDGES: Final = "guandan.bridges."
 _COMMAND_PREFIXES: Final = ("exec:", "njupt:", "botzone:")
 _ARCHIVE: Final = re.compile(r".*\.(zip|rar|7z|tar|gz|tgz|bz2|xz)", re.IGNORECASE | re.DOTALL)
-_PYTHON_COMMAND: Final = re.compile(r"python[\d.]* .+")
+_PYTHON_PROGRAM: Final = re.compile(r"python[\d.]*")
 _PYTHON_FILE: Final = re.compile(r"(?P<path>.+\.py)(?::(?P<name>\w+))?", re.DOTALL)
 _SCRIPT: Final = re.compile(r"[^\s=]+\.(py|js|mjs|cjs|ts|jar|sh|rb|go|lua|pl|php)")
 
@@ -114,7 +114,7 @@ def bot_in_folder(folder: Path) -> BotSpec:
         scripts = [word for word in words[1:] if _SCRIPT.fullmatch(word) and not word.startswith("-")]
         checked = bot_folders.checked_command(folder, words, scripts, is_built=bool(build))
         command = _through_bridge(run, ("--copy-folder", *checked) if run.startswith("njupt:") else checked)
-    elif _PYTHON_COMMAND.fullmatch(run):
+    elif _PYTHON_PROGRAM.fullmatch(run.split()[0]):
         raise BadBot(f"bot.toml: {run!r} is a command, so put exec:, njupt: or botzone: before it")
     elif found := _PYTHON_FILE.fullmatch(run):
         target = bot_folders.named_python_bot(folder, found["path"], found["name"], is_built=bool(build))
@@ -182,6 +182,9 @@ def _under(base: Path, word: str) -> Path:
 
 
 def _program(word: str, base: Path, sandboxed: bool) -> str:
+    # The sandbox's own PATH has the Python of its runtime first.
+    if sandboxed and _PYTHON_PROGRAM.fullmatch(word):
+        return word
     if os.sep not in word and (found := shutil.which(word)):
         return str(Path(found).absolute())
     # A symbolic link is not resolved, because a virtual environment's Python works only through its link.

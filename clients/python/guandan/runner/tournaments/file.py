@@ -7,7 +7,7 @@ from typing import Annotated, Final, Literal
 from pydantic import BeforeValidator, Field
 from pydantic_core import ErrorDetails
 
-from guandan.runner.toml_files import ClockTable, Mistake, TomlTable, as_keyword
+from guandan.runner.toml_files import ClockTable, LimitsTable, Mistake, TomlTable, as_keyword
 
 # TOML requires quotes round a key such as 张三. Few people expect that, so the quotes are added before parsing.
 _UNQUOTED_NAME: Final = re.compile(r"(^\s*(?:\[?bots\.)?)([\w-]+)(?=\s*[=\]])")
@@ -51,6 +51,11 @@ class TournamentFile(TomlTable):
     concurrency: int | None = Field(default=None, ge=1, le=1000)
     memory_mb: int | None = Field(default=None, ge=16, le=2**24)
     seed: int | None = Field(default=None, ge=-(2**63), lt=2**63)
+    max_needed_entries: int | None = Field(default=None, ge=2, le=1000)
+    private: bool = False
+    sandbox: bool = False
+    runtime: Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = Field([])
+    limits: LimitsTable = LimitsTable()
     clock: ClockTable = ClockTable()
     sprt: SprtTable | None = None
     bots: dict[str, Annotated[BotTable, BeforeValidator(lambda bot: bot if isinstance(bot, dict) else {"run": bot})]]

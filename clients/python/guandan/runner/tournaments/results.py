@@ -55,13 +55,15 @@ class Row:
 
 
 class Results:
-    """`names` are shown in place of the entries' own names, which the server requires to be short and distinct."""
+    """`names` are shown in place of the first entries' names, which the server requires to be short and distinct."""
 
     row_type: ClassVar[type[Row]] = Row
 
     def __init__(self, tournament: pb.Tournament, standings: pb.Standings, names: list[str] | None = None) -> None:
         self.tournament, self.standings, self.settings = tournament, standings, tournament.settings
-        self.names = names or [entry.name for entry in tournament.entries]
+        self.names = [*(names or ()), *(entry.name for entry in tournament.entries[len(names or ()) :])]
+        self.left_out: list[tuple[str, str]] = []
+        """Each broken bot that was never entered, and why."""
         self.rows = [row_of(standing, self.names[standing.entry]) for standing in standings.rows]
         self.failures = [row.failure for row in self.rows if row.failure]
         self.compares_nothing = bool(self.failures) and len(self.rows) - len(self.failures) < 2
@@ -149,6 +151,7 @@ class Results:
             "standings": [asdict(row) for row in self.rows],
             "encounters": [self._encounter_as_json(encounter) for encounter in self.standings.encounters],
             "failed": [row.bot for row in self.rows if row.failure],
+            "left_out": [{"bot": bot, "why": why} for bot, why in self.left_out],
         }
         if self.standings.HasField("sprt"):
             verdict = pb.VERDICT_UNDECIDED if self.compares_nothing else status.verdict

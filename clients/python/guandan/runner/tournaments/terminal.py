@@ -44,6 +44,8 @@ def print_results(console: Console, results: Results) -> None:
         console.print(as_table(grid), soft_wrap=False)
         if grid.note:
             console.print(grid.note, style="dim")
+    if results.left_out:
+        console.print(f"\nLeft out: {', '.join(bot for bot, _ in results.left_out)}.")
     if results.conclusion:
         console.print(f"\n{results.conclusion}")
 
@@ -106,7 +108,8 @@ def _waiting_note(results: Results) -> str | None:
     if results.tournament.waiting_for:
         return results.tournament.waiting_for
     entries = zip(results.names, results.tournament.entries, strict=True)
-    names = [name for name, entry in entries if not entry.strategy and entry.connected_slots < 4]
+    awaited = [(name, entry) for name, entry in entries if not entry.strategy and entry.is_needed == entry.on_demand]
+    names = [name for name, entry in awaited if entry.connected_slots < 4]
     return f"Not connected: {', '.join(names)}." if names else None
 
 
