@@ -31,7 +31,7 @@ def bot(tmp_path):
         ({"base.py": BOT, "best.py": "import base\nclass Best(base.Mine): pass"}, "best.py:Best"),
         ({"bot/core.py": BOT, "main.py": "from bot.core import Mine\nclass Best(Mine): pass"}, "main.py:Best"),
         ({"a.py": BOT, "b.py": BOT, "bot.toml": 'run = "b.py"'}, "b.py:Mine"),
-        ({"src/a.py": BOT, "Bot.toml.txt": "\ufeffrun = '.\\src\\a.py'\r\n"}, "src/a.py:Mine"),
+        ({"src/a.py": BOT, "Bot.toml.txt": "\ufeffrun =\xa0'.\\src\\a.py'\r\n"}, "src/a.py:Mine"),
         ({"a.py": BOT, "bot.toml": 'build = "make"'}, "a.py:Mine"),
         ({"bot.toml": 'run = "made.py"\nbuild = "make"'}, "made.py"),
         ({"bot.toml": 'run = "greedy"'}, "greedy"),

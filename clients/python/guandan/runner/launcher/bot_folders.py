@@ -30,6 +30,11 @@ class BotToml(TomlTable):
     run: str | None = None
     build: str | None = None
 
+    @classmethod
+    def mend_line(cls, line: str) -> str:
+        """A command that was copied from a web page often has no-break spaces."""
+        return line.replace("\xa0", " ")
+
 
 def innermost(folder: Path) -> Path:
     """The folder itself, or the one inside it if that is all that it holds, as after unzipping."""

@@ -144,6 +144,8 @@ def _handed_in(text: str, path: Path, sandboxed: bool) -> BotSpec:
         raise BadBot(f"the file {path} does not exist") from None
     except OSError as error:
         raise BadBot(f"cannot unpack {path}: {error.strerror}") from None
+    except UnicodeEncodeError:
+        raise BadBot(f"{text}: this locale cannot spell the names of its files: set LC_ALL=C.UTF-8") from None
     except (BadArchive, BadBot) as error:
         raise BadBot(f"{text}: {error}") from None
     if not (sandboxed or "/" in spec.command[0] or shutil.which(spec.command[0])):
