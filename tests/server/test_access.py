@@ -40,6 +40,8 @@ ALLOWED_IN_A_TOURNAMENT = {
     "CreateTournament": {"admin", "creator", "stranger"},
     "DeleteTournament": {"admin"},
     **dict.fromkeys([f"{verb}Tournament" for verb in ("Enter", "Start", "Pause", "Resume", "Cancel")], HOSTS),
+    **dict.fromkeys(["SetEntryState", "ReplayPair", "ReplaceTournamentToken", "RevokeTournamentToken"], HOSTS),
+    **dict.fromkeys(["ListTournamentTokens", "ListTournamentActions"], HOSTS),
     **dict.fromkeys(
         ["GetTournament", "ListTournaments", "GetStandings", "ListPairs", "WatchTournament"],
         frozenset({"nobody", "admin", "creator", "stranger", "host", "slot", "other host"}),
@@ -89,10 +91,14 @@ async def test_who_may_call_what(server, client, admin):
 
 
 @pytest.mark.parametrize("settings", [{"open_tables": False}])
-async def test_who_may_call_what_in_a_tournament(server, client, admin):
+@pytest.mark.parametrize("is_private", [False, True])
+async def test_who_may_call_what_in_a_tournament(server, client, admin, is_private):
     creator, stranger = [admin.with_token((await admin.create_account(name)).secret) for name in "ab"]
     methods = {endpoint.method.name: endpoint.method for endpoint in server.endpoints}
-    settings, entries = tournament_pb2.TournamentSettings(boards=1), [tournament_pb2.Entry(name="a")]
+    settings, entries = (
+        tournament_pb2.TournamentSettings(boards=1, is_private=is_private),
+        [tournament_pb2.Entry(name="a")],
+    )
     other = await stranger.create_tournament(settings)
     for name, allowed in ALLOWED_IN_A_TOURNAMENT.items():
         own = await creator.create_tournament(settings, entries)
@@ -104,9 +110,17 @@ async def test_who_may_call_what_in_a_tournament(server, client, admin):
         request = message_factory.GetMessageClass(methods[name].input_type)()
         if hasattr(request, "tournament_id"):
             request.tournament_id = own.tournament.id
-        if hasattr(request, "entry"):
+        if name == "EnterTournament":
             request.entry.name = "b"
-        outcomes = {who: await first_outcome(caller, methods[name], request) for who, caller in callers.items()}
+        outcomes = {}
+        for who, caller in callers.items():
+            if name == "RevokeTournamentToken":
+                await creator.replace_tournament_token(own.tournament.id, accounts.ROLE_SLOT, slot=3)
+                request.token_id = (await creator.list_tournament_tokens(own.tournament.id))[-1].token.id
+            outcomes[who] = await first_outcome(caller, methods[name], request)
+        if is_private and name not in ("CreateTournament", "ListTournaments"):
+            allowed = allowed - {"nobody", "stranger", "other host"}
+            assert name == "DeleteTournament" or outcomes["stranger"] == outcomes["other host"] == "NOT_FOUND", name
         assert {who for who, reason in outcomes.items() if reason not in DENIALS} == allowed, name
 
 

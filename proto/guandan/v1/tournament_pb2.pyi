@@ -83,6 +83,32 @@ FORMAT_KNOCKOUT: Format.ValueType  # 4
 """The loser of an encounter is out."""
 Global___Format: _TypeAlias = Format  # noqa: Y015
 
+class _EntryState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _EntryStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EntryState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ENTRY_STATE_UNSPECIFIED: _EntryState.ValueType  # 0
+    ENTRY_STATE_ENTERED: _EntryState.ValueType  # 1
+    """It plays."""
+    ENTRY_STATE_WITHDRAWN: _EntryState.ValueType  # 2
+    """It forfeits the pairs that it has not finished, and is drawn in no later round. Its results stand."""
+    ENTRY_STATE_DISQUALIFIED: _EntryState.ValueType  # 3
+    """It is withdrawn, its results count for nobody, and it takes no place."""
+
+class EntryState(_EntryState, metaclass=_EntryStateEnumTypeWrapper):
+    """What the host has decided about an entry. docs/competitions.md says what each means in each format."""
+
+ENTRY_STATE_UNSPECIFIED: EntryState.ValueType  # 0
+ENTRY_STATE_ENTERED: EntryState.ValueType  # 1
+"""It plays."""
+ENTRY_STATE_WITHDRAWN: EntryState.ValueType  # 2
+"""It forfeits the pairs that it has not finished, and is drawn in no later round. Its results stand."""
+ENTRY_STATE_DISQUALIFIED: EntryState.ValueType  # 3
+"""It is withdrawn, its results count for nobody, and it takes no place."""
+Global___EntryState: _TypeAlias = EntryState  # noqa: Y015
+
 class _Verdict:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -116,7 +142,7 @@ class _PairStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PairState.V
     PAIR_STATE_COMPLETE: _PairState.ValueType  # 3
     """Its matches are open to all, with every hand."""
     PAIR_STATE_VOID: _PairState.ValueType  # 4
-    """It does not count: a table was aborted, or the tournament ended first."""
+    """It does not count: a table was aborted, the tournament ended first, it was replayed, or an entry is disqualified."""
 
 class PairState(_PairState, metaclass=_PairStateEnumTypeWrapper):
     """Scheduled, then playing, then complete or void."""
@@ -128,7 +154,7 @@ PAIR_STATE_PLAYING: PairState.ValueType  # 2
 PAIR_STATE_COMPLETE: PairState.ValueType  # 3
 """Its matches are open to all, with every hand."""
 PAIR_STATE_VOID: PairState.ValueType  # 4
-"""It does not count: a table was aborted, or the tournament ended first."""
+"""It does not count: a table was aborted, the tournament ended first, it was replayed, or an entry is disqualified."""
 Global___PairState: _TypeAlias = PairState  # noqa: Y015
 
 @_typing.final
@@ -436,8 +462,9 @@ class Standing(_message.Message):
     FORFEITS_FIELD_NUMBER: _builtins.int
     ABSENCES_FIELD_NUMBER: _builtins.int
     WITHDRAWN_FIELD_NUMBER: _builtins.int
+    DISQUALIFIED_FIELD_NUMBER: _builtins.int
     rank: _builtins.int
-    """Counted from 1. Entries that nothing separates share a rank."""
+    """Counted from 1. Entries that nothing separates share a rank. 0 for a disqualified entry, whose row comes last."""
     entry: _builtins.int
     """The entry."""
     name: _builtins.str
@@ -461,7 +488,9 @@ class Standing(_message.Message):
     absences: _builtins.int
     """Those of them that it forfeited before the cards were dealt."""
     withdrawn: _builtins.bool
-    """It reached `max_forfeits`, and forfeits its remaining pairs."""
+    """It plays no more, and forfeits its remaining pairs: it reached `max_forfeits`, or the host took it out."""
+    disqualified: _builtins.bool
+    """It is withdrawn, and all its pairs are void."""
     @_builtins.property
     def rating(self) -> Global___Rating:
         """Unset until it has a rated pair."""
@@ -488,10 +517,11 @@ class Standing(_message.Message):
         forfeits: _builtins.int = ...,
         absences: _builtins.int = ...,
         withdrawn: _builtins.bool = ...,
+        disqualified: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["rating", b"rating", "tally", b"tally"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absences", b"absences", "deals", b"deals", "entry", b"entry", "first_outs", b"first_outs", "forfeits", b"forfeits", "matches_won", b"matches_won", "name", b"name", "net_levels", b"net_levels", "pairs", b"pairs", "points", b"points", "rank", b"rank", "rating", b"rating", "score", b"score", "tally", b"tally", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absences", b"absences", "deals", b"deals", "disqualified", b"disqualified", "entry", b"entry", "first_outs", b"first_outs", "forfeits", b"forfeits", "matches_won", b"matches_won", "name", b"name", "net_levels", b"net_levels", "pairs", b"pairs", "points", b"points", "rank", b"rank", "rating", b"rating", "score", b"score", "tally", b"tally", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -627,6 +657,8 @@ class Pair(_message.Message):
     FORFEITED_ENTRIES_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
     TIE_BREAK_FIELD_NUMBER: _builtins.int
+    REPLAYS_FIELD_NUMBER: _builtins.int
+    REPLAYED_AS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Its place in the schedule, counted from 1."""
     round: _builtins.int
@@ -637,6 +669,10 @@ class Pair(_message.Message):
     """Once complete: a board's level."""
     tie_break: _builtins.bool
     """It was added to a knockout encounter that was tied."""
+    replays: _builtins.int
+    """The number of the void pair that this one replaces, or 0."""
+    replayed_as: _builtins.int
+    """The number of the pair that replaces this one, or 0."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Two entries. The first is team 0 at the first table and team 1 at the second."""
@@ -672,10 +708,12 @@ class Pair(_message.Message):
         forfeited_entries: _abc.Iterable[_builtins.int] | None = ...,
         level: _cards_pb2.Rank.ValueType = ...,
         tie_break: _builtins.bool = ...,
+        replays: _builtins.int = ...,
+        replayed_as: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "forfeited_entries", b"forfeited_entries", "level", b"level", "match_ids", b"match_ids", "net_levels", b"net_levels", "number", b"number", "round", b"round", "scores", b"scores", "state", b"state", "tie_break", b"tie_break"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "forfeited_entries", b"forfeited_entries", "level", b"level", "match_ids", b"match_ids", "net_levels", b"net_levels", "number", b"number", "replayed_as", b"replayed_as", "replays", b"replays", "round", b"round", "scores", b"scores", "state", b"state", "tie_break", b"tie_break"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

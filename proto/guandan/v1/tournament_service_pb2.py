@@ -13,67 +13,93 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from guandan.v1 import account_service_pb2 as guandan_dot_v1_dot_account__service__pb2
+from guandan.v1 import organiser_pb2 as guandan_dot_v1_dot_organiser__pb2
 from guandan.v1 import stream_pb2 as guandan_dot_v1_dot_stream__pb2
 from guandan.v1 import tournament_pb2 as guandan_dot_v1_dot_tournament__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#guandan/v1/tournament_service.proto\x12\nguandan.v1\x1a\x17guandan/v1/stream.proto\x1a\x1bguandan/v1/tournament.proto\"\"\n\x0b\x45ntryTokens\x12\x13\n\x0bslot_tokens\x18\x01 \x03(\t\"\xae\x01\n\x17\x43reateTournamentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x30\n\x08settings\x18\x02 \x01(\x0b\x32\x1e.guandan.v1.TournamentSettings\x12\"\n\x07\x65ntries\x18\x03 \x03(\x0b\x32\x11.guandan.v1.Entry\x12\x11\n\x04seed\x18\x04 \x01(\x03H\x00\x88\x01\x01\x12\r\n\x05start\x18\x05 \x01(\x08\x42\x07\n\x05_seed\"\x89\x01\n\x18\x43reateTournamentResponse\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\x12\x12\n\nhost_token\x18\x02 \x01(\t\x12-\n\x0c\x65ntry_tokens\x18\x03 \x03(\x0b\x32\x17.guandan.v1.EntryTokens\"e\n\x16\x45nterTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\x12 \n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x11.guandan.v1.Entry\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"Q\n\x17\x45nterTournamentResponse\x12\r\n\x05\x65ntry\x18\x01 \x01(\x05\x12\'\n\x06tokens\x18\x02 \x01(\x0b\x32\x17.guandan.v1.EntryTokens\"/\n\x16StartTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x19\n\x17StartTournamentResponse\"/\n\x16PauseTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x19\n\x17PauseTournamentResponse\"0\n\x17ResumeTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x1a\n\x18ResumeTournamentResponse\"0\n\x17\x43\x61ncelTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x1a\n\x18\x43\x61ncelTournamentResponse\"0\n\x17\x44\x65leteTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x1a\n\x18\x44\x65leteTournamentResponse\"-\n\x14GetTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"C\n\x15GetTournamentResponse\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\"?\n\x16ListTournamentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"_\n\x17ListTournamentsResponse\x12+\n\x0btournaments\x18\x01 \x03(\x0b\x32\x16.guandan.v1.Tournament\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\",\n\x13GetStandingsRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"l\n\x14GetStandingsResponse\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\x12(\n\tstandings\x18\x02 \x01(\x0b\x32\x15.guandan.v1.Standings\"a\n\x10ListPairsRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x02 \x03(\x05\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"M\n\x11ListPairsResponse\x12\x1f\n\x05pairs\x18\x01 \x03(\x0b\x32\x10.guandan.v1.Pair\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"/\n\x16WatchTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x93\x01\n\x17WatchTournamentResponse\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\x12(\n\tstandings\x18\x02 \x01(\x0b\x32\x15.guandan.v1.Standings\x12\"\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x15.guandan.v1.StreamEnd2\xd0\x08\n\x11TournamentService\x12]\n\x10\x43reateTournament\x12#.guandan.v1.CreateTournamentRequest\x1a$.guandan.v1.CreateTournamentResponse\x12Z\n\x0f\x45nterTournament\x12\".guandan.v1.EnterTournamentRequest\x1a#.guandan.v1.EnterTournamentResponse\x12Z\n\x0fStartTournament\x12\".guandan.v1.StartTournamentRequest\x1a#.guandan.v1.StartTournamentResponse\x12Z\n\x0fPauseTournament\x12\".guandan.v1.PauseTournamentRequest\x1a#.guandan.v1.PauseTournamentResponse\x12]\n\x10ResumeTournament\x12#.guandan.v1.ResumeTournamentRequest\x1a$.guandan.v1.ResumeTournamentResponse\x12]\n\x10\x43\x61ncelTournament\x12#.guandan.v1.CancelTournamentRequest\x1a$.guandan.v1.CancelTournamentResponse\x12]\n\x10\x44\x65leteTournament\x12#.guandan.v1.DeleteTournamentRequest\x1a$.guandan.v1.DeleteTournamentResponse\x12T\n\rGetTournament\x12 .guandan.v1.GetTournamentRequest\x1a!.guandan.v1.GetTournamentResponse\x12Z\n\x0fListTournaments\x12\".guandan.v1.ListTournamentsRequest\x1a#.guandan.v1.ListTournamentsResponse\x12Q\n\x0cGetStandings\x12\x1f.guandan.v1.GetStandingsRequest\x1a .guandan.v1.GetStandingsResponse\x12H\n\tListPairs\x12\x1c.guandan.v1.ListPairsRequest\x1a\x1d.guandan.v1.ListPairsResponse\x12\\\n\x0fWatchTournament\x12\".guandan.v1.WatchTournamentRequest\x1a#.guandan.v1.WatchTournamentResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#guandan/v1/tournament_service.proto\x12\nguandan.v1\x1a guandan/v1/account_service.proto\x1a\x1aguandan/v1/organiser.proto\x1a\x17guandan/v1/stream.proto\x1a\x1bguandan/v1/tournament.proto\"\"\n\x0b\x45ntryTokens\x12\x13\n\x0bslot_tokens\x18\x01 \x03(\t\"\xae\x01\n\x17\x43reateTournamentRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x30\n\x08settings\x18\x02 \x01(\x0b\x32\x1e.guandan.v1.TournamentSettings\x12\"\n\x07\x65ntries\x18\x03 \x03(\x0b\x32\x11.guandan.v1.Entry\x12\x11\n\x04seed\x18\x04 \x01(\x03H\x00\x88\x01\x01\x12\r\n\x05start\x18\x05 \x01(\x08\x42\x07\n\x05_seed\"\x89\x01\n\x18\x43reateTournamentResponse\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\x12\x12\n\nhost_token\x18\x02 \x01(\t\x12-\n\x0c\x65ntry_tokens\x18\x03 \x03(\x0b\x32\x17.guandan.v1.EntryTokens\"\x83\x01\n\x16\x45nterTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\x12 \n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x11.guandan.v1.Entry\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04late\x18\x04 \x01(\x08\x12\x0e\n\x06reason\x18\x05 \x01(\t\"Q\n\x17\x45nterTournamentResponse\x12\r\n\x05\x65ntry\x18\x01 \x01(\x05\x12\'\n\x06tokens\x18\x02 \x01(\x0b\x32\x17.guandan.v1.EntryTokens\"/\n\x16StartTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x19\n\x17StartTournamentResponse\"/\n\x16PauseTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x19\n\x17PauseTournamentResponse\"0\n\x17ResumeTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x1a\n\x18ResumeTournamentResponse\"0\n\x17\x43\x61ncelTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x1a\n\x18\x43\x61ncelTournamentResponse\"0\n\x17\x44\x65leteTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x1a\n\x18\x44\x65leteTournamentResponse\"-\n\x14GetTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"C\n\x15GetTournamentResponse\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\"?\n\x16ListTournamentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"_\n\x17ListTournamentsResponse\x12+\n\x0btournaments\x18\x01 \x03(\x0b\x32\x16.guandan.v1.Tournament\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\",\n\x13GetStandingsRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"l\n\x14GetStandingsResponse\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\x12(\n\tstandings\x18\x02 \x01(\x0b\x32\x15.guandan.v1.Standings\"a\n\x10ListPairsRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x02 \x03(\x05\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"M\n\x11ListPairsResponse\x12\x1f\n\x05pairs\x18\x01 \x03(\x0b\x32\x10.guandan.v1.Pair\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"/\n\x16WatchTournamentRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"\x93\x01\n\x17WatchTournamentResponse\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\x12(\n\tstandings\x18\x02 \x01(\x0b\x32\x15.guandan.v1.Standings\x12\"\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x15.guandan.v1.StreamEnd\"s\n\x14SetEntryStateRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\x12\r\n\x05\x65ntry\x18\x02 \x01(\x05\x12%\n\x05state\x18\x03 \x01(\x0e\x32\x16.guandan.v1.EntryState\x12\x0e\n\x06reason\x18\x04 \x01(\t\"\x17\n\x15SetEntryStateResponse\"H\n\x11ReplayPairRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\x12\x0c\n\x04pair\x18\x02 \x01(\x05\x12\x0e\n\x06reason\x18\x03 \x01(\t\")\n\x12ReplayPairResponse\x12\x13\n\x0breplayed_as\x18\x01 \x01(\x05\"\xa5\x01\n\x1dReplaceTournamentTokenRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\x12\x1e\n\x04role\x18\x02 \x01(\x0e\x32\x10.guandan.v1.Role\x12\r\n\x05\x65ntry\x18\x03 \x01(\x05\x12\x11\n\x04slot\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\tB\x07\n\x05_slot\"0\n\x1eReplaceTournamentTokenResponse\x12\x0e\n\x06tokens\x18\x01 \x03(\t\"4\n\x1bListTournamentTokensRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\"F\n\x1cListTournamentTokensResponse\x12&\n\x06tokens\x18\x01 \x03(\x0b\x32\x16.guandan.v1.NamedToken\"W\n\x1cRevokeTournamentTokenRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\x12\x10\n\x08token_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x1f\n\x1dRevokeTournamentTokenResponse\"\\\n\x1cListTournamentActionsRequest\x12\x15\n\rtournament_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"f\n\x1dListTournamentActionsResponse\x12,\n\x07\x61\x63tions\x18\x01 \x03(\x0b\x32\x1b.guandan.v1.OrganiserAction\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xab\r\n\x11TournamentService\x12]\n\x10\x43reateTournament\x12#.guandan.v1.CreateTournamentRequest\x1a$.guandan.v1.CreateTournamentResponse\x12Z\n\x0f\x45nterTournament\x12\".guandan.v1.EnterTournamentRequest\x1a#.guandan.v1.EnterTournamentResponse\x12Z\n\x0fStartTournament\x12\".guandan.v1.StartTournamentRequest\x1a#.guandan.v1.StartTournamentResponse\x12Z\n\x0fPauseTournament\x12\".guandan.v1.PauseTournamentRequest\x1a#.guandan.v1.PauseTournamentResponse\x12]\n\x10ResumeTournament\x12#.guandan.v1.ResumeTournamentRequest\x1a$.guandan.v1.ResumeTournamentResponse\x12]\n\x10\x43\x61ncelTournament\x12#.guandan.v1.CancelTournamentRequest\x1a$.guandan.v1.CancelTournamentResponse\x12]\n\x10\x44\x65leteTournament\x12#.guandan.v1.DeleteTournamentRequest\x1a$.guandan.v1.DeleteTournamentResponse\x12T\n\rGetTournament\x12 .guandan.v1.GetTournamentRequest\x1a!.guandan.v1.GetTournamentResponse\x12Z\n\x0fListTournaments\x12\".guandan.v1.ListTournamentsRequest\x1a#.guandan.v1.ListTournamentsResponse\x12Q\n\x0cGetStandings\x12\x1f.guandan.v1.GetStandingsRequest\x1a .guandan.v1.GetStandingsResponse\x12H\n\tListPairs\x12\x1c.guandan.v1.ListPairsRequest\x1a\x1d.guandan.v1.ListPairsResponse\x12\\\n\x0fWatchTournament\x12\".guandan.v1.WatchTournamentRequest\x1a#.guandan.v1.WatchTournamentResponse0\x01\x12T\n\rSetEntryState\x12 .guandan.v1.SetEntryStateRequest\x1a!.guandan.v1.SetEntryStateResponse\x12K\n\nReplayPair\x12\x1d.guandan.v1.ReplayPairRequest\x1a\x1e.guandan.v1.ReplayPairResponse\x12o\n\x16ReplaceTournamentToken\x12).guandan.v1.ReplaceTournamentTokenRequest\x1a*.guandan.v1.ReplaceTournamentTokenResponse\x12i\n\x14ListTournamentTokens\x12\'.guandan.v1.ListTournamentTokensRequest\x1a(.guandan.v1.ListTournamentTokensResponse\x12l\n\x15RevokeTournamentToken\x12(.guandan.v1.RevokeTournamentTokenRequest\x1a).guandan.v1.RevokeTournamentTokenResponse\x12l\n\x15ListTournamentActions\x12(.guandan.v1.ListTournamentActionsRequest\x1a).guandan.v1.ListTournamentActionsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'guandan.v1.tournament_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ENTRYTOKENS']._serialized_start=105
-  _globals['_ENTRYTOKENS']._serialized_end=139
-  _globals['_CREATETOURNAMENTREQUEST']._serialized_start=142
-  _globals['_CREATETOURNAMENTREQUEST']._serialized_end=316
-  _globals['_CREATETOURNAMENTRESPONSE']._serialized_start=319
-  _globals['_CREATETOURNAMENTRESPONSE']._serialized_end=456
-  _globals['_ENTERTOURNAMENTREQUEST']._serialized_start=458
-  _globals['_ENTERTOURNAMENTREQUEST']._serialized_end=559
-  _globals['_ENTERTOURNAMENTRESPONSE']._serialized_start=561
-  _globals['_ENTERTOURNAMENTRESPONSE']._serialized_end=642
-  _globals['_STARTTOURNAMENTREQUEST']._serialized_start=644
-  _globals['_STARTTOURNAMENTREQUEST']._serialized_end=691
-  _globals['_STARTTOURNAMENTRESPONSE']._serialized_start=693
-  _globals['_STARTTOURNAMENTRESPONSE']._serialized_end=718
-  _globals['_PAUSETOURNAMENTREQUEST']._serialized_start=720
-  _globals['_PAUSETOURNAMENTREQUEST']._serialized_end=767
-  _globals['_PAUSETOURNAMENTRESPONSE']._serialized_start=769
-  _globals['_PAUSETOURNAMENTRESPONSE']._serialized_end=794
-  _globals['_RESUMETOURNAMENTREQUEST']._serialized_start=796
-  _globals['_RESUMETOURNAMENTREQUEST']._serialized_end=844
-  _globals['_RESUMETOURNAMENTRESPONSE']._serialized_start=846
-  _globals['_RESUMETOURNAMENTRESPONSE']._serialized_end=872
-  _globals['_CANCELTOURNAMENTREQUEST']._serialized_start=874
-  _globals['_CANCELTOURNAMENTREQUEST']._serialized_end=922
-  _globals['_CANCELTOURNAMENTRESPONSE']._serialized_start=924
-  _globals['_CANCELTOURNAMENTRESPONSE']._serialized_end=950
-  _globals['_DELETETOURNAMENTREQUEST']._serialized_start=952
-  _globals['_DELETETOURNAMENTREQUEST']._serialized_end=1000
-  _globals['_DELETETOURNAMENTRESPONSE']._serialized_start=1002
-  _globals['_DELETETOURNAMENTRESPONSE']._serialized_end=1028
-  _globals['_GETTOURNAMENTREQUEST']._serialized_start=1030
-  _globals['_GETTOURNAMENTREQUEST']._serialized_end=1075
-  _globals['_GETTOURNAMENTRESPONSE']._serialized_start=1077
-  _globals['_GETTOURNAMENTRESPONSE']._serialized_end=1144
-  _globals['_LISTTOURNAMENTSREQUEST']._serialized_start=1146
-  _globals['_LISTTOURNAMENTSREQUEST']._serialized_end=1209
-  _globals['_LISTTOURNAMENTSRESPONSE']._serialized_start=1211
-  _globals['_LISTTOURNAMENTSRESPONSE']._serialized_end=1306
-  _globals['_GETSTANDINGSREQUEST']._serialized_start=1308
-  _globals['_GETSTANDINGSREQUEST']._serialized_end=1352
-  _globals['_GETSTANDINGSRESPONSE']._serialized_start=1354
-  _globals['_GETSTANDINGSRESPONSE']._serialized_end=1462
-  _globals['_LISTPAIRSREQUEST']._serialized_start=1464
-  _globals['_LISTPAIRSREQUEST']._serialized_end=1561
-  _globals['_LISTPAIRSRESPONSE']._serialized_start=1563
-  _globals['_LISTPAIRSRESPONSE']._serialized_end=1640
-  _globals['_WATCHTOURNAMENTREQUEST']._serialized_start=1642
-  _globals['_WATCHTOURNAMENTREQUEST']._serialized_end=1689
-  _globals['_WATCHTOURNAMENTRESPONSE']._serialized_start=1692
-  _globals['_WATCHTOURNAMENTRESPONSE']._serialized_end=1839
-  _globals['_TOURNAMENTSERVICE']._serialized_start=1842
-  _globals['_TOURNAMENTSERVICE']._serialized_end=2946
+  _globals['_ENTRYTOKENS']._serialized_start=167
+  _globals['_ENTRYTOKENS']._serialized_end=201
+  _globals['_CREATETOURNAMENTREQUEST']._serialized_start=204
+  _globals['_CREATETOURNAMENTREQUEST']._serialized_end=378
+  _globals['_CREATETOURNAMENTRESPONSE']._serialized_start=381
+  _globals['_CREATETOURNAMENTRESPONSE']._serialized_end=518
+  _globals['_ENTERTOURNAMENTREQUEST']._serialized_start=521
+  _globals['_ENTERTOURNAMENTREQUEST']._serialized_end=652
+  _globals['_ENTERTOURNAMENTRESPONSE']._serialized_start=654
+  _globals['_ENTERTOURNAMENTRESPONSE']._serialized_end=735
+  _globals['_STARTTOURNAMENTREQUEST']._serialized_start=737
+  _globals['_STARTTOURNAMENTREQUEST']._serialized_end=784
+  _globals['_STARTTOURNAMENTRESPONSE']._serialized_start=786
+  _globals['_STARTTOURNAMENTRESPONSE']._serialized_end=811
+  _globals['_PAUSETOURNAMENTREQUEST']._serialized_start=813
+  _globals['_PAUSETOURNAMENTREQUEST']._serialized_end=860
+  _globals['_PAUSETOURNAMENTRESPONSE']._serialized_start=862
+  _globals['_PAUSETOURNAMENTRESPONSE']._serialized_end=887
+  _globals['_RESUMETOURNAMENTREQUEST']._serialized_start=889
+  _globals['_RESUMETOURNAMENTREQUEST']._serialized_end=937
+  _globals['_RESUMETOURNAMENTRESPONSE']._serialized_start=939
+  _globals['_RESUMETOURNAMENTRESPONSE']._serialized_end=965
+  _globals['_CANCELTOURNAMENTREQUEST']._serialized_start=967
+  _globals['_CANCELTOURNAMENTREQUEST']._serialized_end=1015
+  _globals['_CANCELTOURNAMENTRESPONSE']._serialized_start=1017
+  _globals['_CANCELTOURNAMENTRESPONSE']._serialized_end=1043
+  _globals['_DELETETOURNAMENTREQUEST']._serialized_start=1045
+  _globals['_DELETETOURNAMENTREQUEST']._serialized_end=1093
+  _globals['_DELETETOURNAMENTRESPONSE']._serialized_start=1095
+  _globals['_DELETETOURNAMENTRESPONSE']._serialized_end=1121
+  _globals['_GETTOURNAMENTREQUEST']._serialized_start=1123
+  _globals['_GETTOURNAMENTREQUEST']._serialized_end=1168
+  _globals['_GETTOURNAMENTRESPONSE']._serialized_start=1170
+  _globals['_GETTOURNAMENTRESPONSE']._serialized_end=1237
+  _globals['_LISTTOURNAMENTSREQUEST']._serialized_start=1239
+  _globals['_LISTTOURNAMENTSREQUEST']._serialized_end=1302
+  _globals['_LISTTOURNAMENTSRESPONSE']._serialized_start=1304
+  _globals['_LISTTOURNAMENTSRESPONSE']._serialized_end=1399
+  _globals['_GETSTANDINGSREQUEST']._serialized_start=1401
+  _globals['_GETSTANDINGSREQUEST']._serialized_end=1445
+  _globals['_GETSTANDINGSRESPONSE']._serialized_start=1447
+  _globals['_GETSTANDINGSRESPONSE']._serialized_end=1555
+  _globals['_LISTPAIRSREQUEST']._serialized_start=1557
+  _globals['_LISTPAIRSREQUEST']._serialized_end=1654
+  _globals['_LISTPAIRSRESPONSE']._serialized_start=1656
+  _globals['_LISTPAIRSRESPONSE']._serialized_end=1733
+  _globals['_WATCHTOURNAMENTREQUEST']._serialized_start=1735
+  _globals['_WATCHTOURNAMENTREQUEST']._serialized_end=1782
+  _globals['_WATCHTOURNAMENTRESPONSE']._serialized_start=1785
+  _globals['_WATCHTOURNAMENTRESPONSE']._serialized_end=1932
+  _globals['_SETENTRYSTATEREQUEST']._serialized_start=1934
+  _globals['_SETENTRYSTATEREQUEST']._serialized_end=2049
+  _globals['_SETENTRYSTATERESPONSE']._serialized_start=2051
+  _globals['_SETENTRYSTATERESPONSE']._serialized_end=2074
+  _globals['_REPLAYPAIRREQUEST']._serialized_start=2076
+  _globals['_REPLAYPAIRREQUEST']._serialized_end=2148
+  _globals['_REPLAYPAIRRESPONSE']._serialized_start=2150
+  _globals['_REPLAYPAIRRESPONSE']._serialized_end=2191
+  _globals['_REPLACETOURNAMENTTOKENREQUEST']._serialized_start=2194
+  _globals['_REPLACETOURNAMENTTOKENREQUEST']._serialized_end=2359
+  _globals['_REPLACETOURNAMENTTOKENRESPONSE']._serialized_start=2361
+  _globals['_REPLACETOURNAMENTTOKENRESPONSE']._serialized_end=2409
+  _globals['_LISTTOURNAMENTTOKENSREQUEST']._serialized_start=2411
+  _globals['_LISTTOURNAMENTTOKENSREQUEST']._serialized_end=2463
+  _globals['_LISTTOURNAMENTTOKENSRESPONSE']._serialized_start=2465
+  _globals['_LISTTOURNAMENTTOKENSRESPONSE']._serialized_end=2535
+  _globals['_REVOKETOURNAMENTTOKENREQUEST']._serialized_start=2537
+  _globals['_REVOKETOURNAMENTTOKENREQUEST']._serialized_end=2624
+  _globals['_REVOKETOURNAMENTTOKENRESPONSE']._serialized_start=2626
+  _globals['_REVOKETOURNAMENTTOKENRESPONSE']._serialized_end=2657
+  _globals['_LISTTOURNAMENTACTIONSREQUEST']._serialized_start=2659
+  _globals['_LISTTOURNAMENTACTIONSREQUEST']._serialized_end=2751
+  _globals['_LISTTOURNAMENTACTIONSRESPONSE']._serialized_start=2753
+  _globals['_LISTTOURNAMENTACTIONSRESPONSE']._serialized_end=2855
+  _globals['_TOURNAMENTSERVICE']._serialized_start=2858
+  _globals['_TOURNAMENTSERVICE']._serialized_end=4565
 # @@protoc_insertion_point(module_scope)

@@ -7,6 +7,8 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from guandan.v1 import account_service_pb2 as _account_service_pb2
+from guandan.v1 import organiser_pb2 as _organiser_pb2
 from guandan.v1 import stream_pb2 as _stream_pb2
 from guandan.v1 import tournament_pb2 as _tournament_pb2
 import builtins as _builtins
@@ -131,10 +133,16 @@ class EnterTournamentRequest(_message.Message):
     TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
     ENTRY_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    LATE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
     tournament_id: _builtins.str
-    """A tournament that is open."""
+    """A tournament that is open, unless `late` is set."""
     request_id: _builtins.str
     """As in `CreateMatchRequest`: sent again, the request returns the same entry and tokens."""
+    late: _builtins.bool
+    """Enter it even if play has begun: a round robin, a gauntlet, or a Swiss with a round still to draw."""
+    reason: _builtins.str
+    """For the record of a late entry. At most 200 characters."""
     @_builtins.property
     def entry(self) -> _tournament_pb2.Entry:
         """The entry."""
@@ -145,10 +153,12 @@ class EnterTournamentRequest(_message.Message):
         tournament_id: _builtins.str = ...,
         entry: _tournament_pb2.Entry | None = ...,
         request_id: _builtins.str = ...,
+        late: _builtins.bool = ...,
+        reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "request_id", b"request_id", "tournament_id", b"tournament_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "late", b"late", "reason", b"reason", "request_id", b"request_id", "tournament_id", b"tournament_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -652,3 +662,329 @@ class WatchTournamentResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WatchTournamentResponse: _TypeAlias = WatchTournamentResponse  # noqa: Y015
+
+@_typing.final
+class SetEntryStateRequest(_message.Message):
+    """An entry's new state."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    tournament_id: _builtins.str
+    """The tournament. If it is over, its final standings are worked out again."""
+    entry: _builtins.int
+    """The entry."""
+    state: _tournament_pb2.EntryState.ValueType
+    """ENTERED reinstates it, and the pairs that it forfeited stay lost. A disqualification in a knockout is final."""
+    reason: _builtins.str
+    """For the record. At most 200 characters."""
+    def __init__(
+        self,
+        *,
+        tournament_id: _builtins.str = ...,
+        entry: _builtins.int = ...,
+        state: _tournament_pb2.EntryState.ValueType = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "reason", b"reason", "state", b"state", "tournament_id", b"tournament_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetEntryStateRequest: _TypeAlias = SetEntryStateRequest  # noqa: Y015
+
+@_typing.final
+class SetEntryStateResponse(_message.Message):
+    """The state is changed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetEntryStateResponse: _TypeAlias = SetEntryStateResponse  # noqa: Y015
+
+@_typing.final
+class ReplayPairRequest(_message.Message):
+    """Which pair."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
+    PAIR_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    tournament_id: _builtins.str
+    """A tournament with no SPRT that is not cancelled. One that is finished becomes paused, so that its bots can
+    connect again before the host resumes it.
+    """
+    pair: _builtins.int
+    """`Pair.number`. In a knockout, no later round or tie-break may have been drawn from its result. One that has been
+    replayed already is left as it is, so a retry is safe.
+    """
+    reason: _builtins.str
+    """For the record. At most 200 characters."""
+    def __init__(
+        self,
+        *,
+        tournament_id: _builtins.str = ...,
+        pair: _builtins.int = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pair", b"pair", "reason", b"reason", "tournament_id", b"tournament_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplayPairRequest: _TypeAlias = ReplayPairRequest  # noqa: Y015
+
+@_typing.final
+class ReplayPairResponse(_message.Message):
+    """The pair is void."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPLAYED_AS_FIELD_NUMBER: _builtins.int
+    replayed_as: _builtins.int
+    """The number of the pair that replaces it."""
+    def __init__(
+        self,
+        *,
+        replayed_as: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["replayed_as", b"replayed_as"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplayPairResponse: _TypeAlias = ReplayPairResponse  # noqa: Y015
+
+@_typing.final
+class ReplaceTournamentTokenRequest(_message.Message):
+    """Whose tokens."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
+    SLOT_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    tournament_id: _builtins.str
+    """The tournament."""
+    role: _account_service_pb2.Role.ValueType
+    """HOST or SLOT. A host token that replaces itself cannot retry, so prefer the creator's or the admin's for that."""
+    entry: _builtins.int
+    """For SLOT: whose."""
+    slot: _builtins.int
+    """For SLOT: 0 to 3. By default all four."""
+    reason: _builtins.str
+    """For the record. At most 200 characters."""
+    request_id: _builtins.str
+    """As in `CreateMatchRequest`: sent again, the request returns the same tokens, and changes nothing."""
+    def __init__(
+        self,
+        *,
+        tournament_id: _builtins.str = ...,
+        role: _account_service_pb2.Role.ValueType = ...,
+        entry: _builtins.int = ...,
+        slot: _builtins.int | None = ...,
+        reason: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_slot", b"_slot", "slot", b"slot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_slot", b"_slot", "entry", b"entry", "reason", b"reason", "request_id", b"request_id", "role", b"role", "slot", b"slot", "tournament_id", b"tournament_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__slot: _TypeAlias = _typing.Literal["slot"]  # noqa: Y015
+    _WhichOneofArgType__slot: _TypeAlias = _typing.Literal["_slot", b"_slot"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__slot) -> _WhichOneofReturnType__slot | None: ...
+
+Global___ReplaceTournamentTokenRequest: _TypeAlias = ReplaceTournamentTokenRequest  # noqa: Y015
+
+@_typing.final
+class ReplaceTournamentTokenResponse(_message.Message):
+    """The earlier tokens no longer work, and their streams end."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKENS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One, or four by slot. The server keeps only their hashes."""
+
+    def __init__(
+        self,
+        *,
+        tokens: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tokens", b"tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplaceTournamentTokenResponse: _TypeAlias = ReplaceTournamentTokenResponse  # noqa: Y015
+
+@_typing.final
+class ListTournamentTokensRequest(_message.Message):
+    """Which tokens."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
+    tournament_id: _builtins.str
+    """The tournament."""
+    def __init__(
+        self,
+        *,
+        tournament_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tournament_id", b"tournament_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListTournamentTokensRequest: _TypeAlias = ListTournamentTokensRequest  # noqa: Y015
+
+@_typing.final
+class ListTournamentTokensResponse(_message.Message):
+    """The tokens that work."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKENS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tokens(self) -> _containers.RepeatedCompositeFieldContainer[_organiser_pb2.NamedToken]:
+        """The host's, then by entry and slot. A slot token's `subject` is the entry's index, a dot and the slot."""
+
+    def __init__(
+        self,
+        *,
+        tokens: _abc.Iterable[_organiser_pb2.NamedToken] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tokens", b"tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListTournamentTokensResponse: _TypeAlias = ListTournamentTokensResponse  # noqa: Y015
+
+@_typing.final
+class RevokeTournamentTokenRequest(_message.Message):
+    """Which token."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
+    TOKEN_ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    tournament_id: _builtins.str
+    """The tournament."""
+    token_id: _builtins.str
+    """One of its tokens."""
+    reason: _builtins.str
+    """For the record. At most 200 characters."""
+    def __init__(
+        self,
+        *,
+        tournament_id: _builtins.str = ...,
+        token_id: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "token_id", b"token_id", "tournament_id", b"tournament_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RevokeTournamentTokenRequest: _TypeAlias = RevokeTournamentTokenRequest  # noqa: Y015
+
+@_typing.final
+class RevokeTournamentTokenResponse(_message.Message):
+    """The token no longer works, and its streams end."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RevokeTournamentTokenResponse: _TypeAlias = RevokeTournamentTokenResponse  # noqa: Y015
+
+@_typing.final
+class ListTournamentActionsRequest(_message.Message):
+    """Which page."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    tournament_id: _builtins.str
+    """The tournament."""
+    page_size: _builtins.int
+    """Defaults to 50. More than 200 counts as 200."""
+    page_token: _builtins.str
+    """The previous response's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        tournament_id: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "tournament_id", b"tournament_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListTournamentActionsRequest: _TypeAlias = ListTournamentActionsRequest  # noqa: Y015
+
+@_typing.final
+class ListTournamentActionsResponse(_message.Message):
+    """One page of the record."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACTIONS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def actions(self) -> _containers.RepeatedCompositeFieldContainer[_organiser_pb2.OrganiserAction]:
+        """Newest first."""
+
+    def __init__(
+        self,
+        *,
+        actions: _abc.Iterable[_organiser_pb2.OrganiserAction] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListTournamentActionsResponse: _TypeAlias = ListTournamentActionsResponse  # noqa: Y015

@@ -77,6 +77,36 @@ class TournamentServiceStub:
                 request_serializer=guandan_dot_v1_dot_tournament__service__pb2.WatchTournamentRequest.SerializeToString,
                 response_deserializer=guandan_dot_v1_dot_tournament__service__pb2.WatchTournamentResponse.FromString,
                 _registered_method=True)
+        self.SetEntryState = channel.unary_unary(
+                '/guandan.v1.TournamentService/SetEntryState',
+                request_serializer=guandan_dot_v1_dot_tournament__service__pb2.SetEntryStateRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_tournament__service__pb2.SetEntryStateResponse.FromString,
+                _registered_method=True)
+        self.ReplayPair = channel.unary_unary(
+                '/guandan.v1.TournamentService/ReplayPair',
+                request_serializer=guandan_dot_v1_dot_tournament__service__pb2.ReplayPairRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_tournament__service__pb2.ReplayPairResponse.FromString,
+                _registered_method=True)
+        self.ReplaceTournamentToken = channel.unary_unary(
+                '/guandan.v1.TournamentService/ReplaceTournamentToken',
+                request_serializer=guandan_dot_v1_dot_tournament__service__pb2.ReplaceTournamentTokenRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_tournament__service__pb2.ReplaceTournamentTokenResponse.FromString,
+                _registered_method=True)
+        self.ListTournamentTokens = channel.unary_unary(
+                '/guandan.v1.TournamentService/ListTournamentTokens',
+                request_serializer=guandan_dot_v1_dot_tournament__service__pb2.ListTournamentTokensRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_tournament__service__pb2.ListTournamentTokensResponse.FromString,
+                _registered_method=True)
+        self.RevokeTournamentToken = channel.unary_unary(
+                '/guandan.v1.TournamentService/RevokeTournamentToken',
+                request_serializer=guandan_dot_v1_dot_tournament__service__pb2.RevokeTournamentTokenRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_tournament__service__pb2.RevokeTournamentTokenResponse.FromString,
+                _registered_method=True)
+        self.ListTournamentActions = channel.unary_unary(
+                '/guandan.v1.TournamentService/ListTournamentActions',
+                request_serializer=guandan_dot_v1_dot_tournament__service__pb2.ListTournamentActionsRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_tournament__service__pb2.ListTournamentActionsResponse.FromString,
+                _registered_method=True)
 
 
 class TournamentServiceServicer:
@@ -92,7 +122,7 @@ class TournamentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def EnterTournament(self, request, context):
-        """Adds an entry before the start. For the host, who passes the tokens on to the entrant.
+        """Adds an entry. For the host, who passes the tokens on to the entrant.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -168,6 +198,48 @@ class TournamentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SetEntryState(self, request, context):
+        """Withdraws, disqualifies or reinstates an entry. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReplayPair(self, request, context):
+        """Voids a pair that is over, and schedules another on fresh cards. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReplaceTournamentToken(self, request, context):
+        """Issues a host token or an entry's slot tokens, and revokes the earlier ones. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTournamentTokens(self, request, context):
+        """The tournament's tokens, without their secrets. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeTournamentToken(self, request, context):
+        """Revokes one of the tournament's tokens. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTournamentActions(self, request, context):
+        """The record of the host's use of these controls, newest first. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TournamentServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -230,6 +302,36 @@ def add_TournamentServiceServicer_to_server(servicer, server):
                     servicer.WatchTournament,
                     request_deserializer=guandan_dot_v1_dot_tournament__service__pb2.WatchTournamentRequest.FromString,
                     response_serializer=guandan_dot_v1_dot_tournament__service__pb2.WatchTournamentResponse.SerializeToString,
+            ),
+            'SetEntryState': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetEntryState,
+                    request_deserializer=guandan_dot_v1_dot_tournament__service__pb2.SetEntryStateRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_tournament__service__pb2.SetEntryStateResponse.SerializeToString,
+            ),
+            'ReplayPair': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReplayPair,
+                    request_deserializer=guandan_dot_v1_dot_tournament__service__pb2.ReplayPairRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_tournament__service__pb2.ReplayPairResponse.SerializeToString,
+            ),
+            'ReplaceTournamentToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReplaceTournamentToken,
+                    request_deserializer=guandan_dot_v1_dot_tournament__service__pb2.ReplaceTournamentTokenRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_tournament__service__pb2.ReplaceTournamentTokenResponse.SerializeToString,
+            ),
+            'ListTournamentTokens': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTournamentTokens,
+                    request_deserializer=guandan_dot_v1_dot_tournament__service__pb2.ListTournamentTokensRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_tournament__service__pb2.ListTournamentTokensResponse.SerializeToString,
+            ),
+            'RevokeTournamentToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeTournamentToken,
+                    request_deserializer=guandan_dot_v1_dot_tournament__service__pb2.RevokeTournamentTokenRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_tournament__service__pb2.RevokeTournamentTokenResponse.SerializeToString,
+            ),
+            'ListTournamentActions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTournamentActions,
+                    request_deserializer=guandan_dot_v1_dot_tournament__service__pb2.ListTournamentActionsRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_tournament__service__pb2.ListTournamentActionsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -558,6 +660,168 @@ class TournamentService:
             '/guandan.v1.TournamentService/WatchTournament',
             guandan_dot_v1_dot_tournament__service__pb2.WatchTournamentRequest.SerializeToString,
             guandan_dot_v1_dot_tournament__service__pb2.WatchTournamentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetEntryState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.TournamentService/SetEntryState',
+            guandan_dot_v1_dot_tournament__service__pb2.SetEntryStateRequest.SerializeToString,
+            guandan_dot_v1_dot_tournament__service__pb2.SetEntryStateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReplayPair(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.TournamentService/ReplayPair',
+            guandan_dot_v1_dot_tournament__service__pb2.ReplayPairRequest.SerializeToString,
+            guandan_dot_v1_dot_tournament__service__pb2.ReplayPairResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReplaceTournamentToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.TournamentService/ReplaceTournamentToken',
+            guandan_dot_v1_dot_tournament__service__pb2.ReplaceTournamentTokenRequest.SerializeToString,
+            guandan_dot_v1_dot_tournament__service__pb2.ReplaceTournamentTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTournamentTokens(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.TournamentService/ListTournamentTokens',
+            guandan_dot_v1_dot_tournament__service__pb2.ListTournamentTokensRequest.SerializeToString,
+            guandan_dot_v1_dot_tournament__service__pb2.ListTournamentTokensResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeTournamentToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.TournamentService/RevokeTournamentToken',
+            guandan_dot_v1_dot_tournament__service__pb2.RevokeTournamentTokenRequest.SerializeToString,
+            guandan_dot_v1_dot_tournament__service__pb2.RevokeTournamentTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTournamentActions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.TournamentService/ListTournamentActions',
+            guandan_dot_v1_dot_tournament__service__pb2.ListTournamentActionsRequest.SerializeToString,
+            guandan_dot_v1_dot_tournament__service__pb2.ListTournamentActionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -36,7 +36,7 @@ class TournamentServiceStub:
     CreateTournament: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.CreateTournamentRequest, _tournament_service_pb2.CreateTournamentResponse]
     """Opens a tournament. Needs an account or admin token, unless the server is open to all."""
     EnterTournament: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.EnterTournamentRequest, _tournament_service_pb2.EnterTournamentResponse]
-    """Adds an entry before the start. For the host, who passes the tokens on to the entrant."""
+    """Adds an entry. For the host, who passes the tokens on to the entrant."""
     StartTournament: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.StartTournamentRequest, _tournament_service_pb2.StartTournamentResponse]
     """Closes the entries and begins play. For the host."""
     PauseTournament: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.PauseTournamentRequest, _tournament_service_pb2.PauseTournamentResponse]
@@ -57,6 +57,18 @@ class TournamentServiceStub:
     """The pairs scheduled so far, with each pair's matches and result."""
     WatchTournament: _grpc.UnaryStreamMultiCallable[_tournament_service_pb2.WatchTournamentRequest, _tournament_service_pb2.WatchTournamentResponse]
     """Follows the progress and the standings to the end."""
+    SetEntryState: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.SetEntryStateRequest, _tournament_service_pb2.SetEntryStateResponse]
+    """Withdraws, disqualifies or reinstates an entry. For the host."""
+    ReplayPair: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.ReplayPairRequest, _tournament_service_pb2.ReplayPairResponse]
+    """Voids a pair that is over, and schedules another on fresh cards. For the host."""
+    ReplaceTournamentToken: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.ReplaceTournamentTokenRequest, _tournament_service_pb2.ReplaceTournamentTokenResponse]
+    """Issues a host token or an entry's slot tokens, and revokes the earlier ones. For the host."""
+    ListTournamentTokens: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.ListTournamentTokensRequest, _tournament_service_pb2.ListTournamentTokensResponse]
+    """The tournament's tokens, without their secrets. For the host."""
+    RevokeTournamentToken: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.RevokeTournamentTokenRequest, _tournament_service_pb2.RevokeTournamentTokenResponse]
+    """Revokes one of the tournament's tokens. For the host."""
+    ListTournamentActions: _grpc.UnaryUnaryMultiCallable[_tournament_service_pb2.ListTournamentActionsRequest, _tournament_service_pb2.ListTournamentActionsResponse]
+    """The record of the host's use of these controls, newest first. For the host."""
 
 @_typing.type_check_only
 class TournamentServiceAsyncStub(TournamentServiceStub):
@@ -68,7 +80,7 @@ class TournamentServiceAsyncStub(TournamentServiceStub):
     CreateTournament: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.CreateTournamentRequest, _tournament_service_pb2.CreateTournamentResponse]  # type: ignore[assignment]
     """Opens a tournament. Needs an account or admin token, unless the server is open to all."""
     EnterTournament: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.EnterTournamentRequest, _tournament_service_pb2.EnterTournamentResponse]  # type: ignore[assignment]
-    """Adds an entry before the start. For the host, who passes the tokens on to the entrant."""
+    """Adds an entry. For the host, who passes the tokens on to the entrant."""
     StartTournament: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.StartTournamentRequest, _tournament_service_pb2.StartTournamentResponse]  # type: ignore[assignment]
     """Closes the entries and begins play. For the host."""
     PauseTournament: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.PauseTournamentRequest, _tournament_service_pb2.PauseTournamentResponse]  # type: ignore[assignment]
@@ -89,6 +101,18 @@ class TournamentServiceAsyncStub(TournamentServiceStub):
     """The pairs scheduled so far, with each pair's matches and result."""
     WatchTournament: _aio.UnaryStreamMultiCallable[_tournament_service_pb2.WatchTournamentRequest, _tournament_service_pb2.WatchTournamentResponse]  # type: ignore[assignment]
     """Follows the progress and the standings to the end."""
+    SetEntryState: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.SetEntryStateRequest, _tournament_service_pb2.SetEntryStateResponse]  # type: ignore[assignment]
+    """Withdraws, disqualifies or reinstates an entry. For the host."""
+    ReplayPair: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.ReplayPairRequest, _tournament_service_pb2.ReplayPairResponse]  # type: ignore[assignment]
+    """Voids a pair that is over, and schedules another on fresh cards. For the host."""
+    ReplaceTournamentToken: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.ReplaceTournamentTokenRequest, _tournament_service_pb2.ReplaceTournamentTokenResponse]  # type: ignore[assignment]
+    """Issues a host token or an entry's slot tokens, and revokes the earlier ones. For the host."""
+    ListTournamentTokens: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.ListTournamentTokensRequest, _tournament_service_pb2.ListTournamentTokensResponse]  # type: ignore[assignment]
+    """The tournament's tokens, without their secrets. For the host."""
+    RevokeTournamentToken: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.RevokeTournamentTokenRequest, _tournament_service_pb2.RevokeTournamentTokenResponse]  # type: ignore[assignment]
+    """Revokes one of the tournament's tokens. For the host."""
+    ListTournamentActions: _aio.UnaryUnaryMultiCallable[_tournament_service_pb2.ListTournamentActionsRequest, _tournament_service_pb2.ListTournamentActionsResponse]  # type: ignore[assignment]
+    """The record of the host's use of these controls, newest first. For the host."""
 
 class TournamentServiceServicer(metaclass=_abc_1.ABCMeta):
     """For organisers and their audience. Anyone may read a tournament that is not private. "The host" is its host token,
@@ -109,7 +133,7 @@ class TournamentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tournament_service_pb2.EnterTournamentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tournament_service_pb2.EnterTournamentResponse, _abc.Awaitable[_tournament_service_pb2.EnterTournamentResponse]]:
-        """Adds an entry before the start. For the host, who passes the tokens on to the entrant."""
+        """Adds an entry. For the host, who passes the tokens on to the entrant."""
 
     @_abc_1.abstractmethod
     def StartTournament(
@@ -190,5 +214,53 @@ class TournamentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_tournament_service_pb2.WatchTournamentResponse], _abc.AsyncIterator[_tournament_service_pb2.WatchTournamentResponse]]:
         """Follows the progress and the standings to the end."""
+
+    @_abc_1.abstractmethod
+    def SetEntryState(
+        self,
+        request: _tournament_service_pb2.SetEntryStateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tournament_service_pb2.SetEntryStateResponse, _abc.Awaitable[_tournament_service_pb2.SetEntryStateResponse]]:
+        """Withdraws, disqualifies or reinstates an entry. For the host."""
+
+    @_abc_1.abstractmethod
+    def ReplayPair(
+        self,
+        request: _tournament_service_pb2.ReplayPairRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tournament_service_pb2.ReplayPairResponse, _abc.Awaitable[_tournament_service_pb2.ReplayPairResponse]]:
+        """Voids a pair that is over, and schedules another on fresh cards. For the host."""
+
+    @_abc_1.abstractmethod
+    def ReplaceTournamentToken(
+        self,
+        request: _tournament_service_pb2.ReplaceTournamentTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tournament_service_pb2.ReplaceTournamentTokenResponse, _abc.Awaitable[_tournament_service_pb2.ReplaceTournamentTokenResponse]]:
+        """Issues a host token or an entry's slot tokens, and revokes the earlier ones. For the host."""
+
+    @_abc_1.abstractmethod
+    def ListTournamentTokens(
+        self,
+        request: _tournament_service_pb2.ListTournamentTokensRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tournament_service_pb2.ListTournamentTokensResponse, _abc.Awaitable[_tournament_service_pb2.ListTournamentTokensResponse]]:
+        """The tournament's tokens, without their secrets. For the host."""
+
+    @_abc_1.abstractmethod
+    def RevokeTournamentToken(
+        self,
+        request: _tournament_service_pb2.RevokeTournamentTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tournament_service_pb2.RevokeTournamentTokenResponse, _abc.Awaitable[_tournament_service_pb2.RevokeTournamentTokenResponse]]:
+        """Revokes one of the tournament's tokens. For the host."""
+
+    @_abc_1.abstractmethod
+    def ListTournamentActions(
+        self,
+        request: _tournament_service_pb2.ListTournamentActionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tournament_service_pb2.ListTournamentActionsResponse, _abc.Awaitable[_tournament_service_pb2.ListTournamentActionsResponse]]:
+        """The record of the host's use of these controls, newest first. For the host."""
 
 def add_TournamentServiceServicer_to_server(servicer: TournamentServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -9,7 +9,21 @@ from typing import Annotated, Final
 
 import typer
 
-from guandan.cli import admin, bench, bot, export, ladder, match, njupt, play, rules, runner, serve, tournament
+from guandan.cli import (
+    admin,
+    bench,
+    bot,
+    export,
+    ladder,
+    match,
+    njupt,
+    play,
+    rules,
+    runner,
+    serve,
+    tournament,
+    tournament_controls,
+)
 
 _OPEN_FILES: Final = 65_536
 # The errors whose message is meant for the user. They are listed by name, since importing them all would be slow.
@@ -55,6 +69,7 @@ def _options(
 app.command()(match.demo)
 app.command()(play.play)
 app.command()(match.match)
+tournament.app.add_typer(tournament_controls.app)
 app.add_typer(tournament.app, name="tournament")
 app.add_typer(ladder.app, name="ladder")
 app.command()(runner.runner)

@@ -15,7 +15,7 @@ from guandan.engine import Action, Kind, Position, Rules
 from guandan.engine.cards import as_int
 from guandan.engine.notation import Move, as_choice
 from guandan.v1 import account_service_pb2 as accounts
-from guandan.v1 import events_pb2, match_pb2, tournament_pb2
+from guandan.v1 import events_pb2, match_pb2, organiser_pb2, tournament_pb2
 from guandan.v1 import match_service_pb2 as matches
 from guandan.v1 import tournament_service_pb2 as tournaments
 from guandan.v1.account_service_pb2_grpc import AccountServiceStub
@@ -223,10 +223,18 @@ class Client:
         return await self._call(self._tournaments.CreateTournament, request)
 
     async def enter_tournament(
-        self, tournament_id: str, entry: tournament_pb2.Entry, *, request_id: str | None = None
+        self,
+        tournament_id: str,
+        entry: tournament_pb2.Entry,
+        *,
+        request_id: str | None = None,
+        late: bool = False,
+        reason: str = "",
     ) -> tournaments.EnterTournamentResponse:
-        request_id = _or_new(request_id)
-        request = tournaments.EnterTournamentRequest(tournament_id=tournament_id, entry=entry, request_id=request_id)
+        """With `late`, even if play has begun."""
+        request = tournaments.EnterTournamentRequest(
+            tournament_id=tournament_id, entry=entry, request_id=_or_new(request_id), late=late, reason=reason
+        )
         return await self._call(self._tournaments.EnterTournament, request)
 
     async def start_tournament(self, tournament_id: str) -> None:
@@ -280,6 +288,54 @@ class Client:
             async for message in messages:
                 if message.HasField("tournament"):
                     yield message
+
+    async def set_entry_state(
+        self, tournament_id: str, entry: int, state: tournament_pb2.EntryState.ValueType, *, reason: str = ""
+    ) -> None:
+        request = tournaments.SetEntryStateRequest(tournament_id=tournament_id, entry=entry, state=state, reason=reason)
+        await self._call(self._tournaments.SetEntryState, request)
+
+    async def replay_pair(self, tournament_id: str, pair: int, *, reason: str = "") -> int:
+        """Returns the number of the pair that replaces it."""
+        request = tournaments.ReplayPairRequest(tournament_id=tournament_id, pair=pair, reason=reason)
+        return (await self._call(self._tournaments.ReplayPair, request)).replayed_as
+
+    async def replace_tournament_token(
+        self,
+        tournament_id: str,
+        role: accounts.Role.ValueType,
+        *,
+        entry: int = 0,
+        slot: int | None = None,
+        reason: str = "",
+        request_id: str | None = None,
+    ) -> list[str]:
+        """Returns the new host or slot token, or without `slot`, all four of the entry's."""
+        request = tournaments.ReplaceTournamentTokenRequest(
+            tournament_id=tournament_id,
+            role=role,
+            entry=entry,
+            slot=slot,
+            reason=reason,
+            request_id=_or_new(request_id),
+        )
+        return list((await self._call(self._tournaments.ReplaceTournamentToken, request)).tokens)
+
+    async def list_tournament_tokens(self, tournament_id: str) -> list[organiser_pb2.NamedToken]:
+        request = tournaments.ListTournamentTokensRequest(tournament_id=tournament_id)
+        return list((await self._call(self._tournaments.ListTournamentTokens, request)).tokens)
+
+    async def revoke_tournament_token(self, tournament_id: str, token_id: str, *, reason: str = "") -> None:
+        request = tournaments.RevokeTournamentTokenRequest(
+            tournament_id=tournament_id, token_id=token_id, reason=reason
+        )
+        await self._call(self._tournaments.RevokeTournamentToken, request)
+
+    def list_tournament_actions(
+        self, tournament_id: str, *, page_size: int = 200
+    ) -> AsyncIterator[organiser_pb2.OrganiserAction]:
+        request = tournaments.ListTournamentActionsRequest(tournament_id=tournament_id, page_size=page_size)
+        return self._connection.read_pages(self._tournaments.ListTournamentActions, request, "actions")
 
     async def create_account(self, name: str, *, request_id: str | None = None) -> accounts.CreateAccountResponse:
         request = accounts.CreateAccountRequest(name=name, request_id=_or_new(request_id))

@@ -154,12 +154,18 @@ class TournamentRecord(_message.Message):
     STAGES_FIELD_NUMBER: _builtins.int
     STANDINGS_FIELD_NUMBER: _builtins.int
     WITHDRAWN_FIELD_NUMBER: _builtins.int
+    TAKEN_OUT_FIELD_NUMBER: _builtins.int
+    DISQUALIFIED_FIELD_NUMBER: _builtins.int
+    ACTIONS_FIELD_NUMBER: _builtins.int
+    REPLACEMENTS_FIELD_NUMBER: _builtins.int
     secret: _builtins.bytes
     """The 32 bytes that every pair's secret follows from. They never leave the server."""
     creator: _builtins.str
     """As in `MatchHeader`."""
     request_hash: _builtins.bytes
     """As in `MatchHeader`."""
+    actions: _builtins.int
+    """How many of the host's actions are recorded."""
     @_builtins.property
     def tournament(self) -> _tournament_pb2.Tournament:
         """Its progress is as of the last change of state or stage."""
@@ -180,6 +186,18 @@ class TournamentRecord(_message.Message):
     def withdrawn(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The entries that forfeit their remaining pairs."""
 
+    @_builtins.property
+    def taken_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Those of them that the host took out. They also forfeit the pairs in play, and are drawn in no further stage."""
+
+    @_builtins.property
+    def disqualified(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Those of the latter whose pairs are all void."""
+
+    @_builtins.property
+    def replacements(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids drawn from the request ids of `ReplaceTournamentToken`, so that a retry revives no token."""
+
     def __init__(
         self,
         *,
@@ -191,10 +209,14 @@ class TournamentRecord(_message.Message):
         stages: _abc.Iterable[Global___Stage] | None = ...,
         standings: _tournament_pb2.Standings | None = ...,
         withdrawn: _abc.Iterable[_builtins.int] | None = ...,
+        taken_out: _abc.Iterable[_builtins.int] | None = ...,
+        disqualified: _abc.Iterable[_builtins.int] | None = ...,
+        actions: _builtins.int = ...,
+        replacements: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["standings", b"standings", "tournament", b"tournament"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "entered", b"entered", "request_hash", b"request_hash", "secret", b"secret", "stages", b"stages", "standings", b"standings", "tournament", b"tournament", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "creator", b"creator", "disqualified", b"disqualified", "entered", b"entered", "replacements", b"replacements", "request_hash", b"request_hash", "secret", b"secret", "stages", b"stages", "standings", b"standings", "taken_out", b"taken_out", "tournament", b"tournament", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -202,7 +224,9 @@ Global___TournamentRecord: _TypeAlias = TournamentRecord  # noqa: Y015
 
 @_typing.final
 class Stage(_message.Message):
-    """Pairs that may all be played at once. The next stage is drawn from their results."""
+    """Pairs that may all be played at once. The next round is drawn when all stages are over. A replay, or a late entry's
+    encounters, are added as a stage at any time.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -210,10 +234,16 @@ class Stage(_message.Message):
     ENTRIES_FIELD_NUMBER: _builtins.int
     BYES_FIELD_NUMBER: _builtins.int
     TIE_BREAK_FIELD_NUMBER: _builtins.int
+    REPLAYS_FIELD_NUMBER: _builtins.int
+    HAS_ONE_TABLE_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     """Counted from 1. A tie-break has the round that it decides."""
     tie_break: _builtins.bool
     """One further pair for each encounter, rather than the whole length."""
+    replays: _builtins.int
+    """If not 0, the stage is one pair, which replaces the pair with this number."""
+    has_one_table: _builtins.bool
+    """For a replay: the pair is the odd match that ends an encounter."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Two entries for each encounter, one after the other."""
@@ -229,10 +259,12 @@ class Stage(_message.Message):
         entries: _abc.Iterable[_builtins.int] | None = ...,
         byes: _abc.Iterable[_builtins.int] | None = ...,
         tie_break: _builtins.bool = ...,
+        replays: _builtins.int = ...,
+        has_one_table: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["byes", b"byes", "entries", b"entries", "round", b"round", "tie_break", b"tie_break"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["byes", b"byes", "entries", b"entries", "has_one_table", b"has_one_table", "replays", b"replays", "round", b"round", "tie_break", b"tie_break"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,6 +7,7 @@ import hmac
 import os
 import secrets
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -102,6 +103,11 @@ class Tokens:
             self._revoked.append(token_id)
         finally:
             self.forget()
+
+    def note_revoked(self, token_ids: Iterable[str]) -> None:
+        """For tokens that another transaction has deleted."""
+        self._revoked.extend(token_ids)
+        self.forget()
 
     async def revoke_again(self) -> None:
         """A database that has lost writes may have brought revoked tokens back."""

@@ -98,6 +98,13 @@ MIGRATIONS: Final = [
     CREATE INDEX tournaments_by_ladder ON tournaments (ladder_id, number);
     -- The creator of a private tournament. Empty for a public one.
     ALTER TABLE tournaments ADD COLUMN private_to TEXT NOT NULL DEFAULT '';
+    -- What each tournament's host has done, numbered from 1.
+    CREATE TABLE tournament_actions (
+        tournament_id TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        action BLOB NOT NULL,
+        PRIMARY KEY (tournament_id, position)
+    ) WITHOUT ROWID;
     -- Lists leave out ladders' matches, which may be nearly all that there are.
     ALTER TABLE matches ADD COLUMN in_ladder INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX listed_matches ON matches (number) WHERE in_ladder = 0;

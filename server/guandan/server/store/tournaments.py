@@ -1,6 +1,7 @@
 """Stored tournaments: one record each, and the summaries of their matches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -9,25 +10,48 @@ from guandan.server.errors import Refused
 from guandan.server.store.database import Database, Statement, placeholders
 from guandan.server.store.tokens import TokenRow, insert_token
 from guandan.v1 import match_pb2
+from guandan.v1.organiser_pb2 import OrganiserAction
+
+
+class SideWrites(NamedTuple):
+    """What is stored in the same transaction as a tournament's record."""
+
+    new_tokens: Sequence[TokenRow] = ()
+    revoked_ids: Sequence[str] = ()
+    action: OrganiserAction | None = None
+    """Its position is the record's `actions`."""
 
 
 class TournamentStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def save(self, record: TournamentRecord, tokens: Iterable[TokenRow] = ()) -> None:
+    async def save(self, record: TournamentRecord, writes: SideWrites) -> None:
         """Safe to repeat after a write whose outcome is unknown."""
         tournament = record.tournament
-        ended_ms = tournament.end_time.ToMilliseconds() if tournament.HasField("end_time") else None
         private_to = record.creator if tournament.settings.is_private else ""
         await self._database.write(
             Statement(
                 "INSERT INTO tournaments (id, ladder_id, private_to, ended_ms, record) VALUES (?, ?, ?, ?, ?)"
                 " ON CONFLICT (id) DO UPDATE SET ended_ms = excluded.ended_ms, record = excluded.record",
-                (tournament.id, tournament.ladder_id, private_to, ended_ms, record.SerializeToString()),
+                (tournament.id, tournament.ladder_id, private_to, _ended_ms(record), record.SerializeToString()),
             ),
-            *map(insert_token, tokens),
+            *_statements(record, writes, may_repeat=True),
         )
+
+    async def amend(self, record: TournamentRecord, writes: SideWrites) -> None:
+        """Changes one that was over, which no replica owns. Raises `Conflict` if another action came first."""
+        values = (_ended_ms(record), record.SerializeToString(), record.tournament.id)
+        await self._database.write(
+            Statement("UPDATE tournaments SET ended_ms = ?, record = ? WHERE id = ?", values),
+            *_statements(record, writes, may_repeat=False),
+        )
+
+    async def actions(self, tournament_id: str, newest: int, limit: int) -> list[OrganiserAction]:
+        """From the position `newest` backwards."""
+        sql = "SELECT action FROM tournament_actions WHERE tournament_id = ? AND position <= ? ORDER BY position DESC"
+        rows = await self._database.query(f"{sql} LIMIT ?", tournament_id, newest, limit)
+        return [OrganiserAction.FromString(blob) for (blob,) in rows]
 
     async def find(self, tournament_id: str) -> TournamentRecord | None:
         rows = await self._database.query("SELECT record FROM tournaments WHERE id = ?", tournament_id)
@@ -85,11 +109,14 @@ class TournamentStore:
     async def delete(self, tournament_id: str) -> None:
         await self._database.write(
             Statement("DELETE FROM tokens WHERE scope = ?", [tournament_id]),
+            Statement("DELETE FROM tournament_actions WHERE tournament_id = ?", [tournament_id]),
             Statement("DELETE FROM tournaments WHERE id = ?", [tournament_id]),
         )
 
-    async def count_matches(self, tournament_id: str) -> int:
-        rows = await self._database.query("SELECT count(*) FROM matches WHERE tournament_id = ?", tournament_id)
+    async def count_matches(self, tournament_id: str, apart_from: Sequence[str] = ()) -> int:
+        others = f" AND id NOT IN ({placeholders(len(apart_from))})" if apart_from else ""
+        sql = f"SELECT count(*) FROM matches WHERE tournament_id = ?{others}"
+        rows = await self._database.query(sql, tournament_id, *apart_from)
         return int(rows[0][0])
 
     async def some_match_ids(self, tournament_id: str, limit: int) -> list[str]:
@@ -102,6 +129,20 @@ class TournamentStore:
             return {}
         sql = f"SELECT id, summary FROM matches WHERE id IN ({placeholders(len(match_ids))})"
         return {id: _decode_summary(blob) for id, blob in await self._database.query(sql, *match_ids)}
+
+
+def _ended_ms(record: TournamentRecord) -> int | None:
+    return record.tournament.end_time.ToMilliseconds() if record.tournament.HasField("end_time") else None
+
+
+def _statements(record: TournamentRecord, writes: SideWrites, *, may_repeat: bool) -> Iterator[Statement]:
+    yield from map(insert_token, writes.new_tokens)
+    if revoked := writes.revoked_ids:
+        yield Statement(f"DELETE FROM tokens WHERE id IN ({placeholders(len(revoked))})", revoked)
+    if writes.action is not None:
+        overwrite = " ON CONFLICT (tournament_id, position) DO UPDATE SET action = excluded.action" * may_repeat
+        values = (record.tournament.id, record.actions, writes.action.SerializeToString())
+        yield Statement(f"INSERT INTO tournament_actions VALUES (?, ?, ?){overwrite}", values)
 
 
 def _decode(blob: bytes) -> TournamentRecord | None:

@@ -1,8 +1,7 @@
-"""The one task that runs a live tournament: it draws the stages, opens their pairs, and records the results."""
+"""The one task that runs a live tournament: it draws the stages, has their pairs played, and records the results."""
 
 import asyncio
-import heapq
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from typing import Final
@@ -10,13 +9,13 @@ from typing import Final
 import structlog
 
 from guandan.internal.v1.storage_pb2 import TournamentRecord
-from guandan.server.access.tokens import NewToken
 from guandan.server.errors import Refused, StoreFailed, unavailable
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.ops.logs import without_values
 from guandan.server.play_time import wall_ms
-from guandan.server.store.tournaments import TournamentStore
+from guandan.server.store.tournaments import SideWrites, TournamentStore
 from guandan.server.tournaments.attendance import Attendance
+from guandan.server.tournaments.dispatcher import Dispatcher
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
 from guandan.server.tournaments.pairs import load_results, slot_grants
 from guandan.server.tournaments.results import PairScore, TournamentResults, standings_of
@@ -27,13 +26,11 @@ from guandan.v1 import tournament_pb2 as pb
 _POLL_SECONDS: Final = 0.2
 _POLL_WHILE_OPEN_SECONDS: Final = 3600
 _LONGEST_OPEN_MS: Final = 30 * 86_400_000
-# Creating a table takes a fraction of a millisecond, during which no other table is served.
-_PAIRS_OPENED_AT_A_TIME: Final = 8
 _MOST_NAMES_SHOWN: Final = 5
 _WAITING_FOR_STORE: Final = "Waiting for the database, which is failing."
 
-Edit = Callable[[TournamentRecord], Iterable[NewToken] | None]
-"""Changes a copy of the record or raises `Refused`, and returns any tokens to store along with it."""
+Edit = Callable[[TournamentRecord], Awaitable[SideWrites | None]]
+"""Changes a copy of the record or raises `Refused`, and returns what to store along with it. Edits run one by one."""
 
 
 class Director:
@@ -51,20 +48,25 @@ class Director:
         self._version, self._snapshot_version = 0, -1
         self._running = RunningPairs(self._lobby, record, self._is_running, self._woken.set)
         self._waiting_for = ""
-        self._lacks_room = False
-        """A pair is due, and the limits on live matches leave no room for it."""
-        self._awaited: set[int] = set()
-        """The entries that are not connected, and do not forfeit yet."""
-        self._reset_results()
-        self._queue: list[tuple[Fixture, Iterator[Fixture]]] = []
-        """A heap of each encounter's next fixture, with those after it."""
+        self._has_ever_loaded = False
+        self._results = TournamentResults(record.tournament.settings, len(record.tournament.entries))
+        self._attendance = Attendance(record.tournament, lobby.roster, now)
+        self._dispatcher = Dispatcher(self._running, self._attendance, now)
         self._running_since = self._now()
         self.task = asyncio.create_task(self._run())
         self.task.add_done_callback(lambda _: self._note_stopped())
 
-    async def edit(self, edit: Edit) -> None:
-        """Returns once the change is on disk. Cancelling the caller does not cancel the change."""
-        await asyncio.shield(self._edit(edit))
+    async def edit(self, edit: Edit) -> bool:
+        """Returns once the change is on disk, or False if the tournament ended first and so was not edited.
+
+        Cancelling the caller does not cancel the change.
+        """
+        return await asyncio.shield(self._edit(edit))
+
+    async def wait_until_loaded(self) -> None:
+        """Until the progress and the needed entries agree with the record."""
+        while not self._loaded.is_set():
+            await self._loaded.wait()
 
     async def pause_tables(self) -> None:
         """Waits up to two seconds for tables that are being created, so that they are paused too."""
@@ -96,47 +98,58 @@ class Director:
         shown, bots = deepcopy(self.record.tournament), self._lobby.roster.bots
         for number, entry in enumerate(shown.entries):
             entry.connected_slots = sum(grant.holder in bots for grant in slot_grants(shown, number))
-            entry.is_needed = entry.on_demand and self._is_running()
-        if self._loaded.is_set():
-            self._note_progress(shown)
+            entry.is_needed = number in self._attendance.needed and not shown.HasField("end_time")
+        if self._has_ever_loaded:
+            _note_progress(shown, self._results)
         if self._is_running():
             shown.waiting_for = self._waiting_for
         return shown
 
     async def snapshot(self) -> tuple[pb.Tournament, pb.Standings]:
         """The tournament and its standings at one moment. They are cached until the next change."""
-        await self._loaded.wait()
         async with self._computing_standings:
+            await self.wait_until_loaded()
             if (version := self._version) != self._snapshot_version:
-                tournament = self.tournament()
-                names = [entry.name for entry in tournament.entries]
-                self._snapshot = (tournament, await standings_of(self._results, names, self.record.withdrawn))
+                self._snapshot = (self.tournament(), await self._standings())
                 self._snapshot_version = version
         return self._snapshot
 
-    async def _edit(self, edit: Edit) -> None:
+    async def _standings(self) -> pb.Standings:
+        names = [entry.name for entry in self.record.tournament.entries]
+        return await standings_of(self._results, names, self.record.withdrawn)
+
+    async def _edit(self, edit: Edit) -> bool:
         async with self._editing:
             before, record = self.record, deepcopy(self.record)
-            tokens = edit(record) or ()
-            if record == before:
-                return
-            await self._store.save(record, [token.row for token in tokens])
-            self.record = record
-            if before.tournament.state == pb.TOURNAMENT_STATE_OPEN:
-                self._reset_results()
-            if record.tournament.state != before.tournament.state:
-                self._logger.info(f"tournament {state_name(record.tournament)}")
-                self._running_since = self._now()
-                self._attendance.restart_ready_time()
-            self._changed()
+            if before.tournament.HasField("end_time"):
+                return False
+            await self._save(record, await edit(record) or SideWrites())
+            if _basis_of_results(record) != _basis_of_results(before) and not self.task.done():
+                self._loaded.clear()
+            return True
+
+    async def _apply(self, change: Callable[[TournamentRecord], None]) -> bool:
+        """The director's own edit. It is dropped, with False, if the host has meanwhile outdated the results."""
+        async with self._editing:
+            if not self._loaded.is_set():
+                return False
+            change(record := deepcopy(self.record))
+            await self._save(record, SideWrites())
+            return True
+
+    async def _save(self, record: TournamentRecord, writes: SideWrites) -> None:
+        if record == self.record:
+            return
+        await self._store.save(record, writes)
+        before, self.record = self.record, record
+        if record.tournament.state != before.tournament.state:
+            self._logger.info(f"tournament {state_name(record.tournament)}")
+            self._running_since = self._now()
+            self._attendance.restart_ready_time()
+        self._changed()
 
     def _is_running(self) -> bool:
         return self.record.tournament.state == pb.TOURNAMENT_STATE_RUNNING
-
-    def _reset_results(self) -> None:
-        tournament = self.record.tournament
-        self._attendance = Attendance(tournament, self._lobby.roster, self._now)
-        self._results = TournamentResults(tournament.settings, len(tournament.entries))
 
     def _changed(self) -> None:
         self._version += 1
@@ -188,51 +201,66 @@ class Director:
             return _WAITING_FOR_STORE
         if not self._is_running():
             return ""
-        if (self._lacks_room and self._queue) or self._running.waits_for_room():
+        if (self._dispatcher.lacks_room and self._dispatcher.queue) or self._running.waits_for_room():
             return self._running.describe_limit()
         if match_id := self._running.paused_by_admin():
             return f"Waiting for the admin to resume match {match_id}."
-        if not self._awaited:
-            return ""
-        fixtures = [*(fixture for fixture, _ in self._queue), *(pair.fixture for pair in self._running.pairs)]
-        awaited = sorted(self._awaited.intersection(entry for fixture in fixtures for entry in fixture.entries))
+        awaited = self._dispatcher.awaited()
         names = ", ".join(f'"{self.record.tournament.entries[entry].name}"' for entry in awaited[:_MOST_NAMES_SHOWN])
         more = f" and {len(awaited) - _MOST_NAMES_SHOWN} more" if len(awaited) > _MOST_NAMES_SHOWN else ""
         return f"Waiting for the bots of {names}{more} to connect." if awaited else ""
 
     async def _load(self) -> None:
-        """Go on from what is stored. Clocks stay stopped for up to the ready time, while bots reconnect."""
-        tournament = self.record.tournament
-        if self.record.stages:
-            live = self._lobby.live.values()
-            await self._running.hold(table for table in live if table.state.header.tournament_id == tournament.id)
-            self._reset_results()
-            for stage in self.record.stages:
-                self._results.add_stage(stage)
-            begun, in_play = await load_results(self._store, tournament.id, self._results)
-            self._queue_stage(begun)
-            for fixture in in_play:
-                self._open(fixture)
-                await asyncio.sleep(0)
-        self._loaded.set()
+        """Go on from what is stored, after a restart or after the host has changed who plays or what counts."""
+        record, tournament_id = self.record, self.record.tournament.id
+        results, running = TournamentResults.scheduled_in(record), [pair.fixture for pair in self._running.pairs]
+        begun: set[int] = set()
+        in_play: list[Fixture] = []
+        if record.stages:
+            if not self._has_ever_loaded:
+                # Clocks stay stopped for up to the ready time, while bots reconnect.
+                live = self._lobby.live.values()
+                await self._running.hold(table for table in live if table.state.header.tournament_id == tournament_id)
+            begun, in_play = await load_results(self._store, tournament_id, results, running)
+        self._results = results
+        self._attendance.note_entries(record.tournament)
+        self._dispatcher.queue_all(results.schedule, begun)
+        for fixture in in_play:
+            self._dispatcher.open(record, fixture)
+            await asyncio.sleep(0)
+        self._dispatcher.update_needed(record)
+        self._has_ever_loaded = True
+        if _basis_of_results(record) == _basis_of_results(self.record):
+            self._loaded.set()
         self._changed()
 
     async def _step(self) -> None:
-        failing = [entry for pair, score in self._running.take_ended() for entry in self._record(pair, score)]
+        if self.record.taken_out:
+            await self._running.forfeit(set(self.record.taken_out))
+        failing = {entry for pair, score in self._running.take_ended() for entry in self._record(pair, score)}
         if failing:
-            await self.edit(lambda record: record.withdrawn.extend(set(failing) - set(record.withdrawn)))
+
+            async def withdraw(record: TournamentRecord) -> None:
+                record.withdrawn.extend(failing - set(record.withdrawn))
+
+            await self.edit(withdraw)
+        if not self._loaded.is_set():
+            return
         state = self.record.tournament.state
         if state == pb.TOURNAMENT_STATE_CANCELLED or self._results.is_decided:
             await (self._running.abort() if self._running.pairs else self._close())
         elif state == pb.TOURNAMENT_STATE_OPEN:
-            await self.edit(_expire_if_never_started)
+            await self._apply(_expire_if_never_started)
         elif state == pb.TOURNAMENT_STATE_PAUSED:
             await self._running.pause()
-        elif state == pb.TOURNAMENT_STATE_RUNNING and not (self._queue or self._running.pairs):
+        elif state == pb.TOURNAMENT_STATE_RUNNING and not (self._dispatcher.queue or self._running.pairs):
             await self._draw_stage()
         elif state == pb.TOURNAMENT_STATE_RUNNING:
             if not self._running.opening:
-                self._open_pairs()
+                needed = self._attendance.needed
+                self._dispatcher.open_due_pairs(self.record)
+                if self._attendance.needed != needed:
+                    self._changed()
             waited_ms = 1000 * (self._now() - self._running_since)
             await self._running.release(ready_or_not=waited_ms >= self._results.settings.clock.ready_ms)
 
@@ -252,93 +280,35 @@ class Director:
         stage = await asyncio.to_thread(next_stage, self._results)
         if stage is None:
             await self._close()
-            return
-        await self.edit(lambda record: record.stages.extend([stage]))
-        self._results.add_stage(stage)
-        self._queue_stage(set())
-        self._changed()
-
-    def _queue_stage(self, begun: set[int]) -> None:
-        for fixtures in self._results.schedule.by_encounter():
-            self._queue_next(fixture for fixture in fixtures if fixture.number not in begun)
-
-    def _queue_next(self, fixtures: Iterator[Fixture]) -> None:
-        if fixture := next(fixtures, None):
-            heapq.heappush(self._queue, (fixture, fixtures))
-
-    def _open_pairs(self) -> None:
-        self._lacks_room = False
-        room, withdrawn = self._attendance.room(), set(self.record.withdrawn)
-        for entry in withdrawn:
-            if not self._attendance.pairs_in_play[entry]:
-                self._attendance.dismiss(entry)
-
-        def can_play(fixture: Fixture) -> bool:
-            return all(room[entry] > 0 and entry not in withdrawn for entry in fixture.entries)
-
-        # A pair needs two entries with room. Without them, searching the queue would be wasted.
-        if sum(pairs > 0 for pairs in room) >= 2:
-            for fixture in self._take_from_queue(can_play):
-                self._open(fixture)
-                for entry in fixture.entries:
-                    room[entry] -= 1
-        # An absentee forfeits only when there is nothing else to play, which gives it the longest to come back.
-        absent = withdrawn if any(self._attendance.pairs_in_play.values()) else withdrawn | self._attendance.absentees()
-        awaited = self._awaited = self._attendance.away() - absent
-
-        def is_walkover(fixture: Fixture) -> bool:
-            return not absent.isdisjoint(fixture.entries) and awaited.isdisjoint(fixture.entries)
-
-        if absent:
-            for fixture in self._take_from_queue(is_walkover):
-                self._open(fixture, absent.intersection(fixture.entries))
-
-    def _take_from_queue(self, is_due: Callable[[Fixture], bool]) -> Iterator[Fixture]:
-        """A few due fixtures in schedule order, as far as the concurrency and the limits on live matches allow."""
-        passed_over, room = [], self._running.room()
-        most_pairs = self._results.settings.concurrency
-        while (
-            self._queue
-            and len(self._running.pairs) < most_pairs
-            and len(self._running.opening) < _PAIRS_OPENED_AT_A_TIME
-        ):
-            fixture, later = waiting = heapq.heappop(self._queue)
-            if not is_due(fixture):
-                passed_over.append(waiting)
-            # A pair on its own needs room for only one table, since it can play them one after the other.
-            elif room < (fixture.tables if self._running.pairs else 1):
-                self._lacks_room = True
-                passed_over.append(waiting)
-                break
-            else:
-                room -= fixture.tables
-                self._queue_next(later)
-                yield fixture
-        for waiting in passed_over:
-            heapq.heappush(self._queue, waiting)
-
-    def _open(self, fixture: Fixture, absent: Iterable[int] = ()) -> None:
-        pair = PairInPlay(fixture, self._now(), tuple(absent))
-        self._running.open(self.record, pair)
-        if not pair.absent:
-            self._attendance.pairs_in_play.update(fixture.entries)
+        elif await self._apply(lambda record: record.stages.extend([stage])):
+            self._results.add_stage(stage)
+            self._dispatcher.queue_last_stage(self._results.schedule)
+            self._changed()
 
     async def _close(self) -> None:
-        _, standings = await self.snapshot()
+        standings = await self._standings()
 
         def close(record: TournamentRecord) -> None:
             if record.tournament.state != pb.TOURNAMENT_STATE_CANCELLED:
                 record.tournament.state = pb.TOURNAMENT_STATE_FINISHED
-            self._note_progress(record.tournament)
+            _note_progress(record.tournament, self._results)
             record.tournament.end_time.FromMilliseconds(wall_ms())
             record.standings.CopyFrom(standings)
 
-        await self.edit(close)
+        await self._apply(close)
 
-    def _note_progress(self, tournament: pb.Tournament) -> None:
-        results, stages = self._results, self._results.schedule.stages
-        tournament.pairs_done, tournament.pairs_planned = results.pairs_done, pairs_planned(results)
-        tournament.round = stages[-1].round if stages else 0
+
+def _note_progress(tournament: pb.Tournament, results: TournamentResults) -> None:
+    # A Swiss ends early if withdrawals leave no two entries that have not met.
+    planned = results.schedule.pairs if tournament.state == pb.TOURNAMENT_STATE_FINISHED else pairs_planned(results)
+    tournament.pairs_done, tournament.pairs_planned = results.pairs_done, planned
+    tournament.round = results.schedule.round
+
+
+def _basis_of_results(record: TournamentRecord) -> object:
+    """If an edit changes any of this, the results and the queue must be worked out again."""
+    tournament = record.tournament
+    return tournament.settings, len(tournament.entries), len(record.stages), [*record.taken_out], [*record.disqualified]
 
 
 def _expire_if_never_started(record: TournamentRecord) -> None:

@@ -4,7 +4,7 @@ Slot i always sits in seat i, and every pair has a secret of its own. So no slot
 board twice.
 """
 
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from itertools import islice, permutations
 from typing import Final, NamedTuple
 
@@ -104,31 +104,37 @@ class _StoredPair(NamedTuple):
 async def list_pairs(
     store: TournamentStore, record: TournamentRecord, with_entries: Collection[int], after: int, limit: int
 ) -> list[pb.Pair]:
-    tournament = record.tournament
-    fixtures = list(islice(Schedule(tournament.settings, record.stages).fixtures(after, with_entries), limit))
+    tournament, schedule = record.tournament, Schedule(record.tournament.settings, record.stages)
+    fixtures = list(islice(schedule.fixtures(after, with_entries), limit))
     if record.standings.HasField("sprt"):
         fixtures = [fixture for fixture in fixtures if fixture.number <= tournament.pairs_done]
-    return [_show(tournament, pair) for pair in await _read(store, tournament.id, fixtures)]
+    return [_show(record, schedule, pair) for pair in await _read(store, tournament.id, fixtures)]
 
 
 async def complete_pairs(store: TournamentStore, record: TournamentRecord) -> list[tuple[pb.Pair, PairScore]]:
     """The pairs that count, in order. They are read from the database alone, so any replica can ask."""
     tournament, complete = record.tournament, []
-    fixtures = Schedule(tournament.settings, record.stages).fixtures()
+    schedule = Schedule(tournament.settings, record.stages)
+    fixtures = schedule.fixtures()
     if record.standings.HasField("sprt"):
         fixtures = islice(fixtures, tournament.pairs_done)
     async for pair in _begun_pairs(store, tournament.id, fixtures):
-        if pair.is_over and (score := score_pair(pair.tables, boards=bool(tournament.settings.boards))):
-            complete.append((_show(tournament, pair), score))
+        if score := _score(record, schedule, pair):
+            complete.append((_show(record, schedule, pair), score))
     return complete
 
 
 async def load_results(
-    store: TournamentStore, tournament_id: str, results: TournamentResults
+    store: TournamentStore, tournament_id: str, results: TournamentResults, running: Collection[Fixture] = ()
 ) -> tuple[set[int], list[Fixture]]:
-    """Record the pairs that are over. Returns the numbers of all begun pairs, and the fixtures still in play."""
-    begun, in_play = set(), []
-    async for pair in _begun_pairs(store, tournament_id, results.schedule.fixtures()):
+    """Record the pairs that are over. Returns the numbers of all begun pairs, and the fixtures still in play.
+
+    The `running` fixtures count as begun and are otherwise left out, since the caller will hear of their ends.
+    """
+    begun, in_play = {fixture.number for fixture in running}, []
+    others = (fixture for fixture in results.schedule.fixtures() if fixture.number not in begun)
+    left_out = [match_id for fixture in running for match_id in match_ids(tournament_id, fixture)]
+    async for pair in _begun_pairs(store, tournament_id, others, left_out):
         begun.add(pair.fixture.number)
         if pair.is_over:
             results.record(pair.fixture, score_pair(pair.tables, boards=bool(results.settings.boards)))
@@ -138,10 +144,10 @@ async def load_results(
 
 
 async def _begun_pairs(
-    store: TournamentStore, tournament_id: str, fixtures: Iterator[Fixture]
+    store: TournamentStore, tournament_id: str, fixtures: Iterator[Fixture], left_out: Sequence[str] = ()
 ) -> AsyncIterator[_StoredPair]:
     """Stops once every stored match is found, since a long schedule may have barely begun."""
-    unread = await store.count_matches(tournament_id)
+    unread = await store.count_matches(tournament_id, left_out)
     while unread > 0 and (batch := list(islice(fixtures, _PAIRS_AT_A_TIME))):
         for pair in await _read(store, tournament_id, batch):
             if pair.tables:
@@ -155,17 +161,27 @@ async def _read(store: TournamentStore, tournament_id: str, fixtures: Iterable[F
     return [_StoredPair(fixture, [found[id] for id in own if id in found]) for fixture, own in ids.items()]
 
 
-def _show(tournament: pb.Tournament, stored: _StoredPair) -> pb.Pair:
+def _score(record: TournamentRecord, schedule: Schedule, stored: _StoredPair) -> PairScore | None:
+    """None unless the pair is over and counts."""
+    fixture = stored.fixture
+    is_void = fixture.number in schedule.replayed_as or any(entry in record.disqualified for entry in fixture.entries)
+    if is_void or not stored.is_over:
+        return None
+    return score_pair(stored.tables, boards=bool(record.tournament.settings.boards))
+
+
+def _show(record: TournamentRecord, schedule: Schedule, stored: _StoredPair) -> pb.Pair:
     """Shows no result until both tables are over, since one table's result says something about the other's cards."""
-    fixture, boards = stored.fixture, bool(tournament.settings.boards)
+    tournament, fixture = record.tournament, stored.fixture
     pair = pb.Pair(number=fixture.number, round=fixture.round, entries=fixture.entries, tie_break=fixture.tie_break)
+    pair.replays, pair.replayed_as = fixture.replays, schedule.replayed_as.get(fixture.number, 0)
     if tournament.HasField("end_time") and len(stored.tables) < fixture.tables:
         pair.match_ids.extend(table.id for table in stored.tables if table.id)
     elif stored.tables:
         pair.match_ids.extend(match_ids(tournament.id, fixture))
     if not stored.is_over and not tournament.HasField("end_time"):
         pair.state = pb.PAIR_STATE_PLAYING if stored.tables else pb.PAIR_STATE_SCHEDULED
-    elif not stored.is_over or (score := score_pair(stored.tables, boards=boards)) is None:
+    elif (score := _score(record, schedule, stored)) is None:
         pair.state = pb.PAIR_STATE_VOID
     else:
         pair.state = pb.PAIR_STATE_COMPLETE
@@ -174,6 +190,6 @@ def _show(tournament: pb.Tournament, stored: _StoredPair) -> pb.Pair:
             pair.net_levels.append(counts.net_levels)
             if counts.forfeits:
                 pair.forfeited_entries.append(entry)
-        if boards and (deals := stored.tables[0].deals or stored.tables[-1].deals):
+        if tournament.settings.boards and (deals := stored.tables[0].deals or stored.tables[-1].deals):
             pair.level = deals[0].level
     return pair

@@ -1,8 +1,9 @@
-"""Creates, finds, loads and deletes tournaments. A live one has a director, and one that is over only a record."""
+"""Creates, finds, loads, edits and deletes tournaments. Only a live one has a director."""
 
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import deepcopy
 from typing import Final
 
 import structlog
@@ -12,8 +13,11 @@ from guandan.server.access.callers import Role
 from guandan.server.access.tokens import NewToken, Tokens
 from guandan.server.errors import Refused, unavailable
 from guandan.server.lobby.lobby import Lobby
-from guandan.server.store.tournaments import TournamentStore
-from guandan.server.tournaments.director import Director
+from guandan.server.store.database import Conflict
+from guandan.server.store.tournaments import SideWrites, TournamentStore
+from guandan.server.tournaments.director import Director, Edit
+from guandan.server.tournaments.pairs import load_results
+from guandan.server.tournaments.results import TournamentResults, standings_of
 
 _MOST_LIVE: Final = 1000
 _MOST_LIVE_PER_CREATOR: Final = 50
@@ -72,6 +76,16 @@ class Registry:
         director = self.live.get(tournament_id) or self._start_director(record)
         return director.record, director
 
+    async def edit(self, tournament_id: str, edit: Edit) -> TournamentRecord:
+        """Returns the record once the change is on disk. An edit of one that is over must record an action."""
+        record, director = await self.find(tournament_id)
+        if director is None:
+            return await self._amend(record, edit)
+        if await director.edit(edit):
+            return director.record
+        await asyncio.wait([director.task])
+        return await self.edit(tournament_id, edit)
+
     async def delete(self, tournament_id: str) -> None:
         """For one that is over. The record goes last, so that a deletion cut short can be repeated."""
         while match_ids := await self.store.some_match_ids(tournament_id, _MATCHES_DELETED_AT_A_TIME):
@@ -86,12 +100,35 @@ class Registry:
             except Refused as refusal:
                 if refusal.reason != "NOT_FOUND":
                     raise
-            own = sum(director.record.creator == record.creator for director in self.live.values())
-            if (own >= _MOST_LIVE_PER_CREATOR and not record.tournament.ladder_id) or len(self.live) >= _MOST_LIVE:
-                raise Refused("LIMIT_REACHED", "there are too many live tournaments: finish or cancel one")
-            await self.store.save(record, [token.row for token in tokens])
+            self._check_room(record)
+            await self.store.save(record, SideWrites([token.row for token in tokens]))
             structlog.get_logger().info("tournament created", tournament=record.tournament.id)
             return (self.live.get(record.tournament.id) or self._start_director(record)).record
+
+    async def _amend(self, before: TournamentRecord, edit: Edit) -> TournamentRecord:
+        writes = await edit(record := deepcopy(before))
+        if record == before:
+            return record
+        assert writes is not None and writes.action is not None
+        tournament = record.tournament
+        if (record.withdrawn, record.disqualified) != (before.withdrawn, before.disqualified):
+            await load_results(self.store, tournament.id, results := TournamentResults.scheduled_in(record))
+            names = [entry.name for entry in tournament.entries]
+            record.standings.CopyFrom(await standings_of(results, names, record.withdrawn))
+        if is_reopened := not tournament.HasField("end_time"):
+            self._check_room(record)
+        try:
+            await self.store.amend(record, writes)
+        except Conflict:
+            raise unavailable() from None
+        if is_reopened and self.may_run(tournament.id):
+            await self.find(tournament.id)
+        return record
+
+    def _check_room(self, record: TournamentRecord) -> None:
+        own = sum(director.record.creator == record.creator for director in self.live.values())
+        if (own >= _MOST_LIVE_PER_CREATOR and not record.tournament.ladder_id) or len(self.live) >= _MOST_LIVE:
+            raise Refused("LIMIT_REACHED", "there are too many live tournaments: finish or cancel one")
 
     def _start_director(self, record: TournamentRecord) -> Director:
         if not self.may_run(record.tournament.id):

@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from guandan.engine.scoring import MAX_GAIN
 from guandan.engine.seats import team_of
-from guandan.internal.v1.storage_pb2 import Stage
+from guandan.internal.v1.storage_pb2 import Stage, TournamentRecord
 from guandan.server.ratings.samples import WHOLE, Samples, log_likelihood_ratio, sprt_bounds
 from guandan.server.tournaments.schedule import Fixture, Schedule, encounters_of
 from guandan.v1 import match_pb2
@@ -100,25 +100,44 @@ class EncounterResult:
     pairs: int = 0
     shares: list[int] = field(default_factory=lambda: [0, 0])
     samples: Samples = field(default_factory=Samples)
+    is_void: bool = False
+    """One of its entries is disqualified."""
+    awarded_to: int | None = None
+    """If it is void: the entry that gets its point all the same."""
 
     @property
     def is_finished(self) -> bool:
-        return not self.unplayed and not (self.spare_tie_breaks and self.shares[0] == self.shares[1])
+        needs_tie_break = self.spare_tie_breaks and self.shares[0] == self.shares[1] and not self.is_void
+        return not self.unplayed and not needs_tie_break
 
     @property
     def winner(self) -> int | None:
         if not self.is_finished:
             return None
+        if self.is_void:
+            return self.awarded_to
         if self.shares[0] == self.shares[1]:
             return None if self.spare_tie_breaks is None else min(self.entries)
         return self.entries[self.shares[0] < self.shares[1]]
 
 
 class TournamentResults:
-    """Sums over the pairs that are over, recorded in any order. After a restart they are rebuilt from the matches."""
+    """Sums over the pairs that are over, recorded in any order.
 
-    def __init__(self, settings: pb.TournamentSettings, size: int) -> None:
+    They are rebuilt from the matches after a restart, and after the host has changed who plays or what counts.
+    """
+
+    def __init__(
+        self,
+        settings: pb.TournamentSettings,
+        size: int,
+        taken_out: Collection[int] = (),
+        disqualified: Collection[int] = (),
+    ) -> None:
         self.settings, self.size = settings, size
+        self.to_draw = [entry for entry in range(size) if entry not in taken_out]
+        """The entries that further stages may have."""
+        self.disqualified = frozenset(disqualified)
         self.schedule = Schedule(settings)
         self.encounters: dict[tuple[int, tuple[int, int]], EncounterResult] = {}
         """By round and entries."""
@@ -128,21 +147,34 @@ class TournamentResults:
         self.sprt = sprt_status(settings.sprt, Samples()) if settings.HasField("sprt") else None
         self._out_of_order: dict[int, tuple[Fixture, PairScore | None]] = {}
 
+    @staticmethod
+    def scheduled_in(record: TournamentRecord) -> "TournamentResults":
+        """With the record's stages, and no pair recorded yet."""
+        tournament = record.tournament
+        results = TournamentResults(tournament.settings, len(tournament.entries), record.taken_out, record.disqualified)
+        for stage in record.stages:
+            results.add_stage(stage)
+        return results
+
     @property
     def is_decided(self) -> bool:
         """The sequential test has stopped, after `pairs_done` pairs. Later ones do not count."""
         return self.sprt is not None and self.sprt.verdict != pb.VERDICT_UNDECIDED
 
     def add_stage(self, stage: Stage) -> None:
+        if self.settings.format == pb.FORMAT_KNOCKOUT and stage.round > self.schedule.round:
+            # An entry that was out before its opponent was disqualified did not survive that round.
+            for (number, _), earlier in self.encounters.items():
+                if number == stage.round - 1 and earlier.awarded_to not in (*stage.entries, *stage.byes):
+                    earlier.awarded_to = None
         self.schedule.add(stage)
-        tie_breaks = self.settings.tie_breaks if self.settings.format == pb.FORMAT_KNOCKOUT else None
         for entries in encounters_of(stage):
-            encounter = self.encounters.setdefault((stage.round, entries), EncounterResult(entries, tie_breaks))
+            encounter = self.encounters.setdefault((stage.round, entries), self._new_encounter(entries))
             encounter.unplayed += self.schedule.length_of(stage)
-            if stage.tie_break and encounter.spare_tie_breaks:
+            if stage.tie_break and not stage.replays and encounter.spare_tie_breaks:
                 encounter.spare_tie_breaks -= 1
         for entry in stage.byes:
-            self.byes[entry] += 1
+            self.byes[entry] += entry not in self.disqualified
 
     def record(self, fixture: Fixture, score: PairScore | None) -> None:
         """Count a pair that is over. A score of None makes it void."""
@@ -181,11 +213,20 @@ class TournamentResults:
         means = [shares / max(pairs, 1) for pairs, shares in self.pairs_and_shares()]
         return list(zip(points, buchholz, means, strict=True))
 
+    def _new_encounter(self, entries: tuple[int, int]) -> EncounterResult:
+        format, clean = self.settings.format, [entry for entry in entries if entry not in self.disqualified]
+        tie_breaks = self.settings.tie_breaks if format == pb.FORMAT_KNOCKOUT else None
+        encounter = EncounterResult(entries, tie_breaks, is_void=len(clean) < len(entries))
+        # These formats rank by points, so a round against a disqualified entry counts like a bye.
+        if len(clean) == 1 and format in (pb.FORMAT_SWISS, pb.FORMAT_KNOCKOUT):
+            encounter.awarded_to = clean[0]
+        return encounter
+
     def _add(self, fixture: Fixture, score: PairScore | None) -> EncounterResult:
         encounter = self.encounters[fixture.round, fixture.entries]
         encounter.unplayed -= 1
         self.pairs_done += 1
-        if score is None:
+        if score is None or encounter.is_void or fixture.number in self.schedule.replayed_as:
             return encounter
         for entry, counts in zip(fixture.entries, score.counts, strict=True):
             add_counts(self.counts[entry], counts)
@@ -220,9 +261,14 @@ async def standings_of(
     if results.settings.format == pb.FORMAT_GAUNTLET:
         # The first entry's share is against the whole field, and the others' only against it.
         keys = [(row.rating.elo if row.HasField("rating") else -float("inf"), *keys[row.entry]) for row in rows]
-    for row in rows:
-        row.rank = 1 + sum(key > keys[row.entry] for key in keys)
-    standings.rows.extend(sorted(rows, key=lambda row: row.rank))
+    # An entry that was withdrawn before it was ever drawn has no losses, but must not rank above those that played.
+    drawn = {entry for encounter in standings.encounters for entry in encounter.entries}
+    placed = {
+        row.entry: (row.entry in drawn or not row.withdrawn, *keys[row.entry]) for row in rows if not row.disqualified
+    }
+    for entry, own in placed.items():
+        rows[entry].rank = 1 + sum(key > own for key in placed.values())
+    standings.rows.extend(sorted(rows, key=lambda row: (row.disqualified, row.rank)))
     return standings
 
 
@@ -259,6 +305,7 @@ def _rows(results: TournamentResults, names: Sequence[str], withdrawn: Collectio
             score=shares / (WHOLE * max(pairs, 1)),
             points=points[entry] / 2,
             withdrawn=entry in withdrawn,
+            disqualified=entry in results.disqualified,
         )
         row.MergeFrom(results.counts[entry])
         # Every absence also counts as a timeout.

@@ -1,11 +1,12 @@
 """The pairs of one tournament that are in play: creates their tables, pauses them, and waits for their results."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Final
 
+from guandan.engine.seats import SEATS
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.access.callers import Grant, Role
 from guandan.server.errors import Refused, StoreFailed
@@ -126,6 +127,17 @@ class RunningPairs:
         self._is_aborted = True
         await _ask_all([handle for handle in self.tables if not handle.state.is_over], lifecycle.abort)
 
+    async def forfeit(self, entries: Collection[int]) -> None:
+        """End the tables at which these entries play. Like `abort`, it is to be called again for any created since."""
+        asked = [
+            (handle, partial(lifecycle.forfeit, seats=seats))
+            for pair in self.pairs
+            for index, handle in pair.tables.items()
+            if not handle.state.is_over
+            and (seats := [seat for seat in SEATS if entry_at(pair.fixture, index, seat) in entries])
+        ]
+        await _ask_each(asked)
+
     def note_drop(self, holder: str) -> None:
         for pair in self.pairs:
             for index, handle in pair.tables.items():
@@ -213,9 +225,13 @@ def _unready_seats(handle: TableHandle) -> list[int]:
 
 
 async def _ask_all(tables: list[TableHandle], decide: Decide) -> None:
+    await _ask_each([(handle, decide) for handle in tables])
+
+
+async def _ask_each(tables: Sequence[tuple[TableHandle, Decide]]) -> None:
     """A table that is no longer in the right state, or has failed, is left as it is."""
     for start in range(0, len(tables), _TABLES_ASKED_AT_A_TIME):
-        asked = [handle.ask(decide) for handle in tables[start : start + _TABLES_ASKED_AT_A_TIME]]
+        asked = [handle.ask(decide) for handle, decide in tables[start : start + _TABLES_ASKED_AT_A_TIME]]
         for error in filter(None, await asyncio.gather(*asked, return_exceptions=True)):
             if not (isinstance(error, Refused) and error.reason in ("WRONG_STATE", "UNREADABLE")):
                 raise error

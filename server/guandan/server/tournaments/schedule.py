@@ -16,6 +16,8 @@ class Fixture(NamedTuple):
     tables: int
     """Two, or one for the odd match that ends an encounter."""
     tie_break: bool
+    replays: int = 0
+    """The number of the pair that it replaces, if any."""
 
 
 class Schedule:
@@ -28,6 +30,10 @@ class Schedule:
         self.stages: list[Stage] = []
         self.pairs = 0
         """How many pairs the stages so far have."""
+        self.round = 0
+        """The last that has been drawn."""
+        self.replayed_as: dict[int, int] = {}
+        """For each pair that the host voided, the number of the pair that replaces it."""
         self._tables = 2 * settings.boards or settings.matches
         self._starts: list[int] = []
         for stage in stages:
@@ -40,16 +46,20 @@ class Schedule:
     def add(self, stage: Stage) -> None:
         self.stages.append(stage)
         self._starts.append(self.pairs + 1)
+        self.round = max(self.round, stage.round)
+        if stage.replays:
+            self.replayed_as[stage.replays] = self.pairs + 1
         self.pairs += len(encounters_of(stage)) * self.length_of(stage)
 
     def length_of(self, stage: Stage) -> int:
-        return 1 if stage.tie_break else self.encounter_length
+        return 1 if stage.tie_break or stage.replays else self.encounter_length
 
-    def by_encounter(self) -> list[Iterator[Fixture]]:
-        """The fixtures of each encounter of the last stage."""
-        stage, start = self.stages[-1], self._starts[-1]
-        encounters = encounters_of(stage)
-        return [self._fixtures(stage, start, encounters, [place], 0) for place in range(len(encounters))]
+    def by_encounter(self, first_stage: int) -> Iterator[Iterator[Fixture]]:
+        """The fixtures of each encounter of the stages from this index on."""
+        for stage, start in zip(self.stages[first_stage:], self._starts[first_stage:], strict=True):
+            encounters = encounters_of(stage)
+            for place in range(len(encounters)):
+                yield self._fixtures(stage, start, encounters, [place], 0)
 
     def fixtures(self, after: int = 0, with_entries: Collection[int] = ()) -> Iterator[Fixture]:
         """In order, the fixtures with a number above `after` in which all of `with_entries` play."""
@@ -65,10 +75,11 @@ class Schedule:
         self, stage: Stage, start: int, encounters: list[tuple[int, int]], places: list[int], after: int
     ) -> Iterator[Fixture]:
         for index in range(max(after - start, 0) // len(encounters), self.length_of(stage)):
-            tables = 2 if stage.tie_break else min(2, self._tables - 2 * index)
+            is_extra = stage.tie_break or stage.replays
+            tables = 2 - stage.has_one_table if is_extra else min(2, self._tables - 2 * index)
             for place in places:
                 if (number := start + index * len(encounters) + place) > after:
-                    yield Fixture(number, stage.round, encounters[place], tables, stage.tie_break)
+                    yield Fixture(number, stage.round, encounters[place], tables, stage.tie_break, stage.replays)
 
 
 def encounters_of(stage: Stage) -> list[tuple[int, int]]:

@@ -1,6 +1,6 @@
 """Checks what an organiser asked for, and fills in the defaults."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Final
 
 from guandan.bots import STRATEGIES
@@ -80,20 +80,25 @@ def check_new_names(names: Iterable[str], taken: Iterable[str] = ()) -> None:
         seen[key] = name
 
 
-def start(tournament: pb.Tournament) -> None:
+def start(tournament: pb.Tournament, taken_out: Collection[int] = ()) -> None:
     """Checks, and fills in, what depends on the number of entries."""
-    settings, size = tournament.settings, len(tournament.entries)
+    settings, size = tournament.settings, len(tournament.entries) - len(taken_out)
     _require(size >= 2, f"a tournament needs at least two bots, not {size}")
     _require(size == 2 or not settings.HasField("sprt"), f"sprt compares two bots, not {size}")
+    if settings.format == pb.FORMAT_GAUNTLET:
+        _require(0 not in taken_out, "the first bot plays every encounter of a gauntlet: reinstate it")
     encounters = size * (size - 1) // 2 if settings.format in (pb.FORMAT_ROUND_ROBIN, pb.FORMAT_SWISS) else size - 1
     if settings.format == pb.FORMAT_SWISS:
         most = encounters // (size // 2)
         _require(settings.rounds <= most, f"rounds must be at most {most}, or {size} bots would meet twice")
         settings.rounds = settings.rounds or rounds_to_find_a_winner(size)
         encounters = settings.rounds * (size // 2)
-    pairs = encounters * (settings.boards or (settings.matches + 1) // 2)
-    _require(pairs <= _MOST_PAIRS, f"that comes to {pairs} pairs, and the most is {_MOST_PAIRS}: play fewer boards")
+    check_length(encounters * (settings.boards or (settings.matches + 1) // 2))
     tournament.state = pb.TOURNAMENT_STATE_RUNNING
+
+
+def check_length(pairs: int) -> None:
+    _require(pairs <= _MOST_PAIRS, f"that comes to {pairs} pairs, and the most is {_MOST_PAIRS}: play fewer boards")
 
 
 def _complete_sprt(asked: pb.Sprt) -> pb.Sprt:
