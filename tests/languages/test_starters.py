@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,7 @@ from guandan.wire import action_from_wire
 from tests import needs
 from tests.client.failing_server import POLICY, failing_server
 from tests.processes import run_guandan
+from tests.sandbox.slots import working_sandbox
 
 # The first of these compiles gRPC for Go.
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -71,11 +73,12 @@ def test_a_starter_passes_the_checks(starter, rules):
     assert {"check": "dropped-connection", "status": "passed", "why": ""} in json.loads(result.stdout)["checks"]
 
 
-async def test_three_languages_play_at_one_table(admin, typescript, go, tmp_path):
+async def test_three_languages_play_at_one_table_in_the_sandbox(admin, typescript, go, tmp_path):
+    sandbox = await working_sandbox([CLIENTS / "typescript", Path(typescript[0]).resolve().parent.parent])
     python = str(CLIENTS / "python/guandan/client/starter.py")
     bots = [python, f"exec:{shlex.join(typescript)}", f"exec:{shlex.join(go)}", "greedy"]
     table = await admin.create_match([remote_bot()] * 4, deals=3, seed=1)
-    async with Launcher(admin, tmp_path) as launcher:
+    async with Launcher(admin, tmp_path, sandbox=sandbox) as launcher:
         launched = [
             launcher.launch(parse_bot(bot), token, restart=False)[0]
             for bot, token in zip(bots, table.seat_tokens, strict=True)

@@ -77,6 +77,7 @@ async def test_a_defect_fails_its_check(admin, tmp_path, check):
     if check == "connects":
         assert "absent.bin" in failed.output
     else:
+        assert check != "later-deals" or "in choose" in failed.output
         turn = eval(failed.python, vars(guandan.client))
         assert failed.position.endswith(f"holding {format_cards(turn.hand)}")
 

@@ -38,6 +38,10 @@ async def until(condition):
     return value
 
 
+def log_text(bot):
+    return bot.log.read_text() if bot.log.exists() else ""
+
+
 async def family(log):
     await until(lambda: log.exists() and len(log.read_text().split()) == 3)
     return [psutil.Process(int(pid)) for pid in log.read_text().split()]
@@ -101,6 +105,42 @@ async def test_the_log_keeps_only_the_newest_output(launcher, table, tmp_path):
     logs = sorted(bot.log.parent.glob("*.log*"), reverse=True)
     assert sum(log.stat().st_size for log in logs) <= 10_000
     assert "19999\nlast words" in "".join(log.read_text() for log in logs)
+
+
+async def test_each_slot_of_a_folder_runs_in_its_own_copy(admin, tmp_path):
+    (tmp_path / "bot.toml").write_text("run = 'exec:sh -c \"echo $GUANDAN_TOKEN >>notes; cat notes; ls; sleep 60\"'")
+    (tmp_path / "notes").write_text("first\n")
+    # The launcher's own folder is inside the bot's, and the second run must not find what the first one left.
+    for _ in range(2):
+        async with Launcher(admin, tmp_path / "slots") as launcher:
+            for bot, token in zip(launcher.launch(parse_bot(str(tmp_path)), "a,b"), "ab", strict=True):
+                await until(lambda bot=bot: "notes" in bot.last_output())
+                assert bot.last_output()[:3] == ["first", token, "bot.toml"] and "slots" not in bot.last_output()
+    assert (tmp_path / "notes").read_text() == "first\n"
+
+
+@pytest.mark.slow
+async def test_a_python_bot_that_hangs_says_where(admin, launcher, tmp_path):
+    method = "class Stuck(Bot):\n    def choose(self, turn): pass\n    def {}(self, _): print('began'); time.sleep(60)"
+    hangs = {
+        "was still being imported": "print('began'); time.sleep(60)\n" + method.format("choose"),
+        "seat 0 was not ready in time": method.format("on_seated"),
+        "seat 0 did not answer turn 1 in time": method.format("choose"),
+    }
+    bots = {}
+    for number, (problem, source) in enumerate(hangs.items()):
+        (tmp_path / f"stuck{number}.py").write_text(f"import time\nfrom guandan.client import Bot\n{source}")
+        clock = match_pb2.Clock(move_ms=500, max_timeouts=1, absence_policy=match_pb2.ABSENCE_POLICY_FORFEIT)
+        players, settings = [remote_bot(), *[built_in_bot("greedy")] * 3], match_pb2.MatchSettings(clock=clock)
+        table = await admin.create_match(players, start=HANDS, settings=settings)
+        (bots[problem],) = launcher.launch(parse_bot(f"stuck{number}.py", tmp_path), table.seat_tokens[0])
+        if "not ready" in problem:
+            await until(bots[problem].last_output)
+            await admin.abort_match(table.match.id)
+        await until(lambda problem=problem: ("began" if "imported" in problem else problem) in log_text(bots[problem]))
+    await launcher.stop()
+    for problem, bot in bots.items():
+        assert problem in bot.log.read_text() and "time.sleep(60)" in "".join(bot.last_output())
 
 
 async def test_a_bot_over_its_memory_is_ended(launcher, table, tmp_path):

@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { connect } from "node:net";
 import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Code, ConnectError, createClient } from "@connectrpc/connect";
@@ -17,7 +18,10 @@ const HEALTHY_AFTER_MS = 10_000;
 const LONGEST_SILENCE_MS = 35_000;
 
 const server = process.env.GUANDAN_SERVER || "127.0.0.1:50051";
-const baseUrl = server.includes("://") ? server.replace(/^grpc/, "http") : `http://${server}`;
+// In a sandbox, the server is behind a Unix socket.
+const socketPath = server.match(/^unix:(\/.*)/)?.[1];
+const address = socketPath ? "localhost" : server;
+const baseUrl = address.includes("://") ? address.replace(/^grpc/, "http") : `http://${address}`;
 // A token from a file may come with a byte-order mark and a line end, and `trim` removes both.
 const headers = { authorization: `Bearer ${process.env.GUANDAN_TOKEN?.trim() || fail("set GUANDAN_TOKEN")}` };
 const caFile = process.env.GUANDAN_TLS_CA;
@@ -25,7 +29,8 @@ const tls = caFile ? { ca: await readFile(caFile).catch((error: Error) => fail(e
 
 /** Answers the turns of one stream, and says why it ended. It calls `onMessage` for each message. */
 async function play(onMessage: () => void): Promise<StreamEndReason | undefined> {
-  const sessionManager = new Http2SessionManager(baseUrl, {}, tls);
+  const options = socketPath ? { createConnection: () => connect(socketPath) } : tls;
+  const sessionManager = new Http2SessionManager(baseUrl, {}, options);
   const client = createClient(BotService, createGrpcTransport({ baseUrl, sessionManager }));
   const silence = setTimeout(() => sessionManager.abort(), LONGEST_SILENCE_MS);
   const requests = new PassThrough({ objectMode: true });

@@ -8,10 +8,11 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Final, NoReturn
 
 from guandan.bots import STRATEGIES
@@ -20,7 +21,7 @@ from guandan.client.bot_files import BadBot, bot_class_name
 from guandan.client.channel import DEFAULT_SERVER
 from guandan.client.client import RETRY_SECONDS, Client
 from guandan.client.errors import ClientError
-from guandan.client.serving import serve_bot, serve_strategy
+from guandan.client.serving import describe_stack, serve_bot, serve_strategy
 
 _FILE_VARIABLE: Final = "GUANDAN_BOT_FILE"
 USAGE: Final = f"""usage: python -m guandan.client.host FILE.py[:CLASS]
@@ -106,7 +107,33 @@ def host(target: str) -> None:
         seed = int(os.environ.get("GUANDAN_BOT_SEED", 0))
         run_host(partial(serve_strategy, STRATEGIES[target], seed=seed, capacity=capacity))
     else:
-        run_host(partial(serve_bot, _load_bot(target), capacity=capacity))
+        with _telling_where_if_stopped():
+            bot = _load_bot(target)
+        run_host(partial(serve_bot, bot, capacity=capacity))
+
+
+@contextmanager
+def _telling_where_if_stopped() -> Iterator[None]:
+    """A bot that hangs while it is imported never connects, so its launcher ends it with SIGTERM."""
+
+    importer = os.getpid()
+
+    def tell(number: int, frame: FrameType | None) -> None:
+        # A worker that the bot forked inherits this handler.
+        if os.getpid() != importer:
+            os._exit(128 + number)
+        where = describe_stack(frame) if frame else ""
+        print(f"guandan: the bot was not ready: it was still being imported\n{where}", file=sys.stderr, flush=True)
+        os._exit(128 + number)
+
+    if os.environ.get("GUANDAN_LAUNCHED"):
+        signal.signal(signal.SIGTERM, tell)
+    try:
+        yield
+    finally:
+        # The bot may have set a handler of its own.
+        if signal.getsignal(signal.SIGTERM) is tell:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _fail(cause: object) -> NoReturn:

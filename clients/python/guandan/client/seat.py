@@ -27,6 +27,7 @@ _log = logging.getLogger(__name__)
 
 _SECONDS_TO_FINISH: Final = 5.0
 _RESEND_SECONDS: Final = 0.1
+_GETTING_READY: Final = 0
 _LONGEST_FAULT: Final = 500
 # The refusals that mean the move itself is illegal. After any other, the same answer is sent again.
 _ILLEGAL: Final = frozenset(range(errors_pb2.ERROR_REASON_MALFORMED, errors_pb2.ERROR_REASON_STALE_TURN)) - {
@@ -90,18 +91,40 @@ class Seat:
         self._answer = pb.Answer()
         self._answer_time = 0.0
         self._refusal: Refusal | None = None
+        self._awaited: int | None = _GETTING_READY
+        """The number of the last turn that arrived, until the player has answered it or was found to be late."""
         self.task: asyncio.Task[None] = asyncio.create_task(self._run(make_player, replaces.task if replaces else None))
 
     def receive(self, message: Message) -> None:
         if isinstance(message, pb.Turn | pb.Update) and not self._seen.add(message):
             self._stream.start_over(self.seating, [pb.Update(events=self._seen.repeated), message])
             return
+        if self._awaited is not None and isinstance(message, pb.Turn | pb.Update):
+            self._log_if_late(message)
         self._inbox.append((message, monotonic()))
         self._arrived.set()
         if isinstance(message, pb.Turn):
             self._newest_turn = message.number
+            if self._is_ready and message.number != self._answer.turn:
+                self._awaited = message.number
         elif isinstance(message, pb.Update) and message.events and message.events[-1].HasField("match_ended"):
             self.finish()
+
+    def _log_if_late(self, message: pb.Turn | pb.Update) -> None:
+        """The server has gone on without the player, so say where the player is."""
+        seat, awaited = self.seating.seat, self._awaited
+        for event in message.events:
+            mover = event.played if event.HasField("played") else event.card_chosen
+            timed_out = event.decision.source == events_pb2.ACTION_SOURCE_TIMEOUT and mover.seat == seat
+            if awaited == _GETTING_READY and (timed_out or event.HasField("match_ended")):
+                problem = "was not ready in time"
+            elif timed_out and event.decision.turn == awaited:
+                problem = f"did not answer turn {awaited} in time"
+            else:
+                continue
+            self._awaited, where = None, self._player.whereabouts() if self._player else ""
+            _log.error("seat %d %s%s", seat, problem, where and f", and is here now:\n{where}")
+            return
 
     def rejoin(self) -> None:
         """Called when a new stream announces this seat, which the server then expects to say again that it is ready."""
@@ -142,7 +165,7 @@ class Seat:
             await self._player.prepare()
         except Exception as error:
             self._prepare_error = self._log_failure(error)
-        self._is_ready = True
+        self._is_ready, self._awaited = True, self._newest_turn or None
         self._stream.send_ready(self.seating)
 
     async def _handle(self, message: Message, time: float) -> None:
@@ -234,6 +257,8 @@ class Seat:
             )
             self._events_since_turn.clear()
             self._answer = await self._ask_player(turn)
+            if self._awaited == turn.number and (turn.deadline is None or monotonic() < turn.deadline):
+                self._awaited = None
         elif time < self._answer_time:
             # The turn came again while the player was thinking, and that answer is on its way.
             return

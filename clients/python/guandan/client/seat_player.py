@@ -40,6 +40,10 @@ class SeatPlayer(ABC):
     async def answer(self, turn: Turn) -> Action | Reply:
         """Asked once for each turn that is still open, and again after a refusal. Raising gives the turn up."""
 
+    def whereabouts(self) -> str:
+        """Where the player is while one of its methods is still running, as a traceback, or "" if that is unknown."""
+        return ""
+
     async def close(self) -> None:
         """Always the last call. Whatever still runs soon after the match has ended is cancelled first."""
         return

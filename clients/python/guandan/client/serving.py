@@ -1,11 +1,15 @@
 """Plays a server's seats with a `Bot`, a built-in strategy or any other `SeatPlayer`."""
 
 import asyncio
+import sys
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
+from types import FrameType
 from typing import Any, Final, TypeVar
 
 from guandan.bots import Strategy
@@ -31,6 +35,14 @@ def split_tokens(tokens: str | Iterable[str]) -> list[str]:
     if not found:
         raise ClientError("TOKEN_REQUIRED", "a bot needs a token: pass one, or set GUANDAN_TOKEN")
     return found
+
+
+def describe_stack(frame: FrameType) -> str:
+    """A traceback that ends at the frame, and begins where the SDK called the bot's code."""
+    frames = traceback.extract_stack(frame)
+    ours = [number for number, each in enumerate(frames) if each.filename.startswith(str(Path(__file__).parent))]
+    shown = [each for each in frames[max(ours, default=-1) + 1 :] or frames if not each.filename.startswith("<frozen")]
+    return "".join(["Traceback (most recent call last):\n", *traceback.format_list(shown)]).rstrip()
 
 
 async def serve_seats(
@@ -94,9 +106,10 @@ class _BotPlayer(SeatPlayer):
         super().__init__(seating)
         self._make_bot = make_bot
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._thread = Thread(target=self._run_jobs, name=f"seat {seating.seat}", daemon=True)
 
     async def prepare(self) -> None:
-        Thread(target=self._run_jobs, name=f"seat {self.seating.seat}", daemon=True).start()
+        self._thread.start()
         self._seated = SeatedBot(await self._on_thread(self._make_bot))
         await self._on_thread(lambda: self._seated.bot.on_seated(self.seating))
 
@@ -106,6 +119,10 @@ class _BotPlayer(SeatPlayer):
 
     async def answer(self, turn: Turn) -> Reply:
         return await self._on_thread(lambda: self._seated.ask(turn))
+
+    def whereabouts(self) -> str:
+        frame = sys._current_frames().get(self._thread.ident or 0)
+        return "" if frame is None or frame.f_code is self._run_jobs.__code__ else describe_stack(frame)
 
     async def close(self) -> None:
         self._jobs.put(None)

@@ -137,12 +137,17 @@ def report(control: int, line: object) -> None:
         os.write(control, f"{line}\n".encode())
 
 
+def low_descriptor(inherited: str) -> int:
+    """A busy supervisor's descriptor may have a number that is too high for `select`."""
+    return os.dup(int(inherited))
+
+
 def main() -> None:
     control, path, log_bytes, memory_mb, *command = sys.argv[1:]
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     log = BoundedLog(path, int(log_bytes))
-    ending = guard(command, int(control), log, int(memory_mb))
+    ending = guard(command, low_descriptor(control), log, int(memory_mb))
     if ending:
         log.write(f"guandan: the bot {ending}\n".encode())
     report(int(control), ending)

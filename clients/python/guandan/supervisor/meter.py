@@ -3,6 +3,7 @@
 # ruff: noqa: PTH208
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,9 +16,14 @@ CHECK_SECONDS = 0.1
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 # How much of its share a program may save up, for work that it does in several threads at once.
 _SAVED_SECONDS = 1.0
+# The measurements are coarse, and one thread that never rests must not be paused under a share of one core.
+_TOLERANCE = 1.1
 # Reading the state of every thread is costly, so it is done only for a process that has just used this much.
 _BUSY_TICKS = 2
 _MOST_CHECKS_RUNNING_WHILE_PAUSED = 30
+# While the server waits for nothing from it, a program gets this part of its share, and may save up this much.
+_OUT_OF_TURN_PART = 0.05
+_OUT_OF_TURN_SAVED_SECONDS = 0.3
 
 
 class Meter:
@@ -36,6 +42,9 @@ class Meter:
         self._checked = time.monotonic()
         self._ticks: dict[str, int] = {}
         self._cpu_credit = _SAVED_SECONDS * plan["cpu_cores"]
+        self._out_of_turn_credit = _OUT_OF_TURN_SAVED_SECONDS
+        self._turn_counter = os.open(plan["turn_counter"] or os.devnull, os.O_RDONLY)
+        self._turns = 0
         self._paused: set[str] = set()
         self._checks_running_while_paused = 0
 
@@ -55,6 +64,15 @@ class Meter:
         if self._has_too_many_files(live):
             return f"had more than {plan['open_files']} open files"
         return self._share_cpu(stats)
+
+    @property
+    def awaits_turn(self) -> bool:
+        """Whether the program is paused only for working out of turn. Call `resume_if_on_turn` often while it is."""
+        return bool(self._paused) and self._cpu_credit >= 0
+
+    def resume_if_on_turn(self) -> None:
+        if self.awaits_turn and self._read_turns() % 2 == 0:
+            self._resume()
 
     def signal_program(self, number: int) -> None:
         """Signal the oldest child of the first process."""
@@ -110,11 +128,20 @@ class Meter:
         # A thread that was told to stop may still be waiting for a core, which is not held against it.
         wanted = 0 if self._paused else running * min(elapsed, 2 * CHECK_SECONDS)
         charge = max(sum(used.values()) / _TICKS_PER_SECOND, wanted)
-        self._cpu_credit = min(self._cpu_credit + elapsed * cores - charge, _SAVED_SECONDS * cores)
-        if self._cpu_credit >= 0:
+        self._cpu_credit = min(self._cpu_credit + elapsed * cores * _TOLERANCE - charge, _SAVED_SECONDS * cores)
+        turns_before, self._turns = self._turns, self._read_turns()
+        is_out_of_turn = self._turns % 2 == 1
+        credit = self._out_of_turn_credit + elapsed * cores * _OUT_OF_TURN_PART
+        # Work that may have been done on a turn since the last check is not held against it.
+        credit -= charge if is_out_of_turn and self._turns == turns_before else 0
+        self._out_of_turn_credit = min(max(credit, -_OUT_OF_TURN_SAVED_SECONDS), _OUT_OF_TURN_SAVED_SECONDS)
+        if self._cpu_credit < 0:
+            self._note(f"wanted more than its share of the CPU (cores: {cores:g}), so it is paused from time to time")
+        elif is_out_of_turn and self._out_of_turn_credit < 0:
+            self._note("kept using the CPU out of turn, so it is paused between its turns")
+        else:
             self._resume()
             return ""
-        self._note(f"wanted more than its share of the CPU ({cores:g} of a core), so it is paused from time to time")
         self._checks_running_while_paused += bool(self._paused and running)
         for pid, fields in stats.items():
             if fields[0] != b"T":
@@ -123,6 +150,9 @@ class Meter:
         if self._checks_running_while_paused > _MOST_CHECKS_RUNNING_WHILE_PAUSED:
             return "kept running while it was paused for using more than its share of the CPU"
         return ""
+
+    def _read_turns(self) -> int:
+        return int.from_bytes(os.pread(self._turn_counter, 4, 0), sys.byteorder)
 
     def _running_threads(self, pid: str) -> int:
         return sum(self._stat(f"{pid}/task/{thread}")[:1] == [b"R"] for thread in self._list(f"{pid}/task"))

@@ -25,6 +25,8 @@ class SandboxPlan(TypedDict):
     tries_overlay: bool
     keep_in: str
     """If not empty, the working folder is copied there after an exit with code 0."""
+    turn_counter: str
+    """If not empty, a file with a number that changes at every turn, and is odd while there is none to answer."""
     log: str
     memory_mb: int
     processes: int

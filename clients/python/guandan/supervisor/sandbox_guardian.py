@@ -18,7 +18,7 @@ import time
 from contextlib import suppress
 
 from guandan.supervisor.copying import copy_folder
-from guandan.supervisor.guardian import BoundedLog, describe_exit, report, signal_pipe, signal_to_send
+from guandan.supervisor.guardian import BoundedLog, describe_exit, low_descriptor, report, signal_pipe, signal_to_send
 from guandan.supervisor.meter import CHECK_SECONDS, Meter
 from guandan.supervisor.mounts import finish_mounts
 from guandan.supervisor.plan import NOBODY, SANDBOX_USER, WORKING_FOLDER, SandboxPlan
@@ -33,6 +33,7 @@ _LEAVE_ROOT = (
 _GRACE_SECONDS = 0.5
 # Output is read at most this often, so a flood waits in its pipe and costs the machine little.
 _OUTPUT_SECONDS = 0.02
+_AWAIT_TURN_SECONDS = 0.01
 _CHUNK_BYTES = 65536
 _NICENESS = 5
 # The kernel's limit is a little above the meter's, so that the meter can name the cause.
@@ -76,33 +77,30 @@ class SandboxGuardian:
         self._shell, shell_input = socket.socketpair()
         self._output, output = os.pipe()
         self._info, info = os.pipe()
-        await_users, self._users_mapped = os.pipe()
         # A program that opens /dev/stdout needs permission on the pipe.
         os.fchmod(output, 0o622)
         system_calls = os.memfd_create("filter")
         os.pwrite(system_calls, bytes.fromhex(plan["system_call_filter"]), 0)
-        passed = [info, system_calls]
         options = ["--info-fd", str(info), "--seccomp", str(system_calls), "--as-pid-1", "--cap-drop", "ALL"]
         command = ["/bin/sh", "-c", _SHELL_SCRIPT, "sandbox", *plan["command"]]
         if plan["leaves_root"]:
-            passed.append(await_users)
-            options += ["--userns-block-fd", str(await_users)]
+            options += ["--userns-block-fd", "0"]
             options += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP"]
             command = [*_LEAVE_ROOT, *command]
         else:
             options += ["--uid", str(SANDBOX_USER), "--gid", str(SANDBOX_USER)]
         self._bubblewrap = subprocess.Popen(
             [*plan["bubblewrap"], *options, "--", *command],
-            stdin=shell_input,
+            stdin=shell_input.fileno(),
             stdout=output,
             stderr=output,
             env=plan["environment"],
-            pass_fds=passed,
+            pass_fds=[info, system_calls],
             start_new_session=True,
             umask=0o022,
         )
         shell_input.close()
-        for descriptor in (output, info, await_users, system_calls):
+        for descriptor in (output, info, system_calls):
             os.close(descriptor)
 
     def _prepare(self) -> Meter:
@@ -119,7 +117,7 @@ class SandboxGuardian:
             # Root is mapped too, because bubblewrap must reach folders such as a Python under /root.
             for name in ("uid_map", "gid_map"):
                 _write(f"/proc/{pid}/{name}", f"0 0 1\n{SANDBOX_USER} {NOBODY} 1\n")
-            os.write(self._users_mapped, b"\n")
+            self._shell.send(b"\n")
         if not self._shell.recv(1):
             raise OSError("bubblewrap failed")
         finish_mounts(pid, self._plan)
@@ -132,8 +130,8 @@ class SandboxGuardian:
     def _set_limits(self, pid: int) -> None:
         os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, 0) + _NICENESS)
         for kind, value in (
-            # One for the shell, and one by which the meter can see that the limit was passed.
-            (resource.RLIMIT_NPROC, self._plan["processes"] + 2),
+            # One for the shell, and two so that the meter sees an excess even after the one that forked has crashed.
+            (resource.RLIMIT_NPROC, self._plan["processes"] + 3),
             (resource.RLIMIT_NOFILE, self._plan["open_files"] + _SPARE_FILES),
             (resource.RLIMIT_SIGPENDING, 1024),
             (resource.RLIMIT_CORE, 0),
@@ -155,6 +153,9 @@ class SandboxGuardian:
             if now >= next_output:
                 sources.append(self._output)
             wake = next_check if now >= next_output else min(next_check, next_output)
+            if meter.awaits_turn:
+                meter.resume_if_on_turn()
+                wake = min(wake, now + _AWAIT_TURN_SECONDS)
             readable = select.select(sources, [], [], max(0, wake - now))[0]
             if self._output in readable:
                 self._read_output()
@@ -217,4 +218,5 @@ def _write(path: str, text: str) -> None:
 
 
 if __name__ == "__main__":
-    report(int(sys.argv[1]), SandboxGuardian(json.loads(sys.argv[2]), int(sys.argv[1])).run())
+    control = low_descriptor(sys.argv[1])
+    report(control, SandboxGuardian(json.loads(sys.argv[2]), control).run())

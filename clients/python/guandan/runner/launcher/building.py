@@ -33,7 +33,7 @@ async def build_bot(spec: BotSpec, target: Path, sandbox: Sandbox | None, *, sec
     if target.exists() and any(target.iterdir()):
         raise BadBot(f"cannot build in {target}, which is not empty")
     try:
-        with TemporaryDirectory(prefix="guandan-build-", dir=sandbox and sandbox.new_path().parent) as scratch:
+        with TemporaryDirectory(prefix="guandan-build-", dir=sandbox.folder if sandbox else None) as scratch:
             log = Path(scratch, "log")
             if failure := await _build(spec.folder, spec.build, target, sandbox, log, seconds):
                 output = [line for line in last_lines(log, _LINES_SHOWN) if not line.startswith("guandan: the bot")]

@@ -23,6 +23,7 @@ from guandan.client.stream import is_finished, report_fault
 from guandan.runner.launcher.specs import BotSpec
 from guandan.runner.sandbox import Limits, Sandbox
 from guandan.runner.sandbox.relay import SlotRelay
+from guandan.runner.sandbox.turns import OpenTurns
 from guandan.supervisor.copying import copy_folder
 from guandan.supervisor.process import SupervisedProcess
 
@@ -248,9 +249,21 @@ class Launcher:
         # The relay adds the real token. One that the bot knew could be read in its log, and used from outside.
         stand_ins = {f"sandboxed-{token_hex(8)}": token for token in tokens}
         environment = variables | {"GUANDAN_TOKEN": ",".join(stand_ins)}
-        socket, relay = sandbox.new_path(), SlotRelay(server, tls, stand_ins, bot.note)
+        socket, turns = sandbox.new_path(), OpenTurns(sandbox.new_path(), bot.note)
+        relay = SlotRelay(server, tls, stand_ins, turns, bot.note)
+
+        async def start_sandboxed() -> SupervisedProcess:
+            turns.start_over()
+            return await sandbox.start(
+                spec.command, files, limits, bot.log, environment=environment, socket=socket, turn_counter=turns.file
+            )
+
         async with sandbox.stage(spec.folder, spec.files) as files, relay.listening(socket):
-            yield partial(sandbox.start, spec.command, files, limits, bot.log, environment=environment, socket=socket)
+            try:
+                yield start_sandboxed
+            finally:
+                if not relay.was_dialled and not bot.crashes:
+                    bot.note("never connected to the server")
 
     async def _keep_running(
         self, bot: LaunchedBot, tokens: list[str], limits: Limits, variables: dict[str, str], restart: bool

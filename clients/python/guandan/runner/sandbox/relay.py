@@ -16,22 +16,27 @@ from time import monotonic
 from typing import Final, cast
 
 import hpack
+from google.protobuf.message import DecodeError
 
 from guandan.client.channel import Tls, split_address
+from guandan.runner.sandbox.turns import OpenTurns
 from guandan.v1 import bot_service_pb2
 
 _SERVICE: Final = bot_service_pb2.DESCRIPTOR.services_by_name["BotService"]
 _PATHS: Final = {f"/{_SERVICE.full_name}/{method.name}".encode() for method in _SERVICE.methods}
 # Any other call is sent to a method that does not exist, so that the server answers UNIMPLEMENTED.
 _REFUSED_PATH: Final = f"/{_SERVICE.full_name}/NoOtherServiceIsOpenToASandbox".encode()
-_KEPT_HEADERS: Final = (b"grpc-timeout", b"grpc-encoding", b"grpc-accept-encoding")
-_PLAIN_VALUE: Final = re.compile(rb"[\w, -]{1,64}")
+_PLAY_PATH: Final = f"/{_SERVICE.full_name}/Play".encode()
+_TIMEOUT: Final = re.compile(rb"\d{1,8}[HMSmun]")
 
 _PREFACE: Final = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _FRAME_HEADER_BYTES: Final = 9
-_HEADERS, _PUSH_PROMISE, _CONTINUATION = 1, 5, 9
+_MESSAGE_HEADER_BYTES: Final = 5
+_DATA, _HEADERS, _PUSH_PROMISE, _CONTINUATION = 0, 1, 5, 9
 _END_STREAM, _END_HEADERS, _PADDED, _PRIORITY = 0x1, 0x4, 0x8, 0x20
-_LONGEST_FRAME: Final = 2**20
+_LONGEST_FRAME: Final = 2**17
+_LONGEST_REQUEST: Final = 2**16
+_LONGEST_RESPONSE: Final = 2**26
 _LONGEST_HEADERS: Final = 8192
 _READ_BYTES: Final = 16384
 
@@ -58,10 +63,15 @@ class SlotRelay:
     Whatever else a bot sends stands for the first.
     """
 
-    def __init__(self, server: str, tls: Tls | None, tokens: Mapping[str, str], note: Callable[[str], None]) -> None:
+    def __init__(
+        self, server: str, tls: Tls | None, tokens: Mapping[str, str], turns: OpenTurns, note: Callable[[str], None]
+    ) -> None:
         scheme, self._host, self._authority = split_address(server)
         self._tls = _tls_context(tls or Tls()) if scheme == "grpcs" or (tls and not scheme) else None
         self._bearers = {f"Bearer {given}".encode(): f"Bearer {real}".encode() for given, real in tokens.items()}
+        self.turns = turns
+        self.follows_turns = len(tokens) == 1
+        self.was_dialled = False
         self._note = note
         self._noted: set[str] = set()
         self._credits, self._credited = float(_MOST_CREDITS), monotonic()
@@ -78,13 +88,14 @@ class SlotRelay:
             path.chmod(0o666)
             listener.listen(_MOST_CONNECTIONS)
             listener.setblocking(False)
-            accepting = [asyncio.create_task(self._accept(listener))]
+            accepting = asyncio.create_task(self._accept(listener))
             try:
                 yield
             finally:
-                accepting[0].cancel()
+                accepting.cancel()
                 path.unlink(missing_ok=True)
-                await asyncio.wait(accepting)
+                self.turns.file.unlink(missing_ok=True)
+                await asyncio.wait([accepting])
 
     def note(self, line: str) -> None:
         if line not in self._noted:
@@ -93,6 +104,7 @@ class SlotRelay:
 
     def earn(self, received_bytes: int) -> None:
         self._credits += min(received_bytes / _RECEIVED_BYTES_PER_CREDIT, _MOST_CREDITS_PER_READ)
+        self._credits += received_bytes / (2 * _SENT_BYTES_PER_CREDIT)
 
     def spend(self, credits: float) -> float:
         """Returns how long the slot must wait before more is read from it."""
@@ -119,8 +131,9 @@ class SlotRelay:
                 b"authorization",
                 self._bearers.get(asked.get(b"authorization", b"")) or next(iter(self._bearers.values())),
             ),
-            *((name, asked[name]) for name in _KEPT_HEADERS if _PLAIN_VALUE.fullmatch(asked.get(name, b""))),
         ]
+        if _TIMEOUT.fullmatch(timeout := asked.get(b"grpc-timeout", b"")):
+            headers.append((b"grpc-timeout", timeout))
         # Without a table of earlier headers, the size that the server allows for one does not matter.
         encoder = hpack.Encoder()
         encoder.header_table_size = 0
@@ -131,6 +144,7 @@ class SlotRelay:
         async with asyncio.TaskGroup() as connections:
             while await room.acquire():
                 accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
+                self.was_dialled = True
                 connections.create_task(self._serve(accepted)).add_done_callback(lambda _: room.release())
                 await asyncio.sleep(self.spend(_CALL_CREDITS))
 
@@ -154,6 +168,37 @@ class SlotRelay:
                 accepted.close()
 
 
+class _PlayMessages:
+    """Puts together the gRPC messages that one direction of a `Play` stream carries in its DATA frames."""
+
+    def __init__(self, stream: bytes, read: Callable[[bytes], int | None], longest: int) -> None:
+        self.stream = stream
+        self._read = read
+        self._longest = longest
+        self._received = b""
+
+    def add(self, frame: bytes) -> int:
+        """Returns the number of messages that the frame completed, plus that of the items which `read` found."""
+        received, count = self._received + _payload(frame), 0
+        while len(received) >= _MESSAGE_HEADER_BYTES:
+            end = _MESSAGE_HEADER_BYTES + int.from_bytes(received[1:_MESSAGE_HEADER_BYTES])
+            # The first byte marks a compressed message.
+            if received[0] or end > self._longest or count > _MOST_CREDITS:
+                raise _BadFrame
+            if end > len(received):
+                break
+            count += 1 + (self._read(received[_MESSAGE_HEADER_BYTES:end]) or 0)
+            received = received[end:]
+        self._received = received
+        return count
+
+
+def _payload(frame: bytes) -> bytes:
+    if frame[4] & _PADDED and len(frame) > _FRAME_HEADER_BYTES:
+        return frame[_FRAME_HEADER_BYTES + 1 : max(0, len(frame) - frame[_FRAME_HEADER_BYTES])]
+    return frame[_FRAME_HEADER_BYTES:]
+
+
 class _Side(asyncio.BufferedProtocol):
     """One of a relayed connection's two sockets. It is not read while the other cannot take more."""
 
@@ -166,6 +211,9 @@ class _Side(asyncio.BufferedProtocol):
         self._buffer = memoryview(bytearray(_READ_BYTES))
         self._unsent = b""
         self._holds = 0
+        self._received = b""
+        self.play: _PlayMessages | None = None
+        """For the newest `Play` stream."""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -206,14 +254,24 @@ class _Side(asyncio.BufferedProtocol):
 
 class _ServerSide(_Side):
     def buffer_updated(self, size: int) -> None:
-        self.other.send(bytes(self._buffer[:size]))
+        self.other.send(data := bytes(self._buffer[:size]))
         self._relay.earn(size)
+        received, start = self._received + data, 0
+        while (end := start + _FRAME_HEADER_BYTES + int.from_bytes(received[start : start + 3])) <= len(received):
+            if received[start + 3] == _DATA and self.play and received[start + 5 : start + 9] == self.play.stream:
+                try:
+                    self.play.add(received[start:end])
+                except (_BadFrame, DecodeError):
+                    # A bot can cause this by opening one stream twice.
+                    cast(asyncio.Transport, self.transport).abort()
+                    return
+            start = end
+        self._received = received[start:]
 
 
 class _BotSide(_Side):
     def __init__(self, relay: SlotRelay) -> None:
         super().__init__(relay)
-        self._received = bytearray()
         self._has_preface = False
         self._decoder = hpack.Decoder(max_header_list_size=_LONGEST_HEADERS)
         self._opening_frame = b""
@@ -226,8 +284,8 @@ class _BotSide(_Side):
         self._cost = 1 + size / _SENT_BYTES_PER_CREDIT
         try:
             self.other.send(self._take_frames())
-        except (_BadFrame, hpack.HPACKError):
-            self._relay.note("sent something that is not gRPC, so its connection was closed")
+        except (_BadFrame, hpack.HPACKError, DecodeError):
+            self._relay.note("sent something that is not plain gRPC, so its connection was closed")
             cast(asyncio.Transport, self.transport).abort()
         if delay := self._relay.spend(self._cost):
             self.hold()
@@ -236,7 +294,7 @@ class _BotSide(_Side):
     def _take_frames(self) -> bytes:
         """Only whole frames are forwarded, so the server and the relay agree on where each begins."""
         received, start = self._received, 0
-        frames: list[bytes | bytearray] = []
+        frames: list[bytes] = []
         if not self._has_preface:
             if not _PREFACE.startswith(received[: len(_PREFACE)]):
                 raise _BadFrame
@@ -250,12 +308,14 @@ class _BotSide(_Side):
             if (end := start + _FRAME_HEADER_BYTES + length) > len(received):
                 break
             self._cost += 1
+            frame, start = received[start:end], end
+            if kind == _DATA and self.play and frame[5:9] == self.play.stream:
+                self._cost += self.play.add(frame)
             if kind in (_HEADERS, _CONTINUATION):
-                frames.append(self._rewrite(bytes(received[start:end])))
+                frames.append(self._rewrite(frame))
             elif kind < _CONTINUATION:
-                frames.append(received[start:end])
-            start = end
-        del received[:start]
+                frames.append(frame)
+        self._received = received[start:]
         return b"".join(frames)
 
     def _rewrite(self, frame: bytes) -> bytes:
@@ -263,10 +323,7 @@ class _BotSide(_Side):
         kind, flags, block = frame[3], frame[4], frame[_FRAME_HEADER_BYTES:]
         if kind == _HEADERS:
             self._opening_frame, self._block = frame[:_FRAME_HEADER_BYTES], b""
-            if flags & _PADDED and block:
-                block = block[1 : max(0, len(block) - block[0])]
-            if flags & _PRIORITY:
-                block = block[5:]
+            block = _payload(frame)[5 if flags & _PRIORITY else 0 :]
         self._block += block
         if len(self._block) > _LONGEST_HEADERS:
             raise _BadFrame
@@ -277,8 +334,11 @@ class _BotSide(_Side):
         # One read can hold hundreds of calls, which would keep the event loop from the other slots.
         if self._cost > _MOST_CREDITS:
             raise _BadFrame
-        asked = cast(list[tuple[bytes, bytes]], self._decoder.decode(self._block, raw=True))
-        block = self._relay.headers_for(dict(asked))
+        asked = dict(cast(list[tuple[bytes, bytes]], self._decoder.decode(self._block, raw=True)))
+        if asked.get(b":path") == _PLAY_PATH and self._relay.follows_turns:
+            self.play = _PlayMessages(opening[5:], self._relay.turns.read_request, _LONGEST_REQUEST)
+            self.other.play = _PlayMessages(opening[5:], self._relay.turns.read_response, _LONGEST_RESPONSE)
+        block = self._relay.headers_for(asked)
         return len(block).to_bytes(3) + bytes([_HEADERS, opening[4] & _END_STREAM | _END_HEADERS]) + opening[5:] + block
 
 

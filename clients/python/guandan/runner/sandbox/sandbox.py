@@ -61,15 +61,16 @@ class Sandbox:
         self._bubblewrap = bubblewrap
         self._filter = system_call_filter
         self._leaves_root = _can_leave_root()
-        self._folder, lock = _claim_folder()
-        weakref.finalize(self, _release_folder, self._folder, lock, os.getpid())
+        self.folder, lock = _claim_folder()
+        """A private folder, which the next sandbox removes if this process is killed."""
+        weakref.finalize(self, _release_folder, self.folder, lock, os.getpid())
         self._numbers = count()
         self._staged: dict[tuple[Path | None, tuple[Path, ...]], tuple[asyncio.Task[StagedFiles], list[object]]] = {}
         self._settings = self._write_settings()
 
     def new_path(self) -> Path:
-        """An unused name in a private folder, which the next sandbox removes if this process is killed."""
-        return self._folder / str(next(self._numbers))
+        """An unused name in `folder`."""
+        return self.folder / str(next(self._numbers))
 
     def check_hidden(self, path: Path) -> None:
         """Raises `SandboxUnavailable` if bots could read this path."""
@@ -102,6 +103,7 @@ class Sandbox:
         *,
         environment: Mapping[str, str] | None = None,
         socket: Path | None = None,
+        turn_counter: Path | None = None,
         keep_in: Path | None = None,
     ) -> SupervisedProcess:
         """`socket` becomes its GUANDAN_SERVER. After exit code 0 its working folder is copied to `keep_in`."""
@@ -118,6 +120,7 @@ class Sandbox:
             source_bytes=files.size,
             tries_overlay=self.tries_overlay,
             keep_in=str(keep_in or ""),
+            turn_counter=str(turn_counter or ""),
             log=str(log),
             memory_mb=limits.memory_mb,
             processes=limits.processes,
