@@ -83,6 +83,13 @@ class Attendance:
         for bot in self._connections(entry):
             bot.dismiss()
 
+    def dismiss_all(self) -> None:
+        """At the end. Crashes that no match has recorded are dropped, or a ladder's would fill the memory."""
+        for entry, slots in enumerate(self._slots):
+            self.dismiss(entry)
+            for slot in slots:
+                self._roster.pending_faults.pop(slot, None)
+
     def _connections(self, entry: int) -> list[ConnectedBot]:
         return [bot for slot in self._slots[entry] if (bot := self._roster.bots.get(slot))]
 

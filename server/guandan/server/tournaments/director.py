@@ -176,8 +176,7 @@ class Director:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_WHILE_OPEN_SECONDS if is_open else _POLL_SECONDS):
                         await self._woken.wait()
-            for entry in range(self._results.size):
-                self._attendance.dismiss(entry)
+            self._attendance.dismiss_all()
         except Exception as error:
             self._logger.error("tournament set aside", cause=without_values(error))
         finally:

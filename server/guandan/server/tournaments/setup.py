@@ -84,7 +84,8 @@ def start(tournament: pb.Tournament, taken_out: Collection[int] = ()) -> None:
     """Checks, and fills in, what depends on the number of entries."""
     settings, size = tournament.settings, len(tournament.entries) - len(taken_out)
     _require(size >= 2, f"a tournament needs at least two bots, not {size}")
-    _require(size == 2 or not settings.HasField("sprt"), f"sprt compares two bots, not {size}")
+    entered = len(tournament.entries)
+    _require(entered == 2 or not settings.HasField("sprt"), f"sprt compares two bots, not {entered}")
     if settings.format == pb.FORMAT_GAUNTLET:
         _require(0 not in taken_out, "the first bot plays every encounter of a gauntlet: reinstate it")
     encounters = size * (size - 1) // 2 if settings.format in (pb.FORMAT_ROUND_ROBIN, pb.FORMAT_SWISS) else size - 1
