@@ -142,7 +142,7 @@ class _EncounterStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Encoun
     ENCOUNTER_STATE_PLAYING: _EncounterState.ValueType  # 2
     ENCOUNTER_STATE_COMPLETE: _EncounterState.ValueType  # 3
     ENCOUNTER_STATE_VOID: _EncounterState.ValueType  # 4
-    """None of it counts, because one of its sides was taken out."""
+    """None of it counts, because one of its sides was taken out or the ladder closed first."""
 
 class EncounterState(_EncounterState, metaclass=_EncounterStateEnumTypeWrapper):
     """Queued, playing, then complete or void. If its runner fails, it is queued again for the boards that it lacks."""
@@ -152,7 +152,7 @@ ENCOUNTER_STATE_QUEUED: EncounterState.ValueType  # 1
 ENCOUNTER_STATE_PLAYING: EncounterState.ValueType  # 2
 ENCOUNTER_STATE_COMPLETE: EncounterState.ValueType  # 3
 ENCOUNTER_STATE_VOID: EncounterState.ValueType  # 4
-"""None of it counts, because one of its sides was taken out."""
+"""None of it counts, because one of its sides was taken out or the ladder closed first."""
 Global___EncounterState: _TypeAlias = EncounterState  # noqa: Y015
 
 @_typing.final

@@ -5,14 +5,17 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import structlog
 
-from guandan.server.access.callers import RateLimit
+from guandan.server.access.callers import Caller, RateLimit
 from guandan.server.access.endpoints import Endpoint, Service, endpoints_of
 from guandan.server.access.names import name_key
 from guandan.server.access.tokens import Tokens, ensure_admin_token
 from guandan.server.errors import CannotStart, StoreFailed
+from guandan.server.ladders.director import Surroundings
+from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.lobby.loop import TableLoop
 from guandan.server.ops.maintenance import drop_encounter_tokens, enforce_retention
@@ -23,11 +26,14 @@ from guandan.server.play_time import PlayTime
 from guandan.server.rewinds import Rewinds
 from guandan.server.services.account_service import AccountService
 from guandan.server.services.bot_service import BotService
+from guandan.server.services.ladder_service import LadderService
 from guandan.server.services.match_service import MatchService
+from guandan.server.services.runner_service import RunnerService
 from guandan.server.services.streams import Streams
 from guandan.server.services.tournament_service import TournamentService
 from guandan.server.store.backfill import finish_migration
 from guandan.server.store.database import Database, MonitoredDatabase
+from guandan.server.store.ladders import LadderStore
 from guandan.server.store.log_writer import LogWriter
 from guandan.server.store.matches import MatchRow, MatchStore
 from guandan.server.store.sqlite import SqliteDatabase
@@ -99,12 +105,23 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
     rewinds = Rewinds(lobby, registry, tokens, streams, metrics)
     lobby.on_lost_entries = rewinds.notice
 
+    # Ladders. They arrange their encounters by ordinary calls, which with replicas may be served by any of them.
+    def call(name: str, request: Any, caller: Caller) -> Any:
+        return next(each for each in endpoints if each.method.name == name).handler(request, caller)
+
+    ladders = LadderRegistry(
+        Surroundings(LadderStore(database), registry.store, call, metrics, settings.job_lease_seconds, time.now)
+    )
+    rewinds.also_reload.append(ladders.reload)
+
     # The services, and on PostgreSQL the forwarding of calls between replicas.
     services: list[Service] = [
         MatchService(lobby, accounts, thinkers, tokens, streams, rate_limit),
         BotService(lobby, streams, rate_limit, metrics),
         AccountService(accounts, tokens, lobby, streams),
         TournamentService(registry, tokens, streams),
+        LadderService(ladders, tokens, streams, metrics),
+        RunnerService(ladders),
     ]
     endpoints = endpoints_of(services)
     replica, expelled = None, asyncio.Event()
@@ -115,7 +132,9 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
         from guandan.server.store.postgres import PostgresDatabase
 
         assert isinstance(opened, PostgresDatabase)
-        replica = Replica(settings, opened, database, metrics, tokens, streams, lobby, registry, rewinds, expelled)
+        replica = Replica(
+            settings, opened, database, metrics, tokens, streams, lobby, registry, ladders, rewinds, expelled
+        )
         endpoints = await replica.listen(endpoints, gate, stack)
 
     # The ports. HTTP serves at once, so that the probes answer while the matches load.
@@ -136,10 +155,12 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
     # The tables stop before the streams end, so that no seat is logged as dropped.
     stack.push_async_callback(lobby.close)
     stack.push_async_callback(registry.stop_directors)
+    stack.push_async_callback(ladders.close)
     stack.callback(rewinds.close)
     if not replica:
         await lobby.open()
         await registry.open()
+        await ladders.open()
     stack.callback(asyncio.create_task(drop_encounter_tokens(registry, tokens)).cancel)
     if settings.retention_days is not None:
         stack.callback(asyncio.create_task(enforce_retention(lobby, registry, tokens, settings.retention_days)).cancel)

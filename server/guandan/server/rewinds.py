@@ -18,11 +18,13 @@ _RETRY_SECONDS: Final = 0.5
 
 
 class Rewinds:
-    """Whatever showed the loss, nothing in memory is trusted: tables, tournaments and tokens are all read again."""
+    """Whatever showed the loss, nothing in memory is trusted: tables, events and tokens are all read again."""
 
     def __init__(self, lobby: Lobby, registry: Registry, tokens: Tokens, streams: Streams, metrics: Metrics) -> None:
         self.reopen: Callable[[], Awaitable[None]] = self._open_what_is_stored
         """Takes up what the database now says is this server's to play. A replica replaces it."""
+        self.also_reload: list[Callable[[], Awaitable[None]]] = []
+        """Each is called once the rest has been read again."""
         self._lobby = lobby
         self._registry = registry
         self._tokens = tokens
@@ -53,6 +55,8 @@ class Rewinds:
                 await self._tokens.revoke_again()
                 await self._streams.end_those_without_token(self._tokens)
                 await self._registry.restart_directors()
+                for reload in self.also_reload:
+                    await reload()
                 return
             await asyncio.sleep(_RETRY_SECONDS)
 

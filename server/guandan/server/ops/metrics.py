@@ -1,5 +1,7 @@
 """The server's Prometheus metrics. Every label takes its values from a closed set."""
 
+from itertools import product
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from guandan.server.errors import STATUS_CODES
@@ -35,6 +37,16 @@ class Metrics:
         self.replicas = self._gauge("replicas", "Replicas that hold a lease.")
         self.replicas.set(1)
         self.open_streams = self._gauge("open_streams", "Open streams.", "kind")
+
+        self.ladder_jobs = self._gauge("ladder_jobs", "Ladders' checks and encounters.", "state")
+        self.ladder_oldest_job = self._gauge("ladder_oldest_job_seconds", "The age of the oldest job that waits.")
+        self.ladder_runners = self._gauge("ladder_runners", "Runners that have called lately.")
+        self.ladders_without_runner = self._gauge("ladders_without_runner", "Ladders that have work and no runner.")
+        self.ladder_submissions = self._counter("ladder_submissions", "Bots submitted to ladders.")
+        jobs = self._counter("ladder_jobs_ended", "Attempts at jobs that ended.", "kind", "outcome")
+        self.ladder_jobs_ended = {
+            labels: jobs.labels(*labels) for labels in product(("check", "encounter"), ("done", "disturbed", "expired"))
+        }
 
         self.action_latency = self._histogram("action_latency", "From receiving an action to having it on disk.")
         self.commit_latency = self._histogram("commit_latency", "The time that one group commit takes.")

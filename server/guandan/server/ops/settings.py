@@ -74,6 +74,9 @@ class Settings(BaseSettings):
     idle_expiry_seconds: float = Field(
         86400, gt=0, le=_YEAR, description="Abort a match in which nobody moves for so long."
     )
+    job_lease_seconds: float = Field(
+        20, ge=1, le=3600, description="How long after a runner falls silent its ladder jobs go to another."
+    )
     retention_days: float | None = Field(
         None, gt=0, le=36500, description="Delete matches so long after they end. By default they are kept."
     )

@@ -11,7 +11,7 @@ from guandan.server.ratings.samples import ELO_PER_LOGIT, WHOLE, Samples
 
 Vector: TypeAlias = NDArray[Any]
 
-_Z: Final = NormalDist().inv_cdf(0.975)
+Z_95: Final = NormalDist().inv_cdf(0.975)
 _IMAGINED_PAIRS: Final = 0.5
 """For each entry, half of them won and half lost, so that winning everything gives a finite rating."""
 _PRIOR_PRECISION: Final = (ELO_PER_LOGIT / 2000) ** 2
@@ -38,9 +38,9 @@ def rate(encounters: Mapping[tuple[int, int], Samples]) -> dict[int, Rating]:
     # The variance that the model would expect of coin flips, and the one that the pairs' own scatter shows.
     nominal = (directions * contrasts).sum(axis=1)
     observed = (directions @ model.scatter(strengths, inverse) * directions).sum(axis=1)
-    drop, paths = _Z**2 / 2 * observed / nominal, directions / nominal[:, None]
+    drop, paths = Z_95**2 / 2 * observed / nominal, directions / nominal[:, None]
     elo = contrasts @ strengths
-    low, high = (elo + model.reach(strengths, paths, drop, side * np.sqrt(observed)) for side in (-_Z, _Z))
+    low, high = (elo + model.reach(strengths, paths, drop, side * np.sqrt(observed)) for side in (-Z_95, Z_95))
     rows = np.round(np.stack([elo, low, high], axis=1) * ELO_PER_LOGIT, 1) + 0.0  # adding 0 turns -0 into 0
     return {entry: Rating(*row) for entry, row in zip(model.entries, rows.tolist(), strict=True)}
 
@@ -63,7 +63,7 @@ class _Model:
     def fit(self) -> Vector:
         strengths = np.zeros(self.size)
         for _ in range(_MAX_STEPS):
-            surplus = self._won - self._weight * _logistic(self._leads(strengths))
+            surplus = self._won - self._weight * logistic(self._leads(strengths))
             slope = np.bincount(self._first, surplus, self.size) - np.bincount(self._second, surplus, self.size)
             step = np.linalg.solve(self.curvature(strengths), slope - _PRIOR_PRECISION * strengths)
             longest = np.abs(step).max()
@@ -83,12 +83,12 @@ class _Model:
         return weights / float(weights.sum())
 
     def curvature(self, strengths: Vector) -> Vector:
-        share = _logistic(self._leads(strengths))
+        share = logistic(self._leads(strengths))
         return self._by_entries(self._weight * share * (1 - share))
 
     def scatter(self, strengths: Vector, inverse: Vector) -> Vector:
         """The squared residuals, each enlarged by how far it pulled the fit towards itself."""
-        share, first, second = _logistic(self._leads(strengths)), self._first, self._second
+        share, first, second = logistic(self._leads(strengths)), self._first, self._second
         leverage = share * (1 - share) * (inverse[first, first] + inverse[second, second] - 2 * inverse[first, second])
         residuals = self._squares - 2 * share * self._total + self._count * share**2
         return self._by_entries(residuals / (1 - leverage) + self._imagined * (share**2 + (1 - share) ** 2) / 2)
@@ -102,7 +102,7 @@ class _Model:
         target, distance = self._loss(strengths, leads) + drop, guess
         for _ in range(_MAX_STEPS):
             moved, moved_leads = strengths + distance[:, None] * paths, leads + distance[:, None] * rates
-            slope = ((self._weight * _logistic(moved_leads) - self._won) * rates).sum(axis=1)
+            slope = ((self._weight * logistic(moved_leads) - self._won) * rates).sum(axis=1)
             slope += _PRIOR_PRECISION * (moved * paths).sum(axis=1)
             step = (self._loss(moved, moved_leads) - target) / slope
             distance = distance - step
@@ -124,5 +124,5 @@ class _Model:
         return np.asarray(np.diag(links.sum(axis=1) + _PRIOR_PRECISION) - links)
 
 
-def _logistic(leads: Vector) -> Vector:
+def logistic(leads: Vector) -> Vector:
     return np.asarray((1 + np.tanh(leads / 2)) / 2)

@@ -1,4 +1,4 @@
-"""Which replicas are alive, and which of them owns each scope: a tournament with its matches, or a lone match."""
+"""Which replicas are alive, and which of them owns each scope: a lone match, a tournament or a ladder."""
 
 import asyncio
 import math
@@ -11,6 +11,7 @@ from typing import Final
 import structlog
 
 from guandan.server.errors import Refused, StoreFailed, unavailable
+from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.store.database import Conflict
 from guandan.server.store.leases import Leases, Peer
@@ -101,14 +102,17 @@ class Membership:
 class Ownership:
     """Finds a scope's owner, and loads the scopes that are assigned to this replica."""
 
-    def __init__(self, leases: Leases, membership: Membership, lobby: Lobby, registry: Registry) -> None:
+    def __init__(
+        self, leases: Leases, membership: Membership, lobby: Lobby, registry: Registry, ladders: LadderRegistry
+    ) -> None:
+        self._ladders = ladders
         self.me = leases.me
         self._leases, self._membership, self._lobby, self._registry = leases, membership, lobby, registry
         self._mine: dict[str, asyncio.Task[None]] = {}
         """Each scope, with the task that loads it."""
         # Held from reading an owner to acting on it, so that a scope is not loaded while it is being released.
         self._changing_scopes = asyncio.Lock()
-        lobby.may_run = registry.may_run = lambda some_id: scope_of(some_id) in self._mine
+        lobby.may_run = registry.may_run = ladders.may_run = lambda some_id: scope_of(some_id) in self._mine
 
     async def find(self, scope: str, *, creating: bool = False) -> Peer | None:
         """The replica to forward to. None to serve here: it is this replica's, is over, or does not exist."""
@@ -176,6 +180,8 @@ class Ownership:
                         await self._lobby.find(match_id)
                 with suppress(Refused):
                     await self._registry.find(scope)
+                with suppress(Refused):
+                    await self._ladders.find(scope)
             except StoreFailed:
                 await asyncio.sleep(self._membership.interval)
             else:

@@ -13,6 +13,7 @@ from guandan.internal.v1 import peer_pb2_grpc
 from guandan.server.access.endpoints import Endpoint
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import CannotStart, StoreFailed
+from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.ports import address_of, listen
@@ -40,6 +41,7 @@ class Replica:
     streams: Streams
     lobby: Lobby
     registry: Registry
+    ladders: LadderRegistry
     rewinds: Rewinds
     expelled: asyncio.Event
 
@@ -54,7 +56,7 @@ class Replica:
         address = address_of(host, server.add_insecure_port(address_of(host, settings.peer_port)))
         self._leases = Leases(self.database, address, settings.lease_seconds)
         self._membership = Membership(self._leases, settings.lease_seconds, self.expelled, self.lobby.note_all_cut_off)
-        self._ownership = Ownership(self._leases, self._membership, self.lobby, self.registry)
+        self._ownership = Ownership(self._leases, self._membership, self.lobby, self.registry, self.ladders)
         self.metrics.replicas.set_function(lambda: len(self._membership.peers))
 
         peers = Peers(self._membership, key)

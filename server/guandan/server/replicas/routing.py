@@ -1,4 +1,4 @@
-"""Sends each call or stream to the replica that owns its match or tournament, and the answers back."""
+"""Sends each call or stream to the replica that owns its match, tournament or ladder, and the answers back."""
 
 import asyncio
 import secrets
@@ -24,7 +24,7 @@ from guandan.server.store.leases import Peer
 from guandan.server.store.matches import scope_of
 from guandan.v1 import account_service_pb2, bot_service_pb2, stream_pb2
 
-_CREATING: Final = ("CreateMatch", "CreateTournament")
+_CREATING: Final = ("CreateMatch", "CreateTournament", "CreateLadder")
 _CONNECT_SECONDS: Final = 0.5
 
 
@@ -161,7 +161,8 @@ class Router:
             return scope_of(request.token.scope)
         if name == "ListMatches":
             return ""
-        return scope_of(getattr(request, "match_id", "") or getattr(request, "tournament_id", ""))
+        ids = (getattr(request, field, "") for field in ("match_id", "tournament_id", "ladder_id"))
+        return scope_of(next(filter(None, ids), ""))
 
     def _envelope(self, endpoint: Endpoint, caller: Caller, request: Any, scope: str) -> peer_pb2.ForwardCallRequest:
         self.metrics.forwarded_calls.inc()

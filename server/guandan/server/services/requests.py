@@ -4,6 +4,8 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 
+from google.protobuf.message import Message
+
 from guandan.engine.shuffle import SECRET_BYTES, secret_from_seed
 from guandan.server.errors import Refused
 from guandan.v1.match_service_pb2 import CreateMatchRequest
@@ -14,7 +16,7 @@ def secret_for(request: CreateMatchRequest | CreateTournamentRequest) -> bytes:
     return secret_from_seed(request.seed) if request.HasField("seed") else secrets.token_bytes(SECRET_BYTES)
 
 
-def hash_of(request: CreateMatchRequest | CreateTournamentRequest) -> bytes:
+def hash_of(request: Message) -> bytes:
     """Tells a retry from another request under the same request id."""
     return hashlib.sha256(request.SerializeToString(deterministic=True)).digest()
 

@@ -109,6 +109,69 @@ MIGRATIONS: Final = [
     ALTER TABLE matches ADD COLUMN in_ladder INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX listed_matches ON matches (number) WHERE in_ladder = 0;
     CREATE INDEX listed_matches_by_state ON matches (state, number) WHERE in_ladder = 0;
+
+    -- Each `record` below is a message of ladder_storage.proto.
+    CREATE TABLE ladders (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        creator TEXT NOT NULL,
+        is_private INTEGER NOT NULL,
+        revision INTEGER NOT NULL,
+        record BLOB NOT NULL
+    );
+    CREATE TABLE ladder_entrants (
+        ladder_id TEXT NOT NULL, number INTEGER NOT NULL, record BLOB NOT NULL, PRIMARY KEY (ladder_id, number)
+    );
+    CREATE TABLE ladder_versions (
+        ladder_id TEXT NOT NULL, number INTEGER NOT NULL, record BLOB NOT NULL, PRIMARY KEY (ladder_id, number)
+    );
+    CREATE TABLE ladder_actions (
+        ladder_id TEXT NOT NULL, number INTEGER NOT NULL, record BLOB NOT NULL, PRIMARY KEY (ladder_id, number)
+    );
+    CREATE TABLE ladder_jobs (
+        ladder_id TEXT NOT NULL, work TEXT NOT NULL, record BLOB NOT NULL, PRIMARY KEY (ladder_id, work)
+    );
+    -- The columns before the record are all that the ratings need, so loading a ladder decodes no old encounter.
+    CREATE TABLE ladder_encounters (
+        ladder_id TEXT NOT NULL,
+        number INTEGER NOT NULL,
+        kind INTEGER NOT NULL,
+        first_version INTEGER NOT NULL,
+        second_version INTEGER NOT NULL,
+        pairs INTEGER NOT NULL,
+        total INTEGER NOT NULL,
+        squares INTEGER NOT NULL,
+        record BLOB NOT NULL,
+        PRIMARY KEY (ladder_id, number)
+    );
+    -- For lists of encounters. The score is in millionths, and NULL unless the encounter is complete.
+    CREATE TABLE ladder_sides (
+        ladder_id TEXT NOT NULL,
+        encounter INTEGER NOT NULL,
+        side INTEGER NOT NULL,
+        entrant INTEGER NOT NULL,
+        version INTEGER NOT NULL,
+        kind INTEGER NOT NULL,
+        score INTEGER,
+        PRIMARY KEY (ladder_id, encounter, side)
+    ) WITHOUT ROWID;
+    CREATE INDEX ladder_sides_by_entrant ON ladder_sides (ladder_id, entrant, encounter);
+    CREATE TABLE ladder_logs (
+        ladder_id TEXT NOT NULL,
+        entrant INTEGER NOT NULL,
+        encounter INTEGER NOT NULL,
+        side INTEGER NOT NULL,
+        log BLOB NOT NULL,
+        PRIMARY KEY (ladder_id, entrant, encounter, side)
+    );
+    -- Submitted files, in the parts in which they were uploaded, so that no statement is large.
+    CREATE TABLE ladder_files (
+        ladder_id TEXT NOT NULL,
+        file INTEGER NOT NULL,
+        part INTEGER NOT NULL,
+        data BLOB NOT NULL,
+        PRIMARY KEY (ladder_id, file, part)
+    );
     """,
 ]
 
@@ -151,6 +214,12 @@ POSTGRES_ONLY: Final = {
     CREATE TRIGGER revoked AFTER DELETE ON tokens EXECUTE FUNCTION count_revocation();
     """,
     2: """
+    -- A ladder has an owner for as long as it exists. Each of its encounters is a tournament, with an owner of its own.
+    CREATE OR REPLACE VIEW live_scopes (scope) AS
+        SELECT id FROM matches WHERE tournament_id = '' AND ended_ms IS NULL
+        UNION ALL SELECT id FROM tournaments WHERE ended_ms IS NULL
+        UNION ALL SELECT id FROM ladders;
+
     -- Each replica's committed writes. If it remembers more than this, the database has lost some, as in a failover.
     CREATE TABLE write_counts (
         replica TEXT PRIMARY KEY REFERENCES replicas ON DELETE CASCADE,
