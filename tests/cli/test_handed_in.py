@@ -93,7 +93,7 @@ def test_broken_entries_are_left_out_and_stay_out_when_the_event_is_resumed(tmp_
         "build": "no compiler",
     }
     entries = "".join(f'"{name}" = "{name}"\n' for name in causes)
-    write(tmp_path / "cup.toml", f'boards = 12\nconcurrency = 1\n[bots]\na = "random"\n{entries}b = "server:greedy"')
+    write(tmp_path / "cup.toml", f'boards = 20\nconcurrency = 1\n[bots]\na = "random"\n{entries}b = "server:greedy"')
     command = ("tournament", "run", tmp_path / "cup.toml", "--database", tmp_path / "cup.db", "--json")
     assert run_guandan(*command).returncode == 2
 
@@ -108,6 +108,6 @@ def test_broken_entries_are_left_out_and_stay_out_when_the_event_is_resumed(tmp_
     write(tmp_path / "syntax.py", BOT)
     done = run_guandan(*command, "--keep-going")
     resumed = json.loads(done.stdout)
-    assert (done.returncode, resumed["id"], resumed["pairs"]) == (0, report["id"], 12)
+    assert (done.returncode, resumed["id"], resumed["pairs"]) == (0, report["id"], 20)
     assert faults_by_bot(resumed) == {"a": 0, "b": 0}
     assert "syntax.py is left out: it was left out when the event began" in done.stderr

@@ -24,13 +24,15 @@ class EntryBots:
         self._plan, self._created, self._launcher = plan, created, launcher
 
     async def start(self, host: Client) -> None:
-        """Start the entries that are not on demand, and resume the tournament once they have connected.
+        """Start the entries that are needed first, and resume the tournament once they have connected.
 
-        Processes that start together slow each other, and that delay must not count against their time to get ready.
+        Processes that start together slow each other, and that delay must not count against their time to get ready,
+        nor against a turn that was left open when the event was interrupted.
         """
         tournament_id = self._created.tournament.id
+        entries = (await host.get_standings(tournament_id)).tournament.entries
         for number, entrant in enumerate(self._plan.entrants):
-            if any(entrant.bots) and not entrant.entry.on_demand:
+            if any(entrant.bots) and (entries[number].is_needed or not entrant.entry.on_demand):
                 self._launch(number)
         try:
             if self.launched:
@@ -47,7 +49,7 @@ class EntryBots:
         on_demand = {number for number, entrant in enumerate(self._plan.entrants) if entrant.entry.on_demand}
         if not on_demand:
             return
-        running: set[int] = set()
+        running = on_demand.intersection(self.launched)
         async with aclosing(client.watch_tournament(self._created.tournament.id)) as messages:
             async for message in messages:
                 if message.tournament.state != pb.TOURNAMENT_STATE_RUNNING:
