@@ -9,21 +9,27 @@ COMPILED := .venv/compiled
 SEEDS ?= 10000
 # Many tests mostly wait, so even two cores keep four workers busy.
 WORKERS ?= 4
-PARALLEL := -n $(WORKERS) --dist worksteal
+# Slow tests wait more still.
+SLOW_WORKERS ?= 6
+LONGEST_FIRST := -n $(SLOW_WORKERS) -p tests.scheduling --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test test-slow test-compiled compiled simulate lint stubs promises web lint-web starters lint-starters
+.PHONY: demo test test-slow test-compiled compiled bytecode simulate lint stubs promises web lint-web starters lint-starters go-libraries
 
 demo: .venv/.run
 	$(BIN)/guandan demo
 
-test: .venv/.test
-	$(BIN)/pytest $(PARALLEL) -m "not slow"
+test: bytecode
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not slow"
 
-test-slow: .venv/.test
-	$(BIN)/pytest $(PARALLEL) -m slow
+test-slow: bytecode
+	$(BIN)/pytest $(LONGEST_FIRST) -m slow
+
+# Where PYTHONDONTWRITEBYTECODE is set, as in many containers, each process that a test starts would compile the source.
+bytecode: .venv/.test
+	@$(BIN)/python -m compileall -q $(addsuffix /guandan,engine proto server clients/python)
 
 test-compiled: compiled
-	$(COMPILED)/bin/python -m pytest $(PARALLEL) -p tests.packaging.compiled_selection --durations 15
+	$(COMPILED)/bin/python -m pytest $(LONGEST_FIRST) -p tests.packaging.compiled_selection --durations 30
 
 # The wheel gets a venv of its own, since a compiled module in .venv would hide every edit of its source.
 # libraries.pth lends it the other packages of .venv.
@@ -75,6 +81,10 @@ $(TYPESCRIPT)/dist/bot.js: $(TYPESCRIPT)/node_modules $(wildcard $(TYPESCRIPT)/s
 $(GO)/bot: $(wildcard $(GO)/*.go) $(GO)/go.mod $(CONTRACT) | $(BIN)/buf
 	cd $(GO) && PATH="$$PATH:$(CURDIR)/$(BIN)" go generate && go build
 	@touch $@
+
+# Most of the Go starter's build, and the part that need not wait for buf.
+go-libraries:
+	cd $(GO) && go build google.golang.org/grpc tool
 
 $(BIN)/buf:
 	$(MAKE) .venv/.lint

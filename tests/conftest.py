@@ -1,3 +1,5 @@
+import gc
+import sys
 from contextlib import AsyncExitStack
 
 import hypothesis
@@ -14,6 +16,18 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 configure_logs("warning")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    # Each worker rewrites the assertions of every test file, unless another has cached the result.
+    was_off, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+    try:
+        return (yield)
+    finally:
+        sys.dont_write_bytecode = was_off
+        # Otherwise each full garbage collection walks all the imported modules and collected tests.
+        gc.freeze()
 
 
 @pytest.fixture

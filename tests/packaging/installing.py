@@ -21,7 +21,8 @@ for module in pkgutil.walk_packages(guandan.__path__, "guandan."):
 def pip(*arguments, **variables):
     """GUANDAN_COMPILE is unset unless it is given. Errors are in `stdout` too."""
     command = [sys.executable, "-m", "pip", *map(str, arguments)]
-    environment = os.environ | {"GUANDAN_COMPILE": ""} | variables
+    # Writing bytecode for all of mypy takes longer than a build gains from it.
+    environment = os.environ | {"GUANDAN_COMPILE": "", "PIP_COMPILE": "0"} | variables
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
@@ -46,7 +47,7 @@ class Venv:
         assert done.returncode == 0, done.stdout
 
     def install(self, *arguments, **variables):
-        self.pip("install", "--no-compile", *arguments, **variables)
+        self.pip("install", *arguments, **variables)
 
     def output_of(self, code):
         done = subprocess.run([self.python, "-c", code], cwd=self.folder, capture_output=True, text=True, timeout=60)

@@ -47,6 +47,7 @@ def test_every_check_runs_once_and_no_test_may_skip_for_a_missing_tool(tmp_path)
     [
         *((check, check) for check in CHECKS),
         (".venv/.all", "python-packages"),
+        ("go-libraries", "go-libraries"),
         ("-qq", "debian-packages"),
         ("install-cluster-tools", "cluster-tools"),
     ],

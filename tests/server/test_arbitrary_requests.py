@@ -114,7 +114,7 @@ async def test_every_rpc(server, client, admin, examples):
     assert (await metrics_of(server))["guandan_refusals_total", "INTERNAL"] == 0
 
 
-@pytest.mark.parametrize("examples", [60, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [60, pytest.param(1000, marks=[pytest.mark.slow, pytest.mark.timeout(600)])])
 async def test_answers_on_an_open_turn(server, client, examples):
     async def check(fields):
         table = await seat_table(client, [remote_bot(), *[built_in_bot("random")] * 3], pace_ms=10_000)

@@ -23,6 +23,9 @@ def no_automatic_collections():
     yield
     gc.enable()
     gc.unfreeze()
+    gc.collect()
+    # As tests/conftest.py left it.
+    gc.freeze()
 
 
 def load(blocks):
