@@ -145,6 +145,7 @@ def test_eight_bots_finish_and_the_standings_show_each_fault(tmp_path, format):
     assert report["state"] == "finished"
     assert rows["crashes"]["crashes"] > 0
     assert rows["hangs"]["timeouts"] > rows["hangs"]["absences"]
+    assert "the bot did not answer in time (turns: " in (tmp_path / "cup.bots/hangs-1.log").read_text()
     assert rows["cheats"]["illegal"] > 0
     assert rows["absent"]["absences"] == rows["absent"]["deals"] > 0
     assert all(rows[name]["forfeits"] > 0 for name in (*FAULTY, "absent"))

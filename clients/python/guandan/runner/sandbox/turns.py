@@ -27,7 +27,7 @@ class OpenTurns:
             self._counter = memoryview(mmap.mmap(opened.fileno(), _COUNTER_BYTES)).cast("I")
 
     def start_over(self) -> None:
-        """For a new process, which may use its full share of the CPU until it has answered something."""
+        """For a new process, which may use its full share of the CPU until it has connected."""
         self._open.clear()
         self._counter[0] = (self._counter[0] | 1) + 1
 
@@ -46,7 +46,7 @@ class OpenTurns:
             if (key := (turn.match_id, turn.seat)) in self._open:
                 self._look_for_lateness(turn)
             self._open[key] = turn.number
-        if self._open and self._counter[0] & 1:
+        if bool(self._open) == bool(self._counter[0] & 1):
             self._counter[0] += 1
 
     def read_request(self, encoded: bytes) -> int:

@@ -63,6 +63,19 @@ class EntryBots:
                         self._launch(number)
                 running = needed
 
+    async def note_timeouts(self, client: Client) -> None:
+        """Say in the logs which entries ran out of time, since not every kind of bot says so itself."""
+        standings = (await client.get_standings(self._created.tournament.id)).standings
+        notes = []
+        for row in standings.rows:
+            turns, tables = row.tally.timeouts - row.absences, row.absences
+            faults = [f"was not ready in time (tables: {tables})"] * bool(tables)
+            faults += [f"did not answer in time (turns: {turns})"] * bool(turns)
+            if faults:
+                what = f"{' and '.join(faults)}, in this slot or another of its entry"
+                notes += [bot.note_hang(what) for bot in self.launched.get(row.entry, [])]
+        await asyncio.gather(*notes)
+
     def _launch(self, number: int) -> None:
         entrant, bots = self._plan.entrants[number], self.launched.setdefault(number, [])
         built_in_capacity = self._plan.built_in_capacity(self._created.tournament.settings.clock.move_ms)

@@ -83,6 +83,7 @@ async def run_plan(
             if not watching.cancelled():
                 watching.result()
                 await launcher.wait(timeout=_SECONDS_FOR_BOTS_TO_EXIT)
+                await bots.note_timeouts(client)
     results = await fetch_results(client, tournament.id, names)
     results.left_out = left_out
     for standing, row in zip(results.standings.rows, results.rows, strict=True):
