@@ -30,7 +30,9 @@ class CreateLadderRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
-    """As in `CreateMatchRequest`: sent again, the request returns the same ladder and token."""
+    """As in `CreateMatchRequest`: sent again, the request returns the same ladder and token. The ladder comes as it is
+    now, whatever settings are sent, so a program can find its ladder again and then update it.
+    """
     @_builtins.property
     def settings(self) -> _ladder_pb2.LadderSettings:
         """The settings."""

@@ -129,29 +129,34 @@ async def replace_token(
 async def revoke(
     client: "Client",
     ladder_id: LadderId,
-    which: Annotated[str, typer.Argument(metavar="NAME_OR_TOKEN_ID", help="From `guandan ladder tokens`.")],
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="This entrant's.")] = None,
+    token_id: Annotated[
+        str | None, typer.Option("--id", metavar="TOKEN_ID", help="One token, from `guandan ladder tokens`.")
+    ] = None,
     reason: ReasonOption = "",
 ) -> None:
     """Make a token useless, or all of an entrant's."""
     from guandan.client import Ladders
 
-    ladders = Ladders(client)
-    listed = await ladders.list_ladder_tokens(ladder_id)
-    if not (chosen := [each for each in listed if each.token.id == which]):
-        name = (await entrant_named(ladders, ladder_id, which)).name
-        chosen = [each for each in listed if each.name == name]
-    for each in chosen:
-        await ladders.revoke_ladder_token(ladder_id, each.token.id, reason=reason)
+    if (name is None) == (token_id is None):
+        raise UsageError("give either an entrant's name or --id")
+    ladders, token_ids = Ladders(client), [token_id or ""]
+    if name is not None:
+        name = (await entrant_named(ladders, ladder_id, name)).name
+        token_ids = [each.token.id for each in await ladders.list_ladder_tokens(ladder_id) if each.name == name]
+    for each in token_ids:
+        await ladders.revoke_ladder_token(ladder_id, each, reason=reason)
 
 
 @app.command()
 @calls_server
 async def actions(client: "Client", ladder_id: LadderId) -> None:
-    """Print the record of the controls, newest first: time, kind, name, subject, reason and the token's id."""
+    """Print what the organiser has done, newest first: when, by which token, what, to whom and why."""
     from guandan.client import Ladders
 
     async for each in Ladders(client).list_ladder_actions(ladder_id):
-        print_row(local_time(each.time), word_for(each, "kind"), each.name, each.subject, each.reason, each.token_id)
+        time = f"{each.time.ToDatetime():%Y-%m-%dT%H:%M:%SZ}"
+        print_row(time, each.token_id, word_for(each, "kind"), each.name, each.subject, each.reason)
 
 
 @app.command()

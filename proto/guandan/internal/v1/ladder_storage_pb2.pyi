@@ -32,14 +32,11 @@ class LadderRecord(_message.Message):
 
     LADDER_FIELD_NUMBER: _builtins.int
     CREATOR_FIELD_NUMBER: _builtins.int
-    REQUEST_HASH_FIELD_NUMBER: _builtins.int
     INVITE_FIELD_NUMBER: _builtins.int
     FINALISTS_FIELD_NUMBER: _builtins.int
     FINAL_DRAWN_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     creator: _builtins.str
-    """As in `MatchHeader`."""
-    request_hash: _builtins.bytes
     """As in `MatchHeader`."""
     invite: _builtins.str
     """Empty if joining is turned off."""
@@ -60,7 +57,6 @@ class LadderRecord(_message.Message):
         *,
         ladder: _ladder_pb2.Ladder | None = ...,
         creator: _builtins.str = ...,
-        request_hash: _builtins.bytes = ...,
         invite: _builtins.str = ...,
         finalists: _abc.Iterable[_builtins.int] | None = ...,
         final_drawn: _builtins.int = ...,
@@ -68,7 +64,7 @@ class LadderRecord(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ladder", b"ladder"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "final_drawn", b"final_drawn", "finalists", b"finalists", "invite", b"invite", "ladder", b"ladder", "request_hash", b"request_hash", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "final_drawn", b"final_drawn", "finalists", b"finalists", "invite", b"invite", "ladder", b"ladder", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

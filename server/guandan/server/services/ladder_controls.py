@@ -19,7 +19,7 @@ from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.ladders.spreadsheets import read_roster, write_sheet
 from guandan.server.ladders.state import LadderState
 from guandan.server.play_time import wall_ms
-from guandan.server.services.requests import hash_of, page_number, page_size
+from guandan.server.services.requests import page_number, page_size
 from guandan.server.services.streams import Streams
 from guandan.v1 import account_service_pb2, ladder_pb2, organiser_pb2
 from guandan.v1 import ladder_service_pb2 as pb
@@ -47,14 +47,10 @@ class LadderControls:
         settings = setup.complete_settings(request.settings)
         ladder = ladder_pb2.Ladder(id=derived.id(), state=ladder_pb2.LADDER_STATE_OPEN, settings=settings)
         ladder.create_time.FromMilliseconds(wall_ms())
-        record = LadderRecord(
-            ladder=ladder, creator=caller.creator_key, request_hash=hash_of(request), invite=setup.new_invite()
-        )
+        record = LadderRecord(ladder=ladder, creator=caller.creator_key, invite=setup.new_invite())
         host = derived.token(Grant(Role.HOST, ladder.id))
         await self._registry.create(record, host, caller)
         async with self._organising(ladder.id, caller) as (director, state):
-            if state.record.request_hash != record.request_hash:
-                raise Refused("ALREADY_EXISTS", "this request_id was used for a different ladder: use a new one")
             return pb.CreateLadderResponse(
                 ladder=director.show(state), host_token=host.secret, invite=state.record.invite
             )
