@@ -6,6 +6,7 @@ from contextlib import aclosing
 from guandan.bots import STRATEGIES
 from guandan.client import Ladders
 from guandan.client.serving import serve_strategy
+from guandan.client.stream import report_fault
 from guandan.v1 import ladder_pb2 as pb
 from tests.server.support import until
 
@@ -13,7 +14,8 @@ RUNNER = pb.Runner(name="the test", cores=1)
 
 
 async def open_ladder(creator, **settings):
-    settings = pb.LadderSettings(**{"boards": 1, "final_boards": 1, "clock": {"move_ms": 60_000}, **settings})
+    clock = {"move_ms": 60_000, "max_timeouts": 1}
+    settings = pb.LadderSettings(**{"boards": 1, "final_boards": 1, "clock": clock, **settings})
     return OpenLadder(creator, await Ladders(creator).create_ladder(settings))
 
 
@@ -41,20 +43,24 @@ class OpenLadder:
         await until(has_job)
         return claims[-1]
 
-    async def work(self, claim, **report):
-        """A check passes if the file's first word is a built-in bot."""
+    async def work(self, claim, *, in_full=False, **report):
+        """A check passes if the file's first word is a built-in bot. See `play` for an encounter."""
         if claim.job.HasField("check"):
             strategy = await self._strategy_of(claim.versions[0])
             report = {"rejection": "" if strategy in STRATEGIES else f"no bot {strategy}", **report}
         else:
-            await self.play(claim)
+            await self.play(claim, in_full=in_full)
         await self.host.finish_job(self.id, claim.lease, **report)
 
-    async def play(self, claim):
+    async def play(self, claim, *, in_full=False):
+        """Unless `in_full`, whoever joined later crashes and forfeits, which is far quicker than playing."""
         started = await self.host.start_encounter(self.id, claim.lease)
+        loser = None if in_full else max(claim.versions, key=lambda version: version.entrant)
         async with asyncio.TaskGroup() as bots:
             for version, tokens in zip(claim.versions, started.entry_tokens, strict=True):
-                if version.digest:
+                if version == loser:
+                    await report_fault(self.host_client.with_token(tokens.slot_tokens[0]), "it crashed")
+                elif version.digest:
                     strategy = STRATEGIES[await self._strategy_of(version)]
                     bots.create_task(serve_strategy(strategy, self.host_client, tokens.slot_tokens))
             await self.wait_for_tournament(started.tournament_id)
@@ -67,9 +73,12 @@ class OpenLadder:
         await until(has_ended)
 
     async def work_until_finished(self):
-        while (await self.now()).state != pb.LADDER_STATE_FINISHED:
+        async def is_finished():
             if (claim := await self.host.claim_job(self.id, RUNNER)).HasField("job"):
                 await self.work(claim)
+            return (await self.now()).state == pb.LADDER_STATE_FINISHED
+
+        await until(is_finished)
 
     async def now(self):
         return (await self.host.get_ladder(self.id)).ladder

@@ -9,7 +9,6 @@ import pytest
 from guandan.bots import STRATEGIES
 from guandan.client import Ladders
 from guandan.client.serving import serve_strategy
-from guandan.client.stream import report_fault
 from guandan.server.errors import StoreFailed
 from guandan.server.store.database import Statement
 from guandan.v1 import account_service_pb2 as accounts
@@ -47,7 +46,7 @@ async def test_an_encounter_counts_once_and_gives_a_rating_a_history_replays_and
     alice, bob = await ladder.join("alice", "random"), await ladder.join("bob")
     claim = await ladder.claim()
     side = [each.name for each in claim.job.encounter.sides].index("alice")
-    await ladder.work(claim, logs=["x" * 70_000 + "终" if place == side else "" for place in (0, 1)])
+    await ladder.work(claim, in_full=True, logs=["x" * 70_000 + "终" if place == side else "" for place in (0, 1)])
     with refused("WRONG_STATE"):
         await ladder.host.finish_job(ladder.id, claim.lease)
 
@@ -70,43 +69,41 @@ async def test_an_encounter_counts_once_and_gives_a_rating_a_history_replays_and
     assert (await metrics_of(server))["guandan_ladder_jobs_ended_total", "encounter", "done"] == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"job_lease_seconds": 1}])
 async def test_a_silent_runner_keeps_its_clean_pairs_and_its_bots_faults_count_for_nothing(server, admin):
-    ladder = await open_ladder(admin, boards=3, clock={"move_ms": 60_000, "max_timeouts": 1})
+    ladder = await open_ladder(admin, boards=2, anchors=["random"])
     await ladder.join("alice", "random")
     claim = await ladder.claim()
     started = await ladder.host.start_encounter(ladder.id, claim.lease)
     assert await ladder.host.start_encounter(ladder.id, claim.lease) == started
-    tokens = [token for side in started.entry_tokens for token in side.slot_tokens]
-    bots = asyncio.create_task(serve_strategy(STRATEGIES["random"], admin, tokens))
+    first_hands = set()
 
-    async def has_done(pairs):
+    def plays_one_board(view, seed):
+        if not any(move.seat == view.seat for move in view.history):
+            if view.seat in first_hands:
+                raise RuntimeError("the runner's machine is failing")
+            first_hands.add(view.seat)
+        return STRATEGIES["greedy"](view, seed)
+
+    async def has_ended():
         await ladder.host.renew_job(ladder.id, claim.lease)
-        return (await admin.get_tournament(started.tournament_id)).pairs_done >= pairs
+        return (await admin.get_tournament(started.tournament_id)).HasField("end_time")
 
-    await until(lambda: has_done(1))
-    bots.cancel()
-    await asyncio.wait([bots])
-    done = (await admin.get_tournament(started.tournament_id)).pairs_done
+    tokens = [token for side in started.entry_tokens for token in side.slot_tokens]
+    await asyncio.gather(serve_strategy(plays_one_board, admin, tokens), until(has_ended))
 
-    async def has_forfeited():
-        await report_fault(admin.with_token(tokens[0]), "its runner died")
-        return await has_done(done + 1)
+    async def is_queued_again():
+        return (await ladder.encounters())[0].state == pb.ENCOUNTER_STATE_QUEUED
 
-    await until(has_forfeited)
-    again = await ladder.claim(pb.Runner(name="another", cores=0))
-    while again.job.encounter.number != claim.job.encounter.number:
-        again = await ladder.claim(pb.Runner(name="another", cores=0))
-    assert again.job.failures == 1
+    await until(is_queued_again)
     with refused("WRONG_STATE"):
         await ladder.host.finish_job(ladder.id, claim.lease)
-    (kept,) = await ladder.encounters(number=1)
-    assert 1 <= len(kept.pairs) < 3 and not any(any(pair.forfeited) for pair in kept.pairs)
-    assert (await ladder.rows())["alice"].standing.tally.crashes == 0
-    await ladder.wait_for_tournament(started.tournament_id)
+    standing = (await ladder.rows())["alice"].standing
+    assert (standing.pairs, standing.forfeits, standing.tally.crashes) == (1, 0, 0)
+    again = await ladder.claim(pb.Runner(name="another", cores=1))
+    assert (again.job.encounter.number, again.job.failures) == (1, 1)
     rest = await ladder.host.start_encounter(ladder.id, again.lease)
-    assert (await admin.get_tournament(rest.tournament_id)).settings.boards == 3 - len(kept.pairs)
+    assert (await admin.get_tournament(rest.tournament_id)).settings.boards == 1
     assert (await metrics_of(server))["guandan_ladder_jobs_ended_total", "encounter", "expired"] >= 1
 
 
@@ -128,9 +125,8 @@ async def test_slow_bots_get_half_the_cores_and_the_rest_play_on(admin):
         await (await ladder.join(name)).submit("random")
     for claim in [await ladder.claim() for _ in range(3)]:
         await ladder.work(claim, think_ms=0 if claim.job.check.name == "quick" else 5000)
-    runner, met = pb.Runner(name=RUNNER.name, cores=2), [await ladder.claim()]
-    while len(met) < 5 or (await ladder.now()).is_idle:
-        met.append(await ladder.claim(runner))
+    runner = pb.Runner(name=RUNNER.name, cores=2)
+    met = [await ladder.claim(runner) for _ in range(5)]
     while (claim := await ladder.host.claim_job(ladder.id, runner)).HasField("job"):
         met.append(claim)
     names = [{side.name for side in claim.job.encounter.sides} for claim in met]
@@ -138,14 +134,13 @@ async def test_slow_bots_get_half_the_cores_and_the_rest_play_on(admin):
 
 
 async def test_a_ladder_idles_when_the_ranks_are_clear_and_wakes_for_a_new_version(server, admin):
-    ladder = await open_ladder(admin, boards=3, clock={"move_ms": 1000, "ready_ms": 1})
+    ladder = await open_ladder(admin, boards=3)
     alice = await ladder.join("alice", "random")
     assert (await metrics_of(server))["guandan_ladder_runners",] == 1
 
     async def is_idle():
         if (claim := await ladder.host.claim_job(ladder.id, RUNNER)).HasField("job"):
-            await ladder.wait_for_tournament((await ladder.host.start_encounter(ladder.id, claim.lease)).tournament_id)
-            await ladder.host.finish_job(ladder.id, claim.lease)
+            await ladder.work(claim)
         return (await ladder.now()).is_idle
 
     await until(is_idle)
@@ -176,8 +171,12 @@ async def test_the_final_alone_decides_and_everyone_meets_as_many(admin, opponen
     assert len({frozenset(side.name for side in each.sides) for each in finals}) == len(finals) == 5 * meetings // 2
     rows = await assert_rows_add_up(ladder, pb.ENCOUNTER_KIND_FINAL)
     assert {name: row.standing.pairs for name, row in rows.items()} == dict.fromkeys([*"abcd", "random"], meetings)
-    decisive = [row.standing.rating.elo if opponents else row.standing.score for row in rows.values()]
-    assert decisive == sorted(decisive, reverse=True)
+    ratings = [row.standing.rating.elo for row in rows.values()]
+    assert ratings == sorted(ratings, reverse=True)
+    assert opponents or [(name, row.place) for name, row in rows.items()] == [
+        ("random", 0),
+        *zip("abcd", (1, 2, 3, 4), strict=True),
+    ]
     assert min(row.place for name, row in rows.items() if name != "random") == 1
     assert (await ladder.rows(before_final=True))["e"].standing.withdrawn
 

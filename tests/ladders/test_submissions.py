@@ -150,7 +150,7 @@ async def test_practice_is_unrated_and_only_against_versions_that_the_caller_may
         with refused("INVALID_REQUEST"):
             await caller.calls.request_practice(ladder.id, entrant.number, version=version)
     await alice.calls.request_practice(ladder.id, alice.number, version=1)
-    await ladder.work(await ladder.claim())
+    await ladder.work(await ladder.claim(), in_full=True)
     (played,) = await ladder.encounters()
     assert (played.kind, played.state) == (pb.ENCOUNTER_KIND_PRACTICE, pb.ENCOUNTER_STATE_COMPLETE)
     assert [side.version for side in played.sides] == [2, 1]
