@@ -44,8 +44,9 @@ services:
     init: true
     restart: unless-stopped
     read_only: true
-    # Volumes, because a tmpfs would keep submissions in memory and Docker forbids running programs from one.
-    volumes: [/data, /tmp]
+    tmpfs: [/tmp]
+    # A volume, because a tmpfs would keep submissions in memory and Docker forbids running programs from one.
+    volumes: [/data]
     cap_drop: [ALL]
     security_opt:
       - no-new-privileges:true

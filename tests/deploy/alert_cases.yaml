@@ -195,3 +195,91 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 14m, exp_samples: []}
       - {expr: *firing, eval_time: 17m, exp_samples: [{labels: '{alertname="GuandanAtLimit"}', value: 2}]}
+
+  - name: A burst of work passes, and later the workers stay behind
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_worker_queue{job="guandan", instance="a"}
+        values: 90x5 3x4 30x20
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: []}
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+      - {expr: *firing, eval_time: 22m, exp_samples: [{labels: '{alertname="GuandanWorkersBehind"}', value: 1}]}
+
+  - name: Two workers die, and then a third
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_worker_restarts_total{job="guandan", instance="a"}
+        values: 0 1 2x8 3x30
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: []}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="GuandanWorkersDying"}', value: 1}]}
+      - {expr: *firing, eval_time: 40m, exp_samples: []}
+
+  - name: A runner restarts, and later stays away while its ladder moves to another replica
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_ladders_without_runner{job="guandan", instance="a"}
+        values: 0 1 1 0 0 1 1 1 0x20
+      - series: guandan_ladders_without_runner{job="guandan", instance="b"}
+        values: 0x7 1x20
+      - series: guandan_ladder_oldest_job_seconds{job="guandan", instance="b"}
+        values: 0x7 180+60x20
+    promql_expr_test:
+      - {expr: *firing, eval_time: 2m, exp_samples: []}
+      - {expr: *firing, eval_time: 9m, exp_samples: []}
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="GuandanNoRunner"}', value: 1}]}
+      - {expr: *firing, eval_time: 28m, exp_samples: [{labels: '{alertname="GuandanNoRunner"}', value: 1}]}
+
+  - name: The runners are too few for the queue
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_ladders_without_runner{job="guandan", instance="a"}
+        values: 0x40
+      - series: guandan_ladder_oldest_job_seconds{job="guandan", instance="a"}
+        values: 0+60x25 0
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+      - {expr: *firing, eval_time: 21m, exp_samples: [{labels: '{alertname="GuandanJobsWaiting"}', value: 1}]}
+      - {expr: *firing, eval_time: 26m, exp_samples: []}
+
+  - name: One lost runner, and one encounter in ten disturbed, are quiet
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_ladder_jobs_ended_total{job="guandan", instance="a", kind="check", outcome="expired"}
+        values: 0 2x39
+      - series: guandan_ladder_jobs_ended_total{job="guandan", instance="a", kind="encounter", outcome="done"}
+        values: 0+9x40
+      - series: guandan_ladder_jobs_ended_total{job="guandan", instance="a", kind="encounter", outcome="disturbed"}
+        values: 0+1x40
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m, exp_samples: []}
+      - {expr: *firing, eval_time: 17m, exp_samples: []}
+      - {expr: *firing, eval_time: 40m, exp_samples: []}
+
+  - name: Checks keep failing among many encounters that do not
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_ladder_jobs_ended_total{job="guandan", instance="a", kind="encounter", outcome="done"}
+        values: 0+99x40
+      - series: guandan_ladder_jobs_ended_total{job="guandan", instance="a", kind="check", outcome="done"}
+        values: 0+5x40
+      - series: guandan_ladder_jobs_ended_total{job="guandan", instance="a", kind="check", outcome="disturbed"}
+        values: 0+1x40
+      - series: guandan_ladder_jobs_ended_total{job="guandan", instance="a", kind="check", outcome="expired"}
+        values: 0+1x40
+    promql_expr_test:
+      - {expr: *firing, eval_time: 14m, exp_samples: []}
+      - {expr: *firing, eval_time: 17m, exp_samples: [{labels: '{alertname="GuandanJobsFailing"}', value: 1}]}

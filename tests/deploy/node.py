@@ -74,6 +74,8 @@ class Node(ExitStack):
         volumes = {volume["name"]: volume for volume in spec["volumes"]}
         mounts = {each["mountPath"]: self._mount(volumes[each["name"]], root) for each in container["volumeMounts"]}
         hosts = [name for alias in spec.get("hostAliases", []) for name in alias["hostnames"]]
+        if spec["dnsPolicy"] == "ClusterFirst":
+            hosts += [f"{service}.{self._namespace.name}.svc" for service in self._namespace.all("services")]
 
         def localize(value):
             for name in hosts:
@@ -87,7 +89,9 @@ class Node(ExitStack):
         environment = {each["name"]: localize(self._value(each, address)) for each in container["env"]}
         assert not spec["enableServiceLinks"], "a kubelet would add variables such as GUANDAN_GRPC_PORT=tcp://..."
         log = root / "log"
-        process = self.enter_context(running([*GUANDAN, *container["args"]], log, env=environment, cwd=root))
+        of_the_image = {"PATH": os.environ["PATH"], "GUANDAN_HOST": address, "GUANDAN_DATABASE": "/dev/null/read-only"}
+        command = [*GUANDAN, *map(localize, container["args"])]
+        process = self.enter_context(running(command, log, env=of_the_image | environment, cwd=root))
         return Pod(spec, address, process, log)
 
     def _value(self, variable, address):

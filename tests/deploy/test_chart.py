@@ -180,7 +180,7 @@ def test_a_runner_s_resources_follow_its_cores_and_a_token_of_its_own_replaces_t
     plain = container({"cores": 3})
     assert (plain["image"], plain["args"][:3]) == ("guandan:0.1.0", ["runner", "--cores", "3"])
     assert plain["token"] == {"name": "guandan-admin", "key": "admin"}
-    assert plain["resources"]["requests"] == {"cpu": 3, "memory": "3584Mi"}
+    assert plain["resources"]["requests"] == {"cpu": 3, "memory": "3584Mi", "ephemeral-storage": "4Gi"}
     assert plain["resources"]["limits"] == {"memory": f"{(3 * 8 + 1) * Limits().memory_mb}Mi"}
 
     limits, arguments = {"memory": "6Gi"}, ["--runtime", "/opt/torch"]
@@ -188,7 +188,7 @@ def test_a_runner_s_resources_follow_its_cores_and_a_token_of_its_own_replaces_t
         {"image": "torch:1", "extraArgs": arguments, "token": {"secretName": "cup"}, "resources": {"limits": limits}}
     )
     assert (own["image"], own["args"][-2:], own["token"]) == ("torch:1", arguments, {"name": "cup", "key": "token"})
-    assert own["resources"] == {"requests": {"cpu": 2, "memory": "2560Mi"}, "limits": limits}
+    assert (own["resources"]["requests"]["memory"], own["resources"]["limits"]) == ("2560Mi", limits)
 
 
 def test_an_upgrade_leaves_the_number_of_replicas_to_the_autoscaler(everything):

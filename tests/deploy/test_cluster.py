@@ -1,5 +1,6 @@
 """The chart against a real API server, and real servers and bots started from the pods that it admits."""
 
+import asyncio
 import copy
 import re
 
@@ -7,14 +8,24 @@ import httpx
 import pytest
 import trustme
 
-from guandan.client import Client, ClientError, Tls, built_in_bot
-from guandan.v1 import tournament_pb2
+from guandan.client import Client, ClientError, Ladders, Tls, built_in_bot
+from guandan.v1 import ladder_pb2, tournament_pb2
 from tests.deploy.chart import ALICE, EVERY_OPTION, POSTGRES, RUNNERS, Refused
 from tests.deploy.cluster import Namespace, running_cluster
 from tests.deploy.node import Node, pod_address
 from tests.needs import program
 
 pytestmark = pytest.mark.slow
+
+# Its check ends at its first move, where one that passes takes many times as long.
+FAILS_AT_ITS_FIRST_MOVE = """
+import socket
+from guandan.client import Bot
+
+class Failing(Bot):
+    def choose(self, turn):
+        raise RuntimeError(f"asked to move on {socket.gethostname()}")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +44,19 @@ def namespace(cluster):
 def node(namespace, tmp_path):
     with Node(namespace, tmp_path) as node:
         yield node
+
+
+def issue_certificates(namespace, folder):
+    """Makes the Secrets "server" and "bots", and returns a client's settings."""
+    authority = trustme.CA()
+    for secret, subject in {"server": pod_address(1), "bots": "bots.example"}.items():
+        issued = authority.issue_cert(subject)
+        pems = {"ca.crt": authority.cert_pem, "tls.crt": issued.cert_chain_pems[0], "tls.key": issued.private_key_pem}
+        namespace.create_secret(secret, {key: pem.bytes().decode() for key, pem in pems.items()})
+    for key, pem in pems.items():
+        pem.write_to_path(folder / key)
+    ca, cert, key = (folder / name for name in pems)
+    return Tls(ca=ca, client_cert=cert, client_key=key)
 
 
 async def open_table(pod, token):
@@ -157,19 +181,11 @@ def test_every_option_can_be_turned_on_and_off_again(cluster, namespace):
 
 @pytest.mark.parametrize("mutual", [False, True], ids=["tls", "mutual tls"])
 async def test_bot_pods_play_a_tournament(namespace, node, tmp_path, mutual):
-    authority = trustme.CA()
-    for secret, subject in {"server": pod_address(1), "bots": "bots.example"}.items():
-        issued = authority.issue_cert(subject)
-        pems = {"ca.crt": authority.cert_pem, "tls.crt": issued.cert_chain_pems[0], "tls.key": issued.private_key_pem}
-        namespace.create_secret(secret, {key: pem.bytes().decode() for key, pem in pems.items()})
-    for key, pem in pems.items():
-        pem.write_to_path(tmp_path / key)
+    tls = issue_certificates(namespace, tmp_path)
     values = {"tls": {"secretName": "server", "mutual": mutual}}
     server = node.run(namespace.deploy(values)).ready()
 
-    ca, cert, key = (tmp_path / name for name in pems)
-    token, tls = namespace.secret("guandan-admin")["token"], Tls(ca=ca, client_cert=cert, client_key=key)
-    async with Client(server.at("grpc"), token, tls=tls) as admin:
+    async with Client(server.at("grpc"), namespace.secret("guandan-admin")["token"], tls=tls) as admin:
         entries = [tournament_pb2.Entry(name="alice"), tournament_pb2.Entry(name="house", strategy="greedy")]
         created = await admin.create_tournament(tournament_pb2.TournamentSettings(boards=1), entries, seed=1)
         tokens = created.entry_tokens[0].slot_tokens
@@ -182,3 +198,28 @@ async def test_bot_pods_play_a_tournament(namespace, node, tmp_path, mutual):
     assert last.tournament.state == tournament_pb2.TOURNAMENT_STATE_FINISHED
     assert [(row.deals, row.forfeits) for row in last.standings.rows] == [(2, 0), (2, 0)]
     assert [bot.process.wait(60) for bot in bots] == [0] * 4
+
+
+async def test_a_runner_pod_checks_a_submission(namespace, node, tmp_path):
+    program("bwrap")
+    tls = issue_certificates(namespace, tmp_path)
+    namespace.enforce("privileged")
+    runners = {"enabled": True, "cores": 1, "clientCertificateSecretName": "bots"}
+    server = node.run(namespace.deploy({"tls": {"secretName": "server", "mutual": True}, "runners": runners}))
+    runner = node.run(namespace.all("deployments")["guandan-runners"])
+    (tmp_path / "failing.py").write_text(FAILS_AT_ITS_FIRST_MOVE)
+
+    async with Client(server.ready().at("grpc"), namespace.secret("guandan-admin")["token"], tls=tls) as admin:
+        created = await Ladders(admin).create_ladder()
+        joined = await Ladders(admin).join_ladder(created.ladder.id, created.invite, "alice")
+        alice = Ladders(admin.with_token(joined.token))
+        version = await alice.submit(created.ladder.id, tmp_path / "failing.py")
+        async with asyncio.timeout(180):
+            while version.state == ladder_pb2.VERSION_STATE_CHECKING:
+                assert runner.process.poll() is None, runner.log.read_text()
+                await asyncio.sleep(0.2)
+                (version,) = (await alice.get_entrant(created.ladder.id)).versions
+
+    assert "RuntimeError: asked to move on sandbox" in version.rejection
+    assert list(runner.log.parent.glob("cache/**/failing.py"))
+    assert runner.terminate() == 0

@@ -92,3 +92,43 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} keeps refusing callers with {{ $labels.reason }}."
+
+      - alert: GuandanWorkersBehind
+        expr: guandan_worker_queue{job="guandan"} > 20
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Built-in bots and hints on {{ $labels.instance }} wait for a worker."
+
+      - alert: GuandanWorkersDying
+        expr: increase(guandan_worker_restarts_total{job="guandan"}[30m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Worker processes of {{ $labels.instance }} keep dying or hanging."
+
+      # The ladders' rules add up the replicas, so that an alert lasts when a ladder moves to another one.
+      - alert: GuandanNoRunner
+        expr: sum by (job, namespace) (guandan_ladders_without_runner{job="guandan"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A ladder has work and no runner.
+
+      - alert: GuandanJobsWaiting
+        # A ladder with no runner has an alert of its own.
+        expr: >-
+          max by (job, namespace) (guandan_ladder_oldest_job_seconds{job="guandan"}) > 900
+          unless sum by (job, namespace) (guandan_ladders_without_runner{job="guandan"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A ladder's job has waited over 15 minutes for a runner.
+
+      - alert: GuandanJobsFailing
+        expr: >-
+          sum by (job, namespace, kind) (rate(guandan_ladder_jobs_ended_total{job="guandan", outcome=~"disturbed|expired"}[10m]))
+          / sum by (job, namespace, kind) (rate(guandan_ladder_jobs_ended_total{job="guandan"}[10m])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Runners keep losing or abandoning {{ $labels.kind }} jobs."

@@ -5,7 +5,7 @@
 {{- $tls := .Values.tls }}
 {{- $cores := int $runners.cores }}
 {{- /* A core plays one encounter, whose eight slots may each take 512 MiB by default. The runner itself gets as much as one slot. */}}
-{{- $requests := dict "cpu" $cores "memory" (printf "%dMi" (add 512 (mul 1024 $cores))) }}
+{{- $requests := dict "cpu" $cores "memory" (printf "%dMi" (add 512 (mul 1024 $cores))) "ephemeral-storage" "4Gi" }}
 {{- $limits := dict "memory" (printf "%dMi" (add 512 (mul 4096 $cores))) }}
 {{- $token := empty $runners.token.secretName | ternary (dict "secretName" (include "guandan.adminSecret" .) "secretKey" .Values.adminToken.secretKey) $runners.token }}
 apiVersion: apps/v1
