@@ -220,6 +220,6 @@ async def test_a_runner_pod_checks_a_submission(namespace, node, tmp_path):
                 await asyncio.sleep(0.2)
                 (version,) = (await alice.get_entrant(created.ladder.id)).versions
 
-    assert "RuntimeError: asked to move on sandbox" in version.rejection
+    assert "RuntimeError: asked to move on sandbox" in version.report
     assert list(runner.log.parent.glob("cache/**/failing.py"))
     assert runner.terminate() == 0
