@@ -1,4 +1,4 @@
-"""A ladder's ratings and pairing, with results drawn from known strengths. Run it for the figures in docs/ratings.md."""
+"""A ladder's ratings and pairing, with results drawn from known strengths. Run it for docs/ratings.md's figures."""
 
 from collections import Counter
 from random import Random

@@ -15,7 +15,8 @@ from guandan.server.errors import Refused
 from guandan.server.services.match_service import MatchService
 from guandan.server.table import lifecycle
 from guandan.v1 import account_service_pb2 as accounts
-from guandan.v1 import tournament_pb2
+from guandan.v1 import ladder_pb2, tournament_pb2
+from tests.ladders.support import open_ladder
 from tests.needs import ROOT
 from tests.server.support import BareBot, first_outcome, http_get, metrics_of, refused, seat_table, until
 
@@ -47,6 +48,23 @@ ALLOWED_IN_A_TOURNAMENT = {
         frozenset({"nobody", "admin", "creator", "stranger", "host", "slot", "other host"}),
     ),
 }
+# The same for each call about one private ladder, and about the version and the encounter of its "entrant".
+MEMBERS = {*HOSTS, "entrant", "rival", "runner"}
+ALLOWED_ON_A_LADDER = {
+    "CreateLadder": {"admin", "creator", "stranger"},
+    "ListLadders": {*MEMBERS, "nobody", "stranger", "other host", "other entrant", "other runner"},
+    **dict.fromkeys(["GetLadder", "GetLadderStandings", "GetEntrant", "ListEncounters"], MEMBERS),
+    # It is the code that lets a caller in, and these requests have none.
+    "JoinLadder": set(),
+    **dict.fromkeys(["UploadPart", "SubmitVersion", "RequestPractice"], frozenset({"entrant", "rival"})),
+    "DownloadPart": {*HOSTS, "entrant", "runner"},
+    "GetEncounterLog": {*HOSTS, "entrant"},
+    **dict.fromkeys(["ClaimJob", "RenewJob", "StartEncounter", "FinishJob"], frozenset({*HOSTS, "runner"})),
+    **dict.fromkeys(["UpdateLadder", "ImportRoster", "ExportGrades", "GetQueue", "ReplayLadderPairs"], HOSTS),
+    **dict.fromkeys(["ReplaceInvite", "ReplaceLadderToken", "ListLadderTokens", "ListLadderActions"], HOSTS),
+    **dict.fromkeys(["RevokeLadderToken", "SetEntrantState", "CloseLadder"], HOSTS),
+    "DeleteLadder": {"admin"},
+}
 DENIALS = {"TOKEN_REQUIRED", "FORBIDDEN", "NOT_YOUR_SEAT", "NOT_FOUND"}
 
 
@@ -61,7 +79,7 @@ async def test_every_rpc_in_the_contract_has_a_rule_and_is_documented(server):
     assert {endpoint.method.name for endpoint in server.endpoints} == declared
     documented = (ROOT / "docs/access.md").read_text()
     assert [name for name in declared if f"`{name}`" not in documented] == []
-    assert declared == {*ALLOWED, *ALLOWED_IN_A_TOURNAMENT}
+    assert declared == {*ALLOWED, *ALLOWED_IN_A_TOURNAMENT, *ALLOWED_ON_A_LADDER}
 
 
 def test_a_method_without_a_rule_stops_the_server():
@@ -87,6 +105,38 @@ async def test_who_may_call_what(server, client, admin):
         if hasattr(request, "match_id"):
             request.match_id = table.id
         outcomes = {who: await first_outcome(caller, methods[name], request) for who, caller in callers.items()}
+        assert {who for who, reason in outcomes.items() if reason not in DENIALS} == allowed, name
+
+
+async def test_who_may_call_what_on_a_ladder(server, client, admin):
+    creator, stranger = [admin.with_token((await admin.create_account(name)).secret) for name in "ab"]
+    own, other = await open_ladder(creator, is_private=True), await open_ladder(stranger)
+    entrant, claim = await own.join("entrant", "random"), await own.claim()
+    callers = {"nobody": client, "stranger": stranger, "entrant": entrant.client, "creator": creator}
+    for prefix, ladder in (("", own), ("other ", other)):
+        runner = await ladder.host.replace_ladder_token(ladder.id, accounts.ROLE_RUNNER)
+        callers |= {f"{prefix}host": ladder.host_client, f"{prefix}runner": client.with_token(runner)}
+    callers |= {
+        "rival": (await own.join("rival")).client,
+        "other entrant": (await other.join("x")).client,
+        "admin": admin,
+    }
+    fields = {
+        "ladder_id": own.id, "entrant": entrant.number, "version": 1, "encounter": claim.job.encounter.number,
+        "side": [side.name for side in claim.job.encounter.sides].index("entrant"),
+        "state": ladder_pb2.ENTRANT_STATE_ENTERED,
+    }  # fmt: skip
+    methods = {endpoint.method.name: endpoint.method for endpoint in server.endpoints}
+    for name, allowed in ALLOWED_ON_A_LADDER.items():
+        known = {key: value for key, value in fields.items() if key in methods[name].input_type.fields_by_name}
+        request, outcomes = message_factory.GetMessageClass(methods[name].input_type)(**known), {}
+        if name == "UpdateLadder":
+            request.settings.CopyFrom((await own.now()).settings)
+        for who, caller in callers.items():
+            if name == "RevokeLadderToken":
+                await own.host.import_roster(own.id, f"name\nrevoked by {who}".encode())
+                request.token_id = (await own.host.list_ladder_tokens(own.id))[-2].token.id
+            outcomes[who] = await first_outcome(caller, methods[name], request)
         assert {who for who, reason in outcomes.items() if reason not in DENIALS} == allowed, name
 
 

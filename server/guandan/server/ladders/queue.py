@@ -134,5 +134,6 @@ def _seconds_of(state: LadderState, version: VersionRecord) -> float:
     """The time that a version is expected to add to an encounter, whose two tables play at once."""
     counts, clock = version.rated.counts, state.settings.clock
     spent_ms = counts.tally.think_ms + counts.tally.timeouts * (clock.move_ms + clock.bank_ms / clock.max_timeouts)
+    spent_ms += min(counts.absences, 2 * version.rated.encounters) * clock.ready_ms
     pair_ms = spent_ms / counts.pairs if counts.pairs else version.think_ms * _MOVES_IN_A_PAIR
     return _SECONDS_TO_START_A_BOT + state.settings.boards * pair_ms / 2 / 1000
