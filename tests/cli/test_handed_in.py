@@ -81,6 +81,7 @@ def test_broken_entries_are_left_out_and_stay_out_when_the_event_is_resumed(tmp_
         {
             "syntax.py": BOT + "def (",
             "dies.py": "import no_such_module\n" + BOT,
+            "raises.py": BOT + "    def __init__(self): open('no-weights')",
             "damaged.zip": "PK\3\4",
             "build/bot.toml": 'run = "exec:./a"\nbuild = "echo no compiler; false"',
         },
@@ -89,6 +90,7 @@ def test_broken_entries_are_left_out_and_stay_out_when_the_event_is_resumed(tmp_
         "missing.py": "does not exist",
         "syntax.py": "line 4",
         "dies.py": "No module named 'no_such_module'",
+        "raises.py": "no-weights",
         "damaged.zip": "make it again",
         "build": "no compiler",
     }

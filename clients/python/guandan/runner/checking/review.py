@@ -1,7 +1,7 @@
 """Reads a scenario's events, with every card shown, and finds the first thing that the bot does wrong."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final, Literal
 
 from guandan.client.errors import refusal_from_wire
@@ -27,6 +27,8 @@ class CheckResult:
     """A `turn_at(...)` expression that rebuilds the turn."""
     output: str = ""
     """The last lines that the bot had printed when it failed, with the whole of any traceback."""
+    has_moved: bool = False
+    """Whether the bot had answered a turn of the scenario before it failed."""
 
     def as_json(self, command: list[str]) -> dict[str, str]:
         """`command` is the one that ran the checks."""
@@ -74,6 +76,7 @@ class Review:
         if self.has_started and BOT_SEAT in view.seats_to_act:
             check = check or self._check_for(view)
             self.failure = CheckResult(check, "failed", problem, name, _describe(view), self._as_python())
+        self.failure = replace(self.failure, has_moved=self.turns_answered[BOT_SEAT] > 0)
 
     def _judge(self, event: Played | CardChosen, decision: events_pb2.Decision) -> None:
         if decision.source == events_pb2.ACTION_SOURCE_TIMEOUT:

@@ -73,7 +73,7 @@ async def _built(plan: Plan, entrant: Entrant, scratch: Path, builds: dict[BotSp
 
 
 async def _tried(plan: Plan, entrant: Entrant, admin: Client, scratch: Path, places: asyncio.Semaphore) -> Entrant:
-    """With a problem, if one of its bots does not get as far as its first turn."""
+    """With a problem, if one of its bots never gets ready, or crashes before its first move."""
     for bot in dict.fromkeys(bot for bot in entrant.bots if bot and not bot.is_built_in):
         async with places:
             checks = await check_bot(
@@ -88,8 +88,8 @@ async def _tried(plan: Plan, entrant: Entrant, admin: Client, scratch: Path, pla
                 limits=plan.limits_of(entrant),
             )
         for check in checks:
-            # A Botzone bot's own process starts only with its first turn.
-            if check.status == "failed" and (check.check == "connects" or (bot.is_bridged and "crashed" in check.why)):
+            dies_unmoved = check.why.startswith(("it crashed", "its process")) and not check.has_moved
+            if check.status == "failed" and (check.check == "connects" or dies_unmoved):
                 return replace(entrant, problem="\n".join([check.why, *check.output.splitlines()]))
     return entrant
 
