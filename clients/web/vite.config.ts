@@ -9,5 +9,9 @@ export default defineConfig({
     emptyOutDir: true,
     license: { fileName: "licenses.txt" },
   },
-  server: { proxy: { "/guandan.v1.": "http://127.0.0.1:8080" } },
+  server: {
+    proxy: { "/guandan.v1.": "http://127.0.0.1:8080" },
+    // The ladder's pages offer the Python SDK's starter bot.
+    fs: { allow: [".", "../python/guandan/client"] },
+  },
 });

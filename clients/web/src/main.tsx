@@ -1,5 +1,7 @@
 import "./ui/ui.css";
 import { render } from "preact";
+import { eventOf } from "./api/eventTokens";
+import { LadderPage } from "./ladder/LadderPage";
 import { Lobby } from "./lobby/Lobby";
 import { NewTable } from "./lobby/NewTable";
 import { TokenDialog } from "./lobby/openTable";
@@ -10,25 +12,29 @@ import { TournamentPage } from "./tournament/TournamentPage";
 import { Toast } from "./ui/overlays";
 
 function App() {
+  const { page, id, visit } = route.value;
+  // A ladder keeps its heading and its tabs while the visitor moves between its pages.
   return (
     <>
-      <CurrentPage key={route.value.visit} {...route.value} />
+      <CurrentPage key={page === "ladder" ? id : visit} {...route.value} />
       <TokenDialog />
       <Toast />
     </>
   );
 }
 
-function CurrentPage({ page, id, query }: Route) {
+function CurrentPage({ page, id, query, visit }: Route) {
   switch (page) {
     case "new":
       return <NewTable />;
     case "table":
       return <TablePage matchId={id} query={query} />;
     case "replay":
-      return <ReplayPage matchId={id} sequence={Number(query.get("at"))} />;
+      return <ReplayPage matchId={id} sequence={Number(query.get("at"))} playedIn={eventOf(query)} />;
     case "tournament":
-      return <TournamentPage tournamentId={id} />;
+      return <TournamentPage tournamentId={id} query={query} />;
+    case "ladder":
+      return <LadderPage ladderId={id} query={query} visit={visit} />;
     default:
       return <Lobby />;
   }

@@ -22,7 +22,9 @@ addEventListener("hashchange", () => {
   scrollTo(0, 0);
 });
 
-export function linkTo(page: "table" | "replay" | "tournament", id: string, query: Record<string, string> = {}) {
+type Page = "table" | "replay" | "tournament" | "ladder";
+
+export function linkTo(page: Page, id: string, query: Record<string, string> = {}) {
   const search = new URLSearchParams(query).toString();
   return `#/${page}/${id}${search && `?${search}`}`;
 }

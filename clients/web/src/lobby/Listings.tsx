@@ -1,9 +1,11 @@
 import { ErrorReason } from "guandan/v1/errors_pb";
+import { type Ladder, LadderState } from "guandan/v1/ladder_pb";
 import { type Match, MatchState } from "guandan/v1/match_pb";
 import { type Tournament, TournamentState } from "guandan/v1/tournament_pb";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { matches, reasonOf, tournaments, useRequest, withToken } from "../api/calls";
+import { ladders, matches, reasonOf, tournaments, useRequest, withToken } from "../api/calls";
+import { eventToken, heldLadders } from "../api/eventTokens";
 import { recentTables, viewerToken } from "../api/tokens";
 import { isOver, TEAMS, teamOf } from "../deal/seats";
 import { linkTo } from "../route";
@@ -27,6 +29,7 @@ export function Listings() {
         title={t.tournaments}
         load={async (pageSize) => (await tournaments.listTournaments({ pageSize })).tournaments.map(tournamentRow)}
       />
+      <Listing title={t.ladders} load={ownAndPublicLadders} />
       <Listing title={t.finishedTables} load={tablesIn([MatchState.FINISHED])} />
     </div>
   );
@@ -61,6 +64,24 @@ async function ownTables() {
     }
   }
   return (await Promise.all(recentTables().map(find))).flat();
+}
+
+/** A private ladder is not listed by the server, so those whose tokens this browser holds are fetched one by one. */
+async function ownAndPublicLadders(pageSize: number) {
+  async function find(ladderId: string) {
+    try {
+      const { ladder } = await ladders.getLadder({ ladderId }, withToken(eventToken({ ladder: ladderId })));
+      return ladder ? [ladder] : [];
+    } catch (error) {
+      if (reasonOf(error) === ErrorReason.UNAVAILABLE) throw error;
+      return [];
+    }
+  }
+  const own = (await Promise.all(heldLadders().slice(0, pageSize).map(find))).flat();
+  const listed = (await ladders.listLadders({ pageSize })).ladders.filter(
+    ({ id }) => !own.some((held) => held.id === id),
+  );
+  return [...own, ...listed].map((ladder) => <LadderRow key={ladder.id} ladder={ladder} />);
 }
 
 function tableRow(match: Match) {
@@ -99,6 +120,19 @@ function TournamentRow({ tournament: { id, settings, state, pairsDone, pairsPlan
       detail={`${t.formats[settings?.format ?? 0]} · ${t.progress(pairsDone, pairsPlanned)}`}
       state={t.tournamentStates[state]}
       isLive={state === TournamentState.RUNNING}
+    />
+  );
+}
+
+function LadderRow({ ladder: { id, settings, state, entrants, encounters } }: { ladder: Ladder }) {
+  const t = words().ladder;
+  return (
+    <Row
+      link={linkTo("ladder", id)}
+      title={settings?.title || t.untitled}
+      detail={`${t.entrantCount(entrants)} · ${t.encounterCount(encounters)}`}
+      state={t.states[state]}
+      isLive={state !== LadderState.FINISHED}
     />
   );
 }

@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import type { EventLink } from "../api/eventTokens";
 import { linkTo, showAddress } from "../route";
 import { Button, CopyButton } from "../ui/controls";
 import { useKeys } from "../ui/hooks";
@@ -11,12 +12,13 @@ const ADDRESS_DELAY_MS = 150;
 
 interface Props {
   matchId: string;
+  playedIn: EventLink;
   steps: Step[];
   step: Step;
   onSeek(sequence: number): void;
 }
 
-export function ReplayControls({ matchId, steps, step, onSeek }: Props) {
+export function ReplayControls({ matchId, playedIn, steps, step, onSeek }: Props) {
   const t = words();
   const [wantsToRun, setRunning] = useState(false);
   const index = steps.indexOf(step);
@@ -24,7 +26,7 @@ export function ReplayControls({ matchId, steps, step, onSeek }: Props) {
   const isRunning = wantsToRun && next !== undefined;
   const dealSteps = steps.filter(({ deal }) => deal.start === step.deal.start);
   const dealStarts = steps.filter(({ event }) => event.body.case === "dealStarted");
-  const link = linkTo("replay", matchId, { at: String(step.event.sequence) });
+  const link = linkTo("replay", matchId, { ...playedIn, at: String(step.event.sequence) });
 
   const seek = (target: Step | undefined) => target && onSeek(target.event.sequence);
   const toggleRunning = () => setRunning(!isRunning);

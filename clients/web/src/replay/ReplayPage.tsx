@@ -2,6 +2,7 @@ import "./replay.css";
 import type { Match } from "guandan/v1/match_pb";
 import { useState } from "preact/hooks";
 import { useRequest } from "../api/calls";
+import type { EventLink } from "../api/eventTokens";
 import { Fan } from "../cards/CardFace";
 import { LastMove, Levels, Nameplate, TributeSummary } from "../deal/components";
 import { describeGain, nameOf, SEATS, screenSideOf } from "../deal/seats";
@@ -11,9 +12,15 @@ import { describe, words } from "../words";
 import { ReplayControls } from "./ReplayControls";
 import { handOf, loadReplay, type Step } from "./steps";
 
-export function ReplayPage({ matchId, sequence }: { matchId: string; sequence: number }) {
+interface Props {
+  matchId: string;
+  sequence: number;
+  playedIn: EventLink;
+}
+
+export function ReplayPage({ matchId, sequence, playedIn }: Props) {
   const t = words();
-  const { value: replay, refusal } = useRequest(matchId, (signal) => loadReplay(matchId, signal));
+  const { value: replay, refusal } = useRequest(matchId, (signal) => loadReplay(matchId, playedIn, signal));
   const [position, setPosition] = useState(sequence);
   if (!replay?.match) return <LoadingOrError refusal={refusal} />;
   const { match, steps } = replay;
@@ -25,7 +32,11 @@ export function ReplayPage({ matchId, sequence }: { matchId: string; sequence: n
     <div class="room replay">
       <TopBar>
         <Levels deal={deal} />
-        {match.tournamentId && <a href={linkTo("tournament", match.tournamentId)}>{t.tournament}</a>}
+        {playedIn.ladder ? (
+          <a href={linkTo("ladder", playedIn.ladder)}>{t.ladder.untitled}</a>
+        ) : (
+          match.tournamentId && <a href={linkTo("tournament", match.tournamentId)}>{t.tournament}</a>
+        )}
       </TopBar>
       <main>
         {SEATS.map((seat) => (
@@ -48,7 +59,7 @@ export function ReplayPage({ matchId, sequence }: { matchId: string; sequence: n
           <Commentary match={match} step={step} />
         </div>
       </main>
-      <ReplayControls matchId={matchId} steps={steps} step={step} onSeek={setPosition} />
+      <ReplayControls matchId={matchId} playedIn={playedIn} steps={steps} step={step} onSeek={setPosition} />
     </div>
   );
 }

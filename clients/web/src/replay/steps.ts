@@ -1,6 +1,7 @@
 import type { Card } from "guandan/v1/cards_pb";
 import type { Event, Transfer } from "guandan/v1/events_pb";
 import { matches, withToken } from "../api/calls";
+import { type EventLink, eventToken } from "../api/eventTokens";
 import { viewerToken } from "../api/tokens";
 import { cardsOf, copiesOf, rankOf } from "../cards/faces";
 import { applyEvent, cardsIn, type Deal } from "../deal/deal";
@@ -14,8 +15,8 @@ export interface Step {
 /** Events that are drawn as part of the step before them. */
 const PART_OF_PREVIOUS_STEP = ["wentOut", "trickEnded"];
 
-export async function loadReplay(matchId: string, signal: AbortSignal) {
-  const options = withToken(viewerToken(matchId), signal);
+export async function loadReplay(matchId: string, playedIn: EventLink, signal: AbortSignal) {
+  const options = withToken(viewerToken(matchId) ?? eventToken(playedIn), signal);
   const { snapshot } = await matches.getMatch({ matchId }, options);
   const events: Event[] = [];
   let pageToken = "";

@@ -1,6 +1,7 @@
 import { type Pair, PairState, type Tournament, TournamentState } from "guandan/v1/tournament_pb";
 import { useState } from "preact/hooks";
-import { tournaments, useRequest } from "../api/calls";
+import { tournaments, useRequest, withToken } from "../api/calls";
+import { type EventLink, eventToken } from "../api/eventTokens";
 import { linkTo } from "../route";
 import { Button } from "../ui/controls";
 import { useTicks } from "../ui/hooks";
@@ -12,12 +13,13 @@ const PAIRS_ON_A_PAGE = 20;
 
 interface Props {
   tournament: Tournament;
+  event: EventLink;
   /** Lists only the pairs in which these entries play, or all pairs if empty. */
   entries: number[];
   onShowAll(): void;
 }
 
-export function PairList({ tournament, entries, onShowAll }: Props) {
+export function PairList({ tournament, event, entries, onShowAll }: Props) {
   const t = words();
   const [pageTokens, setPageTokens] = useState([""]);
   const pageToken = pageTokens.at(-1);
@@ -27,7 +29,10 @@ export function PairList({ tournament, entries, onShowAll }: Props) {
     refusal,
     isCurrent,
   } = useRequest(`${pageToken} ${tournament.state} ${ticks}`, (signal) =>
-    tournaments.listPairs({ tournamentId: tournament.id, entries, pageToken, pageSize: PAIRS_ON_A_PAGE }, { signal }),
+    tournaments.listPairs(
+      { tournamentId: tournament.id, entries, pageToken, pageSize: PAIRS_ON_A_PAGE },
+      withToken(eventToken(event), signal),
+    ),
   );
   const next = page?.nextPageToken;
   return (
@@ -40,7 +45,7 @@ export function PairList({ tournament, entries, onShowAll }: Props) {
       {page?.pairs.length === 0 && <p class="muted">{t.nothingYet}</p>}
       <ol>
         {page?.pairs.map((pair) => (
-          <PairRow key={pair.number} pair={pair} tournament={tournament} />
+          <PairRow key={pair.number} pair={pair} tournament={tournament} event={event} />
         ))}
       </ol>
       <div class="buttons">
@@ -53,7 +58,7 @@ export function PairList({ tournament, entries, onShowAll }: Props) {
   );
 }
 
-function PairRow({ pair, tournament }: { pair: Pair; tournament: Tournament }) {
+function PairRow({ pair, tournament, event }: { pair: Pair; tournament: Tournament; event: EventLink }) {
   const t = words();
   const isComplete = pair.state === PairState.COMPLETE;
   return (
@@ -64,14 +69,19 @@ function PairRow({ pair, tournament }: { pair: Pair; tournament: Tournament }) {
         {isComplete ? pair.scores.map(percent).join(" – ") : t.pairStates[pair.state]}{" "}
         {pair.forfeitedEntries.length > 0 && <span class="badge red">{t.forfeited}</span>}
       </span>
-      <span class="replay-links">
-        {isComplete &&
-          pair.matchIds.map((matchId, index) => (
-            <a key={matchId} href={linkTo("replay", matchId)}>
-              {t.tableNumber(index + 1)}
-            </a>
-          ))}
-      </span>
+      <ReplayLinks matchIds={isComplete ? pair.matchIds : []} event={event} />
     </li>
+  );
+}
+
+export function ReplayLinks({ matchIds, event }: { matchIds: string[]; event: EventLink }) {
+  return (
+    <span class="replay-links">
+      {matchIds.map((matchId, index) => (
+        <a key={matchId} href={linkTo("replay", matchId, event)}>
+          {words().tableNumber(index + 1)}
+        </a>
+      ))}
+    </span>
   );
 }

@@ -29,7 +29,7 @@ export function StandingsTable({ rows }: { rows: Standing[] }) {
                 <td>
                   <b>{rating ? signed(rating.elo) : "–"}</b>
                 </td>
-                <td>{rating && <Interval rating={rating} maxElo={maxElo} />}</td>
+                <td>{rating && <Interval rating={rating} from={-maxElo} to={maxElo} />}</td>
                 <td>{row.pairs ? percent(row.score) : "–"}</td>
                 <td>{row.points}</td>
                 <td>{row.pairs}</td>
@@ -44,13 +44,13 @@ export function StandingsTable({ rows }: { rows: Standing[] }) {
   );
 }
 
-/** Every row is drawn on one scale, from `-maxElo` to `maxElo`. */
-function Interval({ rating: { low, elo, high }, maxElo }: { rating: Rating; maxElo: number }) {
-  const x = (value: number) => `${50 + (value / maxElo) * 46}%`;
+/** Every row is drawn on one scale, whose ends are `from` and `to`. */
+export function Interval({ rating: { low, elo, high }, from, to }: { rating: Rating; from: number; to: number }) {
+  const x = (value: number) => `${4 + ((value - from) / (to - from)) * 92}%`;
   return (
     <div class="interval-plot">
       <svg aria-hidden="true">
-        <line class="zero" x1="50%" x2="50%" y2="100%" />
+        <line class="zero" x1={x(0)} x2={x(0)} y2="100%" />
         <line x1={x(low)} x2={x(high)} y1="50%" y2="50%" />
         <circle cx={x(elo)} cy="50%" r="4.5" />
       </svg>

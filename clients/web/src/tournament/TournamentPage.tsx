@@ -1,26 +1,41 @@
 import "./tournament.css";
 import { type Standings, type Tournament, TournamentState } from "guandan/v1/tournament_pb";
 import { useEffect, useState } from "preact/hooks";
-import { tournaments } from "../api/calls";
+import { tournaments, useRequest, withToken } from "../api/calls";
+import { acceptTournamentLink, type EventLink, eventOf, eventToken } from "../api/eventTokens";
 import { type Connection, follow } from "../api/follow";
+import { linkTo, showAddress } from "../route";
 import { ConnectionBanner, LoadingOrError, Page } from "../ui/Page";
 import { words } from "../words";
 import { CrossTable } from "./CrossTable";
 import { PairList } from "./PairList";
 import { StandingsTable } from "./StandingsTable";
 
-export function TournamentPage({ tournamentId }: { tournamentId: string }) {
+export function TournamentPage({ tournamentId, query }: { tournamentId: string; query: URLSearchParams }) {
+  const { ladder } = eventOf(query);
+  const { isCurrent, refusal } = useRequest(tournamentId, async (signal) => {
+    await acceptTournamentLink(tournamentId, query.get("token"));
+    // Tokens leave the address bar, where they would be copied or bookmarked by mistake.
+    if (!signal.aborted) showAddress(linkTo("tournament", tournamentId, eventOf(query)));
+  });
+  if (!isCurrent || refusal !== undefined) return <LoadingOrError refusal={refusal} />;
+  const event: EventLink = ladder ? { ladder } : { tournament: tournamentId };
+  return <FollowedTournament tournamentId={tournamentId} event={event} />;
+}
+
+function FollowedTournament({ tournamentId, event }: { tournamentId: string; event: EventLink }) {
+  const token = eventToken(event);
   const [latest, setLatest] = useState<{ tournament: Tournament; standings?: Standings }>();
   const [connection, setConnection] = useState<Connection>({ state: "connecting" });
   const [encounter, setEncounter] = useState<number[]>([]);
   useEffect(
     () =>
       follow({
-        open: (signal) => tournaments.watchTournament({ tournamentId }, { signal }),
+        open: (signal) => tournaments.watchTournament({ tournamentId }, withToken(token, signal)),
         onConnection: setConnection,
         onMessage: ({ tournament, standings }) => tournament && setLatest({ tournament, standings }),
       }),
-    [tournamentId],
+    [tournamentId, token],
   );
 
   if (connection.state === "refused") return <LoadingOrError refusal={connection.reason} />;
@@ -34,6 +49,7 @@ export function TournamentPage({ tournamentId }: { tournamentId: string }) {
       <PairList
         key={String(encounter)}
         tournament={tournament}
+        event={event}
         entries={encounter}
         onShowAll={() => setEncounter([])}
       />

@@ -1,5 +1,5 @@
 import type { Signal } from "@preact/signals";
-import type { ButtonHTMLAttributes } from "preact";
+import type { ButtonHTMLAttributes, InputHTMLAttributes } from "preact";
 import { useState } from "preact/hooks";
 import { words } from "../words";
 import { toast, toastFailure } from "./overlays";
@@ -37,13 +37,17 @@ interface FieldProps<T> {
   value: Signal<T>;
 }
 
-export function TextField({ label, value, placeholder }: FieldProps<string> & { placeholder?: string }) {
+type InputAttributes = Pick<InputHTMLAttributes, "placeholder" | "maxLength" | "required" | "disabled" | "max"> & {
+  type?: "search" | "datetime-local";
+};
+
+export function TextField({ label, value, ...attributes }: FieldProps<string> & InputAttributes) {
   return (
     <label class="field">
       {label}
       <input
         maxLength={64}
-        placeholder={placeholder}
+        {...attributes}
         value={value.value}
         onInput={(event) => {
           value.value = event.currentTarget.value;

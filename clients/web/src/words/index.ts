@@ -1,3 +1,4 @@
+import { type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
 import { type Action, ActionKind, Rank } from "guandan/v1/cards_pb";
 import type { ErrorReason } from "guandan/v1/errors_pb";
 import { rankLabel } from "../cards/faces";
@@ -39,6 +40,23 @@ export function describe({ kind, rank, cards }: Action): string {
     default:
       return t.kinds[kind];
   }
+}
+
+/** In the visitor's own time zone, which `withZone` names. */
+export function localTime(time: Timestamp | undefined, withZone = false): string {
+  if (!time) return "";
+  return timestampDate(time).toLocaleString(language.value === "zh" ? "zh-CN" : "en", {
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+    hourCycle: "h23",
+    ...(withZone && { year: "numeric", timeZoneName: "short" }),
+  });
+}
+
+export function fileSize(bytes: number): string {
+  return bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)} kB` : `${(bytes / 2 ** 20).toFixed(1)} MB`;
 }
 
 export function percent(share: number): string {
