@@ -5,6 +5,7 @@ import re
 import pytest
 
 from guandan.engine import Position
+from guandan.v1 import tournament_pb2
 from tests.web.pages import act, expect, finished_match, open_tournament, table_of
 
 pytestmark = pytest.mark.slow
@@ -61,4 +62,23 @@ async def test_a_tournament_page_follows_the_event_and_leads_to_replays(server, 
     await page.get_by_role("table", name="Cross table").get_by_role("button").first.click()
     await expect(replays).to_have_count(4)
     await replays.first.click()
+    await expect(page.locator(".replay-hand .card")).to_have_count(108)
+
+
+async def test_a_private_tournament_opens_by_its_token_and_shows_who_is_disqualified(server, admin, visit):
+    settings = tournament_pb2.TournamentSettings(boards=1, is_private=True)
+    entries = [tournament_pb2.Entry(name=name, strategy="greedy") for name in ("Ann", "Bo", "Cy")]
+    created = await admin.create_tournament(settings, entries, seed=1)
+    link = f"#/tournament/{created.tournament.id}"
+    await admin.start_tournament(created.tournament.id)
+    page = (await visit(server, link)).page
+    await expect(page.get_by_role("status")).to_contain_text("or it is private")
+
+    await page.goto(f"{link}?token={created.host_token}")
+    await expect(page.locator(".tournament-heading")).to_contain_text("Finished")
+    assert page.url.endswith(link)
+    await admin.set_entry_state(created.tournament.id, 0, tournament_pb2.ENTRY_STATE_DISQUALIFIED)
+    await page.reload()
+    await expect(page.get_by_role("table", name="Standings").get_by_role("row").last).to_contain_text("–AnnDisqualified")
+    await page.locator(".replay-links a").first.click()
     await expect(page.locator(".replay-hand .card")).to_have_count(108)

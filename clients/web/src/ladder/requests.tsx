@@ -112,7 +112,8 @@ export type Reasons = Partial<Record<ErrorReason, string>>;
 export function Failure({ error, reasons }: { error: unknown; reasons?: Reasons }) {
   if (error === undefined) return null;
   const sentence = error instanceof InputError ? error.message : reasons?.[reasonOf(error)];
-  const detail = !sentence && detailOf(error);
+  // Only the server knows how long a limit has to run.
+  const detail = (!sentence || reasonOf(error) === ErrorReason.LIMIT_REACHED) && detailOf(error);
   return (
     <p class="failure" role="alert">
       {sentence ?? explain(reasonOf(error))} {detail && <span lang="en">{detail}</span>}

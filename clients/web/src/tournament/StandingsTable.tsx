@@ -22,9 +22,10 @@ export function StandingsTable({ rows }: { rows: Standing[] }) {
           <tbody>
             {rows.map(({ rating, tally, ...row }) => (
               <tr key={row.entry}>
-                <td>{row.rank}</td>
+                <td>{row.rank || "–"}</td>
                 <th scope="row" class="entry name" title={row.name}>
-                  {row.name} {row.withdrawn && <span class="badge red">{t.withdrawn}</span>}
+                  {row.name}
+                  {row.withdrawn && <span class="badge red">{row.disqualified ? t.disqualified : t.withdrawn}</span>}
                 </th>
                 <td>
                   <b>{rating ? signed(rating.elo) : "–"}</b>

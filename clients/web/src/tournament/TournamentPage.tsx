@@ -67,6 +67,7 @@ function Heading({ tournament, standings }: { tournament: Tournament; standings?
     t.presets[settings?.rules?.preset === "competition" ? "competition" : "house"],
     round > 0 && t.round(round),
     t.progress(pairsDone, pairsPlanned),
+    settings?.isPrivate && t.ladder.isPrivate,
   ];
   return (
     <header class="tournament-heading">
@@ -75,6 +76,7 @@ function Heading({ tournament, standings }: { tournament: Tournament; standings?
         <span class={state === TournamentState.RUNNING ? "badge gold" : "badge"}>{t.tournamentStates[state]}</span>{" "}
         {facts.filter(Boolean).join(" · ")}
       </p>
+      {tournament.ladderId && <a href={linkTo("ladder", tournament.ladderId)}>{t.ladder.untitled}</a>}
       <progress max={pairsPlanned || 1} value={pairsDone} />
       {waitingFor && <p role="status">{waitingFor}</p>}
       {sprt && (
