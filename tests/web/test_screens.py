@@ -6,11 +6,13 @@ import pytest
 
 from guandan.client import person
 from guandan.engine import Position
+from tests.web.ladders import MARKUP, open_ladder
 from tests.web.pages import act, expect, finished_match, open_tournament, seat_link, table_of
 
 pytestmark = pytest.mark.slow
 
 SIZES = [(1440, 900), (844, 390), (390, 844), (1280, 650)]
+LADDER_SIZES = [(1440, 900), (390, 664), (360, 640), (320, 568)]
 EVERY_RANK = "HR SB H7 S7 SA DA CK HK DK SQ CJ SJ ST DT HT CT DT S9 S8 H8 C6 D5 C5 S4 H3 D3 C2"
 OTHER_HANDS = [
     "S3 C4 D4 S5 H5 D6 H6 S6 C7 C8 D9 HT HJ DQ CK CA S2 D2 H2",
@@ -50,10 +52,10 @@ FIND_FAULTS = """() => {
 def inspect():
     faults = []
 
-    async def inspect(visitor, screen):
+    async def inspect(visitor, screen, sizes=SIZES):
         page = visitor.page
         for language in ("en", "zh"):
-            for width, height in SIZES:
+            for width, height in sizes:
                 name = f"{screen}-{language}-{width}"
                 await page.set_viewport_size({"width": width, "height": height})
                 if folder := os.environ.get("SCREENSHOTS"):
@@ -158,3 +160,61 @@ async def test_the_ways_in(start_server, visit, inspect):
     await visitor.click("Play with three bots")
     await expect(visitor.dialog).to_be_visible()
     await inspect(visitor, "token")
+
+
+async def test_the_pages_of_a_ladder(admin, server, visit, inspect, tmp_path):
+    long_name = "AnEntrantWhoseNameIsOneVeryLongWordThatNoPhoneHasRoomForInOneLin"
+    ladder = await open_ladder(
+        admin, tmp_path, title=f"Spring {MARKUP}", deadline={"seconds": 4_000_000_000}, anchors=["greedy", "random"]
+    )
+    token = await ladder.enter(long_name, "random", "greedy")
+    await ladder.enter(MARKUP, "random")
+    await ladder.enter("掼蛋小分队")
+    await ladder.work(encounters=5)
+    await ladder.submit(token, f"{long_name} = (\n", f"{long_name}.py")
+    await ladder.work()
+    await ladder.submit(token, "# waits for its check")
+
+    visitor = await visit(server, ladder.link(invite=ladder.invite))
+    page = visitor.page
+
+    async def look_at(screen, link=None, text=None):
+        if link:
+            await page.goto(link)
+        if text:
+            await expect(page.get_by_text(text).first).to_be_visible()
+        await expect(page.get_by_text("Loading…")).to_have_count(0)
+        await inspect(visitor, f"ladder-{screen}", LADDER_SIZES)
+        await expect(page.locator("img[src=x]")).to_have_count(0)
+
+    await look_at("join", text="Join this ladder")
+    await page.get_by_label("Your name").fill("Newcomer")
+    await visitor.click("Join")
+    await look_at("newcomer", text="Submit a bot")
+
+    await page.goto(ladder.link(token=token))
+    await page.get_by_text("Why it was rejected").click()
+    await page.locator(".encounters summary").first.click()
+    await page.get_by_text("Log of").click()
+    await look_at("entrant", text="is thinking")
+    await look_at("standings", ladder.link(), "No bot yet")
+
+    await look_at("overview", ladder.link(token=ladder.host_token), "Waiting since")
+    await look_at("entrants", ladder.link(organiser="entrants"), "Disqualify")
+    await visitor.click("Withdraw")
+    await page.get_by_label("Reason").fill(MARKUP)
+    await look_at("confirmation")
+    await visitor.dialog.get_by_role("button", name="Withdraw").click()
+    await expect(visitor.dialog).to_have_count(0)
+    await page.goto(ladder.link(organiser="encounters"))
+    await page.locator(".encounters summary").first.click()
+    await look_at("encounters", text="Void and replay")
+    for section, text in [("settings", "Deadline"), ("tokens", "Revoke"), ("record", MARKUP)]:
+        await look_at(section, ladder.link(organiser=section), text)
+
+    await ladder.host.close_ladder(ladder.id)
+    await ladder.work(encounters=1)
+    await page.goto(ladder.link())
+    await page.reload()
+    await look_at("final", text="The final alone")
+    await look_at("lobby", "#/", "Ladders")

@@ -42,7 +42,7 @@ export function Standings({ session }: { session: Session }) {
 
 function Results({
   session,
-  standings: { rows, entrants },
+  standings: { rows, entrants, isFinal },
 }: {
   session: Session;
   standings: GetLadderStandingsResponse;
@@ -62,7 +62,7 @@ function Results({
     <>
       <StandingsPlot rows={rows} scale={scale} kindOf={(entrant) => kinds[entrant]} />
       {search.field}
-      <table class="ladder-standings" aria-label={t.standings}>
+      <table class="ladder-standings" data-final={isFinal} aria-label={t.standings}>
         <thead>
           <tr>
             <th class="place">#</th>

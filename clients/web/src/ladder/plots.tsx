@@ -13,7 +13,7 @@ const MOST_TICKS = 5;
 const TICK_STEPS = [10, 20, 50, 100, 200, 500, 1000];
 
 /** Holds every interval, and 0, which is the anchors' mean. */
-export function scaleOf(ratings: (Rating | undefined)[]): Scale {
+export function scaleOf(ratings: (Pick<Rating, "low" | "high"> | undefined)[]): Scale {
   const ends = ratings.flatMap((rating) => (rating ? [rating.low, rating.high] : []));
   return { from: Math.min(-10, ...ends), to: Math.max(10, ...ends) };
 }
@@ -49,6 +49,7 @@ function Plot({ label, scale, children }: { label: string; scale: Scale; childre
 
 /** Past this many, the marks are drawn thin and have no numbers below them. */
 const FEW_ROWS = 20;
+const ROWS_WITH_NAMED_ANCHORS = 12;
 
 interface StandingsPlotProps {
   rows: LadderStanding[];
@@ -82,6 +83,11 @@ export function StandingsPlot({ rows, scale, kindOf }: StandingsPlotProps) {
                 <rect x={x} y={y(elo)} width="10" height="10" transform="translate(-5 -5)" />
               ) : (
                 <circle cx={x} cy={y(elo)} r={isCrowded && !kind ? 1.5 : 4.5} />
+              )}
+              {kind === "anchor" && rated.length <= ROWS_WITH_NAMED_ANCHORS && (
+                <text class="wide-only" x={x} y="100%" dy="1.4em">
+                  {name}
+                </text>
               )}
               {place > 0 && (kind || !isCrowded) && (
                 <text x={x} y="100%" dy="1.4em">
@@ -118,7 +124,14 @@ export function historyOf({ history, rating, encounters }: Version) {
 export function HistoryPlot({ versions }: { versions: Version[] }) {
   const t = words().entrant;
   const series = versions.map((version) => ({ version, points: historyOf(version) }));
-  const scale = scaleOf(series.flatMap(({ points }) => points.map(({ rating }) => rating)));
+  // The first intervals are so wide that they would flatten the rest, so they may run off the plot.
+  const scale = scaleOf(
+    series.flatMap(({ points }) =>
+      points.map(({ rating }, index) =>
+        index + 1 > points.length / 2 ? rating : { low: rating.elo, high: rating.elo },
+      ),
+    ),
+  );
   const most = Math.max(1, ...versions.map(({ encounters }) => encounters));
   const x = (encounters: number) => (encounters / most) * 100;
   return (

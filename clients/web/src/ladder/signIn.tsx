@@ -100,7 +100,6 @@ export function OwnLink({ ladderId, token, entrant, isShown }: OwnLinkProps) {
     signOut(ladderId, entrant);
     location.replace(linkTo("ladder", ladderId));
   }
-  const link = <ShareLink label={t.ownLink} link={linkTo("ladder", ladderId, { token })} />;
   return (
     <section class="panel" aria-label={t.keepLink}>
       <header>
@@ -110,7 +109,7 @@ export function OwnLink({ ladderId, token, entrant, isShown }: OwnLinkProps) {
       <p class="muted">{t.keepLinkHelp}</p>
       <details open={isShown}>
         <summary>{t.showLink}</summary>
-        {link}
+        <ShareLink label={t.ownLink} link={linkTo("ladder", ladderId, { token })} />
       </details>
     </section>
   );

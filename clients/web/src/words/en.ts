@@ -443,7 +443,7 @@ export const en = {
     rosterHelp: "Each name in a class list becomes an entrant, and you get a sheet of personal links to send out.",
     chooseRoster: "Choose or drop a CSV file",
     nameColumn: "Heading of the column with the public names",
-    nameColumnDefault: "Recognised by itself",
+    nameColumnDefault: "Found automatically",
     importRoster: "Import",
     rosterIsNoCsv: "Save the sheet as “CSV UTF-8”, and choose that file.",
     rosterTooLarge: (limitKb: number) =>

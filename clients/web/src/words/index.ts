@@ -56,7 +56,7 @@ export function localTime(time: Timestamp | undefined, withZone = false): string
 }
 
 export function fileSize(bytes: number): string {
-  return bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)} kB` : `${(bytes / 2 ** 20).toFixed(1)} MB`;
+  return bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)}\u00a0kB` : `${(bytes / 2 ** 20).toFixed(1)}\u00a0MB`;
 }
 
 export function percent(share: number): string {

@@ -60,9 +60,10 @@ function VersionRow({ ladderId, token, version, isNewest }: Props & { version: V
           {rating && (
             <p>
               Elo <b>{signed(rating.elo)}</b>{" "}
-              <span class="muted">
-                ({signed(rating.low)} … {signed(rating.high)}) · {ladder.encounterCount(version.encounters)}
-              </span>
+              <span class="muted scores">
+                ({signed(rating.low)} … {signed(rating.high)})
+              </span>{" "}
+              <span class="muted scores">{ladder.encounterCount(version.encounters)}</span>
             </p>
           )}
           <small class="muted">{facts.filter(Boolean).join(" · ")}</small>
