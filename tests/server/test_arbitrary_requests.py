@@ -73,6 +73,15 @@ async def three_tournaments(creator):
     return [(each.tournament.id, creator.with_token(each.entry_tokens[0].slot_tokens[0])) for each in created]
 
 
+async def valid_fields(method_name, host, tournament_id):
+    """For the calls that chance alone would seldom get past their own checks."""
+    if method_name == "RevokeTournamentToken":
+        return {"token_id": (await host.list_tournament_tokens(tournament_id))[0].token.id}
+    return {"SetEntryState": {"state": 2}, "ReplayPair": {"pair": 1}, "ReplaceTournamentToken": {"role": 4}}.get(
+        method_name
+    )
+
+
 async def for_examples(strategy, count, check):
     """Hypothesis is synchronous, so it runs in a thread and hands each example to the server's loop."""
     loop = asyncio.get_running_loop()
@@ -98,6 +107,8 @@ async def test_every_rpc(server, client, admin, examples):
         names = method.input_type.fields_by_name
         targets = await (three_tournaments if "tournament_id" in names else three_matches)(account)
         outcomes_with_known_id = set()
+        if valid := await valid_fields(method.name, account, targets[0][0]):
+            strategy = st.just({"tournament_id": "<id>", **valid}) | strategy
 
         async def check(example, method=method, targets=targets, outcomes_with_known_id=outcomes_with_known_id):
             fields, (known_id, player) = example[0], targets[example[1]]
