@@ -53,7 +53,7 @@ class HostedLadder:
 
     async def _do_job(self):
         async with asyncio.timeout(60):
-            while not (claim := await self.host.claim_job(self.id, RUNNER)).HasField("job"):  # noqa: ASYNC110
+            while not (claim := await self.host.claim_job(self.id, RUNNER)).HasField("job"):
                 await asyncio.sleep(0.02)
         if claim.job.HasField("check"):
             await self.host.finish_job(self.id, claim.lease, rejection=await self._check(claim.versions[0]))

@@ -71,11 +71,11 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
     await expect(page.get_by_text("No runner is connected")).to_be_visible()
     await page.get_by_label("Your name").fill("Ann")
     await page.keyboard.press("Enter")
-    await expect(page.get_by_role("alert")).to_contain_text("That name is taken")
+    await expect(page.locator("main [role=alert]")).to_contain_text("That name is taken")
     await lose_first_answer(page, "JoinLadder")
     await page.get_by_label("Your name").fill(MARKUP)
     await visitor.click("Join")
-    await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    await expect(page.locator("main [role=alert]")).to_contain_text("cannot be reached")
     await visitor.click("Join")
     await expect(page.locator(".entrant-name")).to_contain_text(MARKUP)
     personal_link = await page.get_by_label("Personal link").input_value()
@@ -89,7 +89,7 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
 
     for name, text, refusal in [("bot.rar", "x", "Choose a .py file"), ("big.py", "#" * (2**20 + 1), "too large")]:
         await choose_file(page, name, text)
-        await expect(page.get_by_role("alert")).to_contain_text(refusal)
+        await expect(page.locator("main [role=alert]")).to_contain_text(refusal)
         await expect(visitor.button("Submit")).to_be_disabled()
     await page.locator(".file-picker").evaluate(DROP, ["broken.py", f"print('{MARKUP}' +\n"])
     await visitor.button("Submit").dblclick()
@@ -140,7 +140,7 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
     await expect(elsewhere.get_by_role("row").filter(has_text=MARKUP)).to_contain_text(re.compile(r"You.*\d … "))
 
     await confirm(visitor, visitor.button("Sign out"))
-    await expect(page.get_by_role("alert")).to_contain_text("no such ladder, or it is private")
+    await expect(page.locator("main [role=alert]")).to_contain_text("no such ladder, or it is private")
     assert personal_link.partition("token=")[2] not in await page.evaluate("JSON.stringify(localStorage)")
 
 
@@ -163,11 +163,11 @@ async def test_one_browser_holds_several_links_and_says_when_one_is_replaced(ser
 
     new_token = await ladder.host.replace_ladder_token(ladder.id, accounts.ROLE_ENTRANT, entrant=1)
     await visitor.click("Standings")
-    await expect(page.get_by_role("alert")).to_contain_text("The personal link of Ann was replaced")
+    await expect(page.locator("main [role=alert]")).to_contain_text("The personal link of Ann was replaced")
     await expect(tabs).to_have_text(["Standings", "Your bot", "Organiser"])
     await page.goto(ladder.link(token=new_token))
     await expect(tabs).to_have_text(["Standings", "Ann", "Bo", "Organiser"])
-    await expect(page.get_by_role("alert")).to_have_count(0)
+    await expect(page.locator("main [role=alert]")).to_have_count(0)
 
     other_tab = await visit(server, ladder.link(), beside=visitor)
     await expect(other_tab.page.locator(".tabs a")).to_have_count(4)
@@ -221,7 +221,7 @@ async def test_an_organiser_runs_a_ladder_from_the_roster_to_the_grades(server, 
     await choose_file(page, "class.csv", "name,学号\n" + "".join(f"学生{n},{n:04}\n" for n in range(500)))
     await lose_first_answer(page, "ImportRoster")
     await visitor.click("Import")
-    await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    await expect(page.locator("main [role=alert]")).to_contain_text("cannot be reached")
     sheet = (await downloaded(page, visitor.button("Import"))).decode()
     assert sheet.startswith("\ufeffname,学号,link,token")
     *_, last = csv.DictReader(sheet.splitlines())
@@ -276,7 +276,7 @@ async def test_an_organiser_runs_a_ladder_from_the_roster_to_the_grades(server, 
     await go_to("Settings")
     await page.get_by_label("Deadline").fill("2001-01-31T18:00")
     await visitor.click("Save")
-    await expect(page.get_by_role("alert")).to_contain_text("That time has passed")
+    await expect(page.locator("main [role=alert]")).to_contain_text("That time has passed")
     await page.get_by_label("Deadline").fill("2099-01-31T18:00")
     await page.get_by_label("Private").check()
     await visitor.click("Save")
