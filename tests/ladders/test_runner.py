@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 from contextlib import ExitStack
 
@@ -175,7 +176,7 @@ async def test_a_bot_answers_for_its_own_faults_but_not_for_the_machines(scene, 
     await scene.enter("built", tmp_path / "built.zip")
     await scene.ladders.close_ladder(scene.id)
 
-    # Every check fails while the sandbox is broken, and none is held against its author.
+    # A check that fails while the sandbox is broken is not held against its author.
     runner = scene.start_runner("only", "--cores", 2, "--runtime", runtime, "--cache-mb", 0)
     await until(lambda: "serving ladder" in runner.output)
     runtime.rename(tmp_path / "away")
@@ -193,7 +194,7 @@ async def test_a_bot_answers_for_its_own_faults_but_not_for_the_machines(scene, 
     assert 'hangs.py", line 8' in logs["hangs"]
     assert "guandan: the bot exited with code 7" in logs["crashes"]
     assert "guandan: the bot crashed" in logs["crashes"]
-    assert logs["built"] == ""
+    assert not re.search("ran out of time|crashed|forfeited|Terminated", logs["built"])
 
     (runtime / "compiler").unlink()
     encounter = next(each for each in await scene.encounters() if "built" in [s.name for s in each.sides])

@@ -25,7 +25,10 @@ from guandan.supervisor.plan import NOBODY, SANDBOX_USER, WORKING_FOLDER, Sandbo
 
 # The first process in the sandbox. Its standard input is a socket to the guardian, for which it waits twice: until the
 # mounts are finished, and until what the program left behind has been measured.
-_SHELL_SCRIPT = f'echo >&0; read _ && cd {WORKING_FOLDER} || exit; ("$@") </dev/null; echo $? >&0; read _'
+# Its own errors are dropped from then on, or it would add "Terminated" to the log of every bot that is stopped.
+_SHELL_SCRIPT = (
+    f'echo >&0; read _ && cd {WORKING_FOLDER} || exit; exec 2>/dev/null; ("$@" 2>&1) </dev/null; echo $? >&0; read _'
+)
 _LEAVE_ROOT = (
     *("/usr/bin/setpriv", f"--reuid={SANDBOX_USER}", f"--regid={SANDBOX_USER}", "--clear-groups"),
     *("--inh-caps=-all", "--bounding-set=-all", "--pdeathsig=KILL"),
