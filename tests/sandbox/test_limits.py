@@ -34,6 +34,10 @@ EXCESSES = {
     "threads": ("for _ in range(8): _thread.start_new_thread(time.sleep, (60,))\ntime.sleep(60)", PROCESSES),
     "a crash on a refused fork": ("for _ in range(20):\n    if not os.fork(): time.sleep(60)", PROCESSES),
     "open files": ("kept = [os.pipe() for _ in range(16)]; time.sleep(60)", "had more than 32 open files"),
+    "starting programs, which share memory for a moment": (
+        "kept = b'x' * 28_000_000\nfor _ in range(200): os.waitpid(os.posix_spawn('/bin/true', ['true'], {}), 0)",
+        "",
+    ),
     "a signal": ("os.abort()", "was killed by signal 6 (Aborted)"),
     "shared pages and files, which count once": (
         "kept = b'x' * 15_000_000, [os.pipe() for _ in range(8)]; os.fork(); os.fork(); time.sleep(0.5)",

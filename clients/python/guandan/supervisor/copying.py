@@ -6,6 +6,8 @@ import os
 import stat
 
 BLOCK_BYTES = 4096
+# `shutil.rmtree` recurses, so it cannot remove a much deeper copy.
+_DEEPEST = 200
 
 
 def copy_folder(
@@ -29,6 +31,8 @@ def copy_folder(
             if size > most_bytes:
                 raise OSError(errno.EDQUOT, f"they are larger than {most_bytes / 2**20:.0f} MB")
             if stat.S_ISDIR(status.st_mode) and not any(os.path.samestat(status, other) for other in left_out):
+                if path.count("/") > _DEEPEST:
+                    raise OSError(errno.ELOOP, "their folders are nested too deeply")
                 os.mkdir(path)
                 os.chmod(path, 0o755)
                 pending.append((entry.path, path))

@@ -21,6 +21,7 @@ _TOLERANCE = 1.1
 # Reading the state of every thread is costly, so it is done only for a process that has just used this much.
 _BUSY_TICKS = 2
 _MOST_CHECKS_RUNNING_WHILE_PAUSED = 30
+_MOST_CHECKS_IN_VFORK = 3
 # While the server waits for nothing from it, a program gets this part of its share, and may save up this much.
 _OUT_OF_TURN_PART = 0.05
 _OUT_OF_TURN_SAVED_SECONDS = 0.3
@@ -40,6 +41,7 @@ class Meter:
         self._folders = [self.working_folder, *scratch]
         self._first_file_bytes = self._file_bytes()
         self._checked = time.monotonic()
+        self._checks_over_memory = 0
         self._ticks: dict[str, int] = {}
         self._cpu_credit = _SAVED_SECONDS * plan["cpu_cores"]
         self._out_of_turn_credit = _OUT_OF_TURN_SAVED_SECONDS
@@ -54,13 +56,18 @@ class Meter:
         file_bytes = self._file_bytes() - self._first_file_bytes
         if file_bytes > plan["disk_mb"] * 2**20:
             return f"wrote more than {plan['disk_mb']} MB of files to its disk"
-        # The first process is the shell that waits for the program.
-        if sum(int(fields[17]) for fields in stats.values()) - 1 > plan["processes"]:
+        if sum(int(fields[17]) for fields in stats.values()) > plan["processes"]:
             return f"started more than {plan['processes']} processes and threads"
         # Once its first thread has exited, a process shows its memory and files only under another thread.
         live = [self._live_thread(pid) if fields[0] == b"Z" else pid for pid, fields in stats.items()]
         if self._uses_more_memory(live, plan["memory_mb"] * 2**20 - file_bytes):
-            return f"used more than {plan['memory_mb']} MB of memory"
+            # While a parent waits in vfork, in state D, its memory shows a second time under its child.
+            may_count_twice = any(stats.get(fields[1].decode(), [b""])[0] == b"D" for fields in stats.values())
+            self._checks_over_memory += not self._paused
+            if not may_count_twice or self._checks_over_memory > _MOST_CHECKS_IN_VFORK:
+                return f"used more than {plan['memory_mb']} MB of memory"
+        else:
+            self._checks_over_memory = 0
         if self._has_too_many_files(live):
             return f"had more than {plan['open_files']} open files"
         return self._share_cpu(stats)
@@ -83,8 +90,8 @@ class Meter:
         self._resume()
 
     def _read_stats(self) -> dict[str, list[bytes]]:
-        """For each process, the fields of its `stat` file from its state on."""
-        found = {pid: self._stat(pid) for pid in self._list(".") if pid.isdigit()}
+        """For each process but the shell that waits for the program, the fields of `stat` from its state on."""
+        found = {pid: self._stat(pid) for pid in self._list(".") if pid.isdigit() and pid != "1"}
         return {pid: fields for pid, fields in found.items() if fields}
 
     def _file_bytes(self) -> int:
