@@ -117,6 +117,7 @@ async def test_a_gauntlet_skips_one_withdrawn_at_the_start_and_takes_a_late_one(
     assert list(event.record.stages[-1].entries) == [0, 1]
 
 
+@pytest.mark.slow
 async def test_withdrawing_and_disqualifying_in_play_and_after_the_end(client, background):
     event = await Event.start(client, "hung", *BUILT_INS, boards=1, clock=PATIENT)
     bot, host = background(hanging_bot(client, event)), event.host
