@@ -8,7 +8,6 @@ import pytest
 
 from guandan.client import Client, Position, person, remote_bot
 from tests.cli.test_tournament import FAULTY_BOT, family_of, started, wait_until
-from tests.match_logs import without_origin
 from tests.processes import GUANDAN, run_guandan
 
 
@@ -29,15 +28,11 @@ def test_the_same_seed_gives_the_same_log_at_any_concurrency(tmp_path):
     for log, concurrency in zip(logs, (1, 8), strict=True):
         arguments = ["--boards", 3, "--tribute", "--switch", "low-runs=on", "--concurrency", concurrency]
         report, warnings = match("random", "random", *arguments, "--seed", 7, "--log", log)
-    assert without_origin(logs[0].read_text()) == without_origin(logs[1].read_text())
+    assert logs[0].read_bytes() == logs[1].read_bytes()
     assert "seed" in warnings
     assert [(row["bot"], row["deals"], row["illegal"]) for row in report["standings"]] == [("random", 6, 0)] * 2
     first, twin, *rest = logs_in(logs[0])
     assert (len(rest), first["rules"], first["switches"]) == (4, "house", {"low_runs": True})
-    assert {log["origin"]["tournament_id"] for log in (first, twin, *rest)} == {
-        first["origin"]["match_id"].split("-")[0]
-    }
-    assert len({log["origin"]["match_id"] for log in (first, twin, *rest)}) == 6
     assert first["deals"][0]["hands"] == twin["deals"][0]["hands"]
     assert first["deals"][0]["actions"] != twin["deals"][0]["actions"]
 
@@ -46,7 +41,8 @@ def test_the_same_seed_gives_the_same_log_at_any_concurrency(tmp_path):
 def test_an_odd_match_is_played_and_counted_but_not_rated(tmp_path, matches, pairs):
     report, _ = match("greedy", "random", "--rules", "competition", "--matches", matches, "--log", tmp_path / "log")
     logs, rows = logs_in(tmp_path / "log"), report["standings"]
-    assert len(logs) == matches == sum(row["matches_won"] for row in rows)
+    assert len({log["origin"]["match_id"] for log in logs}) == matches == sum(row["matches_won"] for row in rows)
+    assert [log["origin"]["tournament_id"] for log in logs] == [logs[0]["origin"]["match_id"].split("-")[0]] * matches
     assert sum(row["first_outs"] for row in rows) == rows[0]["deals"] == sum(len(log["deals"]) for log in logs)
     assert [(row["pairs"], row["elo"] is not None) for row in rows] == [(pairs, bool(pairs))] * 2
 

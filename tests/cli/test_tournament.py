@@ -13,7 +13,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.match_logs import without_origin
 from tests.needs import ROOT
 from tests.processes import GUANDAN, run_guandan
 
@@ -110,7 +109,7 @@ def test_after_ctrl_c_and_kill_9_the_same_command_comes_to_the_same_standings(tm
         assert len(family) > 2
         assert matches_over(database) < 2 * expected["pairs"]
     assert without_times(run(file, "--database", database, "--log", logs[1])) == without_times(expected)
-    assert without_origin(logs[0].read_text()) == without_origin(logs[1].read_text())
+    assert logs[0].read_bytes() == logs[1].read_bytes()
 
     write(file, RESUMABLE.format(1).replace("boards = 6", "boards = 9").replace('b = "random"', 'b = "greedy"'))
     refused = run_guandan("tournament", "run", file, "--database", database)

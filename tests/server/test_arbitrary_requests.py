@@ -12,13 +12,33 @@ from guandan.client import built_in_bot, person, remote_bot
 from guandan.server.errors import STATUS_CODES
 from guandan.v1 import bot_service_pb2 as bots
 from guandan.v1 import tournament_pb2
+from guandan.v1.account_service_pb2 import ROLE_RUNNER, ROLE_SLOT
+from tests.ladders.support import open_ladder
 from tests.server.support import BareBot, first_outcome, metrics_of, seat_table
 
+INVITE = "THE-SAME-CODE"
 CLEAR_ANSWERS = {"OK", *STATUS_CODES} - {"INTERNAL", "UNREADABLE", "UNAVAILABLE"}
-# The answers that a call can get only once its match or tournament has been found.
+# The answers that a call can get only once its match, tournament or ladder has been found.
 ANSWERS_OF_A_TARGET = {"OK", "WRONG_STATE", "OUT_OF_TURN", "STALE_TURN", "SEAT_TAKEN", "MALFORMED"}
 # Stand-ins for values that exist only at run time, without which few requests would get past NOT_FOUND.
 KNOWN_TEXTS = ["<id>", "<id>", "house", "competition", "random", "alice", "0", "1", "9" * 30, "x" * 5000, "²"]
+
+
+# What these calls need besides an id, which random values would seldom hit on. A drawn value takes its place.
+NEEDED = {
+    "SetEntryState": {"state": 2},
+    "ReplayPair": {"pair": 1},
+    "ReplaceTournamentToken": {"role": ROLE_SLOT},
+    "JoinLadder": {"invite": INVITE, "name": "bob"},
+    "ImportRoster": {"roster": b"name\nbob"},
+    "UploadPart": {"upload_id": "0", "size": 1, "data": b"0"},
+    "GetEncounterLog": {"encounter": 1},
+    "DownloadPart": {"entrant": 1, "version": 1},
+    "SetEntrantState": {"entrant": 1, "state": 2},
+    "ReplayLadderPairs": {"encounter": 1, "pairs": [0]},
+    "ReplaceLadderToken": {"role": ROLE_RUNNER},
+    "ClaimJob": {"runner": {"name": "0"}},
+}
 
 
 def integers(bits, signed=True):
@@ -42,9 +62,11 @@ SCALARS = {
 def fields_of(descriptor):
     def values(field):
         one = fields_of(field.message_type) if field.message_type else SCALARS[field.cpp_type]
+        if field.type == Field.TYPE_BYTES:
+            one = st.binary() | one.map(str.encode)
         return st.lists(one, max_size=6) if field.is_repeated else one
 
-    ids = {field.name: st.just("<id>") for field in descriptor.fields if field.name in ("match_id", "tournament_id")}
+    ids = {field.name: st.just("<id>") for field in descriptor.fields if field.name in TARGETS}
     others = {field.name: values(field) for field in descriptor.fields}
     aimed = st.fixed_dictionaries(ids, optional={name: others[name] for name in others if name not in ids})
     return st.one_of(aimed, aimed, st.fixed_dictionaries({}, optional=others))
@@ -73,13 +95,21 @@ async def three_tournaments(creator):
     return [(each.tournament.id, creator.with_token(each.entry_tokens[0].slot_tokens[0])) for each in created]
 
 
-async def valid_fields(method_name, host, tournament_id):
-    """For the calls that chance alone would seldom get past their own checks."""
-    if method_name == "RevokeTournamentToken":
-        return {"token_id": (await host.list_tournament_tokens(tournament_id))[0].token.id}
-    return {"SetEntryState": {"state": 2}, "ReplayPair": {"pair": 1}, "ReplaceTournamentToken": {"role": 4}}.get(
-        method_name
-    )
+async def three_ladders(creator):
+    """One in play, one checking and one in its final, as in `three_matches`."""
+    ladders = [await open_ladder(creator) for _ in range(3)]
+    entrants = [await ladder.join("alice", "random") for ladder in ladders]
+    await ladders[0].work(await ladders[0].claim())
+    await entrants[1].submit("greedy")
+    await ladders[2].host.close_ladder(ladders[2].id)
+    return [(ladder.id, entrant.client) for ladder, entrant in zip(ladders, entrants, strict=True)]
+
+
+async def some_token_id(admin, scope):
+    return next(iter([token.id async for token in admin.list_tokens(scope=scope)]), "")
+
+
+TARGETS = {"match_id": three_matches, "tournament_id": three_tournaments, "ladder_id": three_ladders}
 
 
 async def for_examples(strategy, count, check):
@@ -95,32 +125,36 @@ async def for_examples(strategy, count, check):
 
 
 @pytest.mark.parametrize("examples", [15, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(900)])])
-async def test_every_rpc(server, client, admin, examples):
-    account = admin.with_token((await admin.create_account("alice")).secret)
+@pytest.mark.parametrize("target", [*TARGETS, None])
+async def test_every_rpc(server, client, admin, examples, target, monkeypatch):
+    monkeypatch.setattr("guandan.server.ladders.setup.new_invite", lambda: INVITE)
+    await admin.create_account("alice")
     for endpoint in server.endpoints:
         method = endpoint.method
+        if next((name for name in TARGETS if name in method.input_type.fields_by_name), None) != target:
+            continue
+        account = admin.with_token((await admin.create_account(method.name)).secret)
         if method.name == "RevokeToken":
             # With no id it would revoke the tokens that the other examples need.
             strategy = st.fixed_dictionaries({"token_id": st.text(min_size=1)})
         else:
             strategy = fields_of(method.input_type)
-        names = method.input_type.fields_by_name
-        targets = await (three_tournaments if "tournament_id" in names else three_matches)(account)
+        targets = await TARGETS[target or "match_id"](account)
         outcomes_with_known_id = set()
-        if valid := await valid_fields(method.name, account, targets[0][0]):
-            strategy = st.just({"tournament_id": "<id>", **valid}) | strategy
 
-        async def check(example, method=method, targets=targets, outcomes_with_known_id=outcomes_with_known_id):
-            fields, (known_id, player) = example[0], targets[example[1]]
+        async def check(example, method=method, targets=targets, account=account, outcomes=outcomes_with_known_id):
+            fields, (known_id, player) = NEEDED.get(method.name, {}) | example[0], targets[example[1]]
+            if method.name in ("RevokeTournamentToken", "RevokeLadderToken"):
+                fields.setdefault("token_id", await some_token_id(admin, known_id))
             request = message_factory.GetMessageClass(method.input_type)(**filled(fields, known_id))
             for caller in (player, account, admin):
                 outcome = await first_outcome(caller, method, request)
                 assert outcome in CLEAR_ANSWERS, (method.name, request)
-                if "<id>" in (fields.get("match_id"), fields.get("tournament_id")):
-                    outcomes_with_known_id.add(outcome)
+                if fields.get(target) == "<id>":
+                    outcomes.add(outcome)
 
         await for_examples(st.tuples(strategy, st.integers(0, 2)), examples, check)
-        if "match_id" in names or "tournament_id" in names:
+        if target:
             assert outcomes_with_known_id & ANSWERS_OF_A_TARGET, f"{method.name} never reached what it names"
     assert (await metrics_of(server))["guandan_refusals_total", "INTERNAL"] == 0
 

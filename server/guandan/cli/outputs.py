@@ -57,7 +57,7 @@ class Outputs:
 
     async def write(self, client: "Client", results: "Results") -> None:
         from guandan.runner.tournaments.report import html_report
-        from guandan.runner.tournaments.results import match_logs
+        from guandan.runner.tournaments.results import match_logs, without_origin
         from guandan.runner.tournaments.terminal import open_console, print_results
 
         try:
@@ -70,7 +70,7 @@ class Outputs:
             for path in filter(None, (self.log, self.second_log)):
                 with writing(path) as file:
                     async for log in match_logs(client, results.tournament.id):
-                        print(log, file=file)
+                        print(without_origin(log) if results.tournament.prearranged else log, file=file)
         finally:
             if self.as_json:
                 print(results.as_json())

@@ -237,3 +237,10 @@ def _counted(count: int, one: str, many: str) -> str:
 
 def _enum_word(constant: str, prefix: str) -> str:
     return constant.removeprefix(prefix).lower().replace("_", "-")
+
+
+def without_origin(match_log: str) -> str:
+    """Leaves out the ids and times, which are all that differs between two runs with one seed."""
+    return json.dumps(
+        {key: value for key, value in json.loads(match_log).items() if key != "origin"}, separators=(",", ":")
+    )
