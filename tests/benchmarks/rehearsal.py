@@ -19,11 +19,11 @@ from pathlib import Path
 from time import monotonic
 
 import psutil
-from tests.ladders.background import Background
 
 from guandan.archives import pack
 from guandan.client import Client, Ladders
 from guandan.v1 import ladder_pb2 as pb
+from tests.ladders.background import Background
 from tests.sandbox.slots import BOTS
 
 RANDOM_PERCENTS, COPIES = (0, 30, 100), 7

@@ -8,11 +8,13 @@ import asyncpg
 import pytest
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from guandan.client import Client, person
+from guandan.client import Client, Ladders, person
 from guandan.engine.logs import first_fault
 from guandan.server.store.schema import MIGRATIONS
 from guandan.v1 import match_pb2, match_service_pb2
+from guandan.v1.ladder_service_pb2 import CreateLadderResponse
 from tests.compatibility.stored import HERE, create_half_played, digest_of
+from tests.ladders.support import OpenLadder
 from tests.processes import run_guandan
 from tests.server.support import Seated, refused
 
@@ -67,7 +69,8 @@ def assert_kept(old, new):
 async def test_everything_is_still_there(server, client, expected):
     admin = client.with_token(expected["admin_token"])
     listed = {match.id: MessageToDict(match) async for match in admin.list_matches()}
-    assert listed.keys() == expected["events"].keys()
+    pairs = [pair for each in expected.get("ladder", {}).get("encounters", ()) for pair in each.get("pairs", ())]
+    assert {*listed, *(match_id for pair in pairs for match_id in pair["matchIds"])} == expected["events"].keys()
     assert_kept(expected["summaries"], listed)
     for match_id, stored in expected["events"].items():
         events = [event async for event in admin.list_events(match_id)]
@@ -98,6 +101,22 @@ async def test_half_played_matches_go_on(client, expected):
 
     await client.join_match(expected["waiting"], person())
     assert (await client.get_match(expected["waiting"])).snapshot.match.state == match_pb2.MATCH_STATE_PLAYING
+
+
+@pytest.mark.parametrize("folder", range(2, len(MIGRATIONS) + 1), ids="format-{}".format, indirect=True)
+async def test_a_half_played_ladder_goes_on(client, expected):
+    stored = expected["ladder"]
+    ladder = OpenLadder(client, ParseDict(stored["created"], CreateLadderResponse()))
+    alice = Ladders(client.with_token(stored["entrant_token"]))
+    assert_kept(stored["encounters"], [MessageToDict(each) for each in await ladder.encounters()])
+    assert_kept(stored["versions"], [MessageToDict(each) for each in (await alice.get_entrant(ladder.id)).versions])
+    assert await ladder.host.get_encounter_log(ladder.id, 1, 1) == "the other's"
+    assert (await ladder.rows())["alice"].standing.HasField("rating")
+
+    await ladder.host.close_ladder(ladder.id)
+    await ladder.work_until_finished()
+    assert (await ladder.rows())["alice"].version == 3
+    assert "张三,007" in await ladder.host.export_grades(ladder.id)
 
 
 @pytest.mark.slow

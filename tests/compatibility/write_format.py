@@ -1,6 +1,6 @@
 """Writes the committed databases of a new format: run `python -m tests.compatibility.write_format` before its release.
 
-Each is left by real servers that were killed in the middle of a match and of a tournament.
+Each is left by real servers that were killed in the middle of a match, a tournament and a ladder's encounter.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from guandan.internal.v1.storage_pb2 import LogEntry
 from guandan.server.store.schema import MIGRATIONS
 from guandan.v1 import account_service_pb2, events_pb2, tournament_pb2
 from tests.compatibility.stored import HERE, create_half_played, digest_of
+from tests.ladders.support import open_ladder
 from tests.postgres import Postgres
 from tests.processes import GUANDAN, ServerProcess, run_guandan
 from tests.server.support import HANDS, BareBot, Seated, refused, seat_table, until
@@ -82,6 +83,24 @@ async def play_rare_events(client):
     await excused.host.abort_match(excused.id)
 
 
+async def play_half_a_ladder(admin):
+    ladder = await open_ladder(admin)
+    await ladder.host.import_roster(ladder.id, "name,number\n张三,007\n".encode())
+    alice = await ladder.join("alice", "random", "broken")
+    await ladder.work(await ladder.claim(), in_full=True, logs=["one side's log", "the other's"])
+    await ladder.claim()
+    await alice.submit("greedy")
+    return {
+        "created": MessageToDict(ladder.created),
+        "entrant_token": alice.token,
+        "encounters": [MessageToDict(each) for each in await ladder.encounters()],
+        "versions": [
+            {key: MessageToDict(each)[key] for key in ("number", "state", "digest")}
+            for each in (await alice.calls.get_entrant(ladder.id)).versions
+        ],
+    }
+
+
 async def fill(server):
     async with Client(server.grpc_address, "") as client, Client(server.grpc_address, ADMIN_TOKEN) as admin:
         await play_rare_events(client)
@@ -98,6 +117,7 @@ async def fill(server):
             "admin_token": (await admin.create_token(account_service_pb2.ROLE_ADMIN)).secret,
             "account_token": (await admin.create_account("organiser")).secret,
             "waiting": waiting.id,
+            "ladder": await play_half_a_ladder(admin),
             "half_played": MessageToDict(half.created),
             "half_played_views": [MessageToDict((await half.snapshot(seat)).view) for seat in range(4)],
             "finished_tournament": MessageToDict(await admin.get_standings(created.tournament.id)),

@@ -21,7 +21,7 @@ async def open_ladder(creator, **settings):
 
 class OpenLadder:
     def __init__(self, client, created):
-        self.id, self.invite = created.ladder.id, created.invite
+        self.created, self.id, self.invite = created, created.ladder.id, created.invite
         self.host_client = client.with_token(created.host_token)
         self.host, self.public = Ladders(self.host_client), Ladders(client.with_token(""))
 
