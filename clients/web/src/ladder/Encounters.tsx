@@ -233,12 +233,18 @@ function Log({ session: { ladderId }, encounter, side, token }: SideProps & { to
   );
 }
 
+/** Such a line scrolls sideways, since wrapped it would push the traceback out of sight. */
+const VERY_LONG_LINE = /^(.{300,})$/m;
+
 /** What a bot or its check printed. */
 export function Output({ text }: { text: string }) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what has the focus.
     <pre class="output" tabIndex={0}>
-      {text}
+      {text.split(VERY_LONG_LINE).map((part, index) =>
+        // biome-ignore lint/suspicious/noArrayIndexKey: the parts have no ids and hold no state.
+        index % 2 ? <span key={index}>{part}</span> : part,
+      )}
     </pre>
   );
 }

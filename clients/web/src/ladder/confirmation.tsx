@@ -23,7 +23,7 @@ export interface Question {
   outcome?(): JSX.Element;
 }
 
-const question = signal<Question | undefined>(undefined);
+const question = signal<(Question & { isDone?: boolean }) | undefined>(undefined);
 
 export function ask(asked: Question) {
   question.value = asked;
@@ -46,15 +46,14 @@ export function Confirmation() {
     addEventListener("hashchange", close);
     return () => removeEventListener("hashchange", close);
   }, []);
-  return question.value ? <QuestionDialog asked={question.value} /> : null;
+  return question.value ? <QuestionDialog asked={question.value} isDone={question.value.isDone} /> : null;
 }
 
-function QuestionDialog({ asked }: { asked: Question }) {
+function QuestionDialog({ asked, isDone }: { asked: Question; isDone?: boolean }) {
   const t = words().ladder;
   const reason = useSignal("");
   const [opener] = useState(document.activeElement as HTMLElement | null);
   const [isArmed, setArmed] = useState(false);
-  const [outcome, setOutcome] = useState<JSX.Element>();
   useEffect(() => {
     const timer = setTimeout(() => setArmed(true), ARMING_MS);
     return () => {
@@ -65,13 +64,16 @@ function QuestionDialog({ asked }: { asked: Question }) {
 
   async function send() {
     await asked.send(reason.value.trim());
-    if (asked.outcome) setOutcome(asked.outcome());
+    // An outcome is shown even if the dialog was closed meanwhile, since it may hold the only copy of a token.
+    if (asked.outcome) question.value = { ...asked, isDone: true };
     else if (question.value === asked) close();
   }
 
   return (
     <Dialog title={asked.action} onClose={close}>
-      {outcome ?? (
+      {isDone ? (
+        asked.outcome?.()
+      ) : (
         <CallForm action={asked.action} class="danger" disabled={!isArmed} send={send}>
           <p>{asked.text}</p>
           {asked.takesReason && <TextField label={t.reason} value={reason} maxLength={LONGEST_REASON} />}

@@ -5,6 +5,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { detailOf, isTemporary, reasonOf } from "../api/calls";
 import { Button } from "../ui/controls";
+import { toastFailure } from "../ui/overlays";
 import { explain, words } from "../words";
 
 const POLL_MS = 10_000;
@@ -131,6 +132,13 @@ export interface Call {
 export function useCall(): Call {
   const isBusy = useSignal(false);
   const error = useSignal<unknown>(undefined);
+  const isShown = useRef(true);
+  useEffect(
+    () => () => {
+      isShown.current = false;
+    },
+    [],
+  );
   async function run(work: () => Promise<unknown>) {
     if (isBusy.value) return;
     [isBusy.value, error.value] = [true, undefined];
@@ -138,6 +146,7 @@ export function useCall(): Call {
       await work();
     } catch (failure) {
       error.value = failure;
+      if (!isShown.current) toastFailure(failure);
     }
     isBusy.value = false;
     changes.value++;

@@ -59,8 +59,11 @@ export function fileSize(bytes: number): string {
   return bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)}\u00a0kB` : `${(bytes / 2 ** 20).toFixed(1)}\u00a0MB`;
 }
 
+/** Halves go to the even number, so that two sides' scores add up to 100%. */
+const PERCENT = new Intl.NumberFormat("en", { style: "percent", roundingMode: "halfEven" });
+
 export function percent(share: number): string {
-  return `${Math.round(share * 100)}%`;
+  return PERCENT.format(share);
 }
 
 export function signed(value: number): string {
