@@ -67,9 +67,9 @@ function Results({
           <tr>
             <th class="place">#</th>
             <th class="entrant">{t.ladder.columns.entrant}</th>
-            <th>{t.columns.elo}</th>
+            <th class="elo">{t.columns.elo}</th>
             <th class="interval">{t.columns.interval}</th>
-            <th class="score">{t.columns.score}</th>
+            <th>{t.columns.score}</th>
             <th class="wide-only">{t.ladder.columns.version}</th>
             <th class="wide-only">{t.ladder.columns.encounters}</th>
             <th class="wide-only faults">{t.columns.faults}</th>

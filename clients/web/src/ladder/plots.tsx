@@ -9,7 +9,7 @@ export interface Scale {
   to: number;
 }
 
-const MOST_TICKS = 5;
+const MOST_TICKS = 6;
 const TICK_STEPS = [10, 20, 50, 100, 200, 500, 1000];
 
 /** Holds every interval, and 0, which is the anchors' mean. */
