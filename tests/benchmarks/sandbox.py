@@ -94,7 +94,7 @@ async def main(server, folder, rounds):
                     start = await start_seconds(client, launcher)
                     results[name].append((start, *await pace_and_memory(client, launcher)))
         (thinker := Path(folder, "thinker.py")).write_text(THINKER)
-        for name, opponent in (("honest", BOT), ("spinning", parse_bot("spinning.py", BOTS))):
+        for name, opponent in [("honest", BOT), ("spinning", parse_bot("spinning.py", BOTS))]:
             async with Launcher(client, folder, sandbox=sandboxes["sandboxed"]) as launcher:
                 mean, longest = await think_ms(client, launcher, parse_bot(str(thinker)), opponent)
             print(f"against {name} opponents, 200 ms of thought takes {mean:.0f} ms, and at most {longest}")

@@ -11,8 +11,10 @@ from contextlib import suppress
 from guandan.supervisor.copying import BLOCK_BYTES
 from guandan.supervisor.plan import SCRATCH_FOLDERS, WORKING_FOLDER, SandboxPlan
 
-CHECK_SECONDS = 0.1
-
+_CHECK_SECONDS = 0.1
+# Soon after a pause, checks are more frequent, so that a program's bursts are too short to delay another's move much.
+_CLOSE_CHECK_SECONDS = 0.02
+_CLOSELY_CHECKED_FOR_SECONDS = 1.0
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 # How much of its share a program may save up, for work that it does in several threads at once.
 _SAVED_SECONDS = 1.0
@@ -20,6 +22,8 @@ _SAVED_SECONDS = 1.0
 _TOLERANCE = 1.1
 # Reading the state of every thread is costly, so it is done only for a process that has just used this much.
 _BUSY_TICKS = 2
+# More threads cannot take more than the whole machine, so charging for them would only make the pauses very long.
+_MOST_THREADS_CHARGED = 2 * (os.cpu_count() or 1)
 _MOST_CHECKS_RUNNING_WHILE_PAUSED = 30
 _MOST_CHECKS_IN_VFORK = 3
 # While the server waits for nothing from it, a program gets this part of its share, and may save up this much.
@@ -28,7 +32,7 @@ _OUT_OF_TURN_SAVED_SECONDS = 0.3
 
 
 class Meter:
-    """Reads the sandbox's own /proc, which lists exactly its processes. Call `check` every `CHECK_SECONDS`."""
+    """Reads the sandbox's own /proc, which lists exactly its processes. Call `check` at each `next_check`."""
 
     def __init__(self, first_pid: int, plan: SandboxPlan, note: Callable[[str], None]) -> None:
         self._plan = plan
@@ -41,6 +45,7 @@ class Meter:
         self._folders = [self.working_folder, *scratch]
         self._first_file_bytes = self._file_bytes()
         self._checked = time.monotonic()
+        self._resumed = -_CLOSELY_CHECKED_FOR_SECONDS
         self._checks_over_memory = 0
         self._ticks: dict[str, int] = {}
         self._cpu_credit = _SAVED_SECONDS * plan["cpu_cores"]
@@ -49,6 +54,16 @@ class Meter:
         self._turns = 0
         self._paused: set[str] = set()
         self._checks_running_while_paused = 0
+
+    @property
+    def next_check(self) -> float:
+        if self._is_checked_closely:
+            return max(self._checked, self._resumed) + _CLOSE_CHECK_SECONDS
+        return self._checked + _CHECK_SECONDS
+
+    @property
+    def _is_checked_closely(self) -> bool:
+        return not self._paused and self._checked < self._resumed + _CLOSELY_CHECKED_FOR_SECONDS
 
     def check(self) -> str:
         """The limit that the program has gone over, as in "used more than 512 MB of memory", or ""."""
@@ -123,17 +138,21 @@ class Meter:
         return len(files) > self._plan["open_files"]
 
     def _share_cpu(self, stats: dict[str, list[bytes]]) -> str:
-        """Charge for each thread that runs or waits to run. On a busy machine, twenty then get no more than one."""
+        """Charge for each thread that runs or waits to run. CPU time alone would let many crowd out a neighbour."""
         now, cores = time.monotonic(), self._plan["cpu_cores"]
         elapsed, self._checked = now - self._checked, now
         before, self._ticks = self._ticks, {pid: int(fields[11]) + int(fields[12]) for pid, fields in stats.items()}
         used = {pid: max(0, ticks - before.get(pid, 0)) for pid, ticks in self._ticks.items()}
         running = sum(
-            self._running_threads(pid) if used[pid] >= _BUSY_TICKS else fields[0] == b"R"
+            self._running_threads(pid) if used[pid] >= _BUSY_TICKS or self._is_checked_closely else fields[0] == b"R"
             for pid, fields in stats.items()
         )
         # A thread that was told to stop may still be waiting for a core, which is not held against it.
-        wanted = 0 if self._paused else running * min(elapsed, 2 * CHECK_SECONDS)
+        wanted = (
+            0
+            if self._paused
+            else min(running, _MOST_THREADS_CHARGED) * min(elapsed, now - self._resumed, 2 * _CHECK_SECONDS)
+        )
         charge = max(sum(used.values()) / _TICKS_PER_SECOND, wanted)
         self._cpu_credit = min(self._cpu_credit + elapsed * cores * _TOLERANCE - charge, _SAVED_SECONDS * cores)
         turns_before, self._turns = self._turns, self._read_turns()
@@ -166,6 +185,8 @@ class Meter:
 
     def _resume(self) -> None:
         self._checks_running_while_paused = 0
+        if self._paused:
+            self._resumed = time.monotonic()
         while self._paused:
             self._signal(self._paused.pop(), signal.SIGCONT)
 

@@ -19,7 +19,7 @@ from contextlib import suppress
 
 from guandan.supervisor.copying import copy_folder
 from guandan.supervisor.guardian import BoundedLog, describe_exit, low_descriptor, report, signal_pipe, signal_to_send
-from guandan.supervisor.meter import CHECK_SECONDS, Meter
+from guandan.supervisor.meter import Meter
 from guandan.supervisor.mounts import finish_mounts
 from guandan.supervisor.plan import NOBODY, SANDBOX_USER, WORKING_FOLDER, SandboxPlan
 
@@ -146,18 +146,16 @@ class SandboxGuardian:
             resource.prlimit(pid, kind, (limit, limit))
 
     def _watch(self, meter: Meter) -> str:
-        shell, next_check, next_output = self._shell.fileno(), time.monotonic() + CHECK_SECONDS, 0.0
+        shell, next_output = self._shell.fileno(), 0.0
         while True:
             now, sources = time.monotonic(), [self._control, self._signals, shell]
-            if now >= next_check:
-                if excess := meter.check():
-                    return excess
-                next_check = time.monotonic() + CHECK_SECONDS
+            if now >= meter.next_check and (excess := meter.check()):
+                return excess
+            meter.resume_if_on_turn()
             if now >= next_output:
                 sources.append(self._output)
-            wake = next_check if now >= next_output else min(next_check, next_output)
+            wake = meter.next_check if now >= next_output else min(meter.next_check, next_output)
             if meter.awaits_turn:
-                meter.resume_if_on_turn()
                 wake = min(wake, now + _AWAIT_TURN_SECONDS)
             readable = select.select(sources, [], [], max(0, wake - now))[0]
             if self._output in readable:

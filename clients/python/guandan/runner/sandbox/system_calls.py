@@ -53,6 +53,8 @@ def _rules() -> Iterator[tuple[str, int, _Comparison | None]]:
     yield "flock", 0, None
     for command in _LOCK_COMMANDS:
         yield "fcntl", 0, _Comparison(1, _MASKED_EQUAL, _INT, command)
+    # Linux may share the CPU equally among sessions, so a slot keeps to one. Programs expect the call to succeed.
+    yield "setsid", 0, None
     for command in _SHARED_FILE_COMMANDS:
         yield "fcntl", errno.EINVAL, _Comparison(1, _MASKED_EQUAL, _INT, command)
     for name in ("socket", "socketpair"):
