@@ -5,7 +5,7 @@ from random import Random
 
 import numpy as np
 
-from guandan.server.ladders.pairing import Field
+from guandan.server.ladders.pairing import Pairing
 from guandan.server.ratings.samples import WHOLE, Samples, expected_share
 from guandan.server.ratings.versions import fit_versions
 
@@ -36,11 +36,11 @@ class SimulatedLadder:
     def rate(self):
         self.fit = fit_versions(self.lines, np.array(self.rows, dtype=np.int64).reshape(-1, 5), self.guesses)
         self.guesses = dict(zip(self.fit.versions, self.fit.strengths, strict=True))
-        self.field = Field(self.fit, {version: self.encounters[version] for version in self.active})
+        self.pairing = Pairing(self.fit, {version: self.encounters[version] for version in self.active})
 
     def choose(self, seconds=None):
-        versions = self.field.versions
-        return self.field.choose(BOARDS, [self.encounters[each] for each in versions], seconds or [1] * len(versions))
+        versions = self.pairing.versions
+        return self.pairing.choose(BOARDS, [self.encounters[each] for each in versions], seconds or [1] * len(versions))
 
     def choose_at_random(self):
         return self.random.sample(self.active, 2)

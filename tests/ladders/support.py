@@ -7,6 +7,7 @@ from guandan.bots import STRATEGIES
 from guandan.client import Ladders
 from guandan.client.serving import serve_strategy
 from guandan.client.stream import report_fault
+from guandan.server.ladders.registry import LadderRegistry
 from guandan.v1 import ladder_pb2 as pb
 from tests.server.support import until
 
@@ -17,6 +18,27 @@ async def open_ladder(creator, **settings):
     clock = {"move_ms": 60_000, "max_timeouts": 1}
     settings = pb.LadderSettings(**{"boards": 1, "final_boards": 1, "clock": clock, **settings})
     return OpenLadder(creator, await Ladders(creator).create_ladder(settings))
+
+
+def hold_next_call(monkeypatch, owner, name, is_wanted=lambda *_: True):
+    """Returns two events: the call sets the first, and then waits for the second."""
+    has_begun, go_on, original = asyncio.Event(), asyncio.Event(), getattr(owner, name)
+
+    async def held(*arguments):
+        if is_wanted(*arguments) and not has_begun.is_set():
+            has_begun.set()
+            await go_on.wait()
+        return await original(*arguments)
+
+    monkeypatch.setattr(owner, name, held)
+    return has_begun, go_on
+
+
+def watch_for_next_caller(monkeypatch):
+    """Returns an event that is set when a call, with its token accepted, next asks for a ladder."""
+    has_come, locked_for = asyncio.Event(), LadderRegistry.locked_for
+    monkeypatch.setattr(LadderRegistry, "locked_for", lambda *arguments: has_come.set() or locked_for(*arguments))
+    return has_come
 
 
 class OpenLadder:
@@ -52,13 +74,13 @@ class OpenLadder:
             await self.play(claim, in_full=in_full)
         await self.host.finish_job(self.id, claim.lease, **report)
 
-    async def play(self, claim, *, in_full=False):
+    async def play(self, claim, *, in_full=False, all_crash=False):
         """Unless `in_full`, whoever joined later crashes and forfeits, which is far quicker than playing."""
         started = await self.host.start_encounter(self.id, claim.lease)
         loser = None if in_full else max(claim.versions, key=lambda version: version.entrant)
         async with asyncio.TaskGroup() as bots:
             for version, tokens in zip(claim.versions, started.entry_tokens, strict=True):
-                if version == loser:
+                if version == loser or (all_crash and version.digest):
                     await report_fault(self.host_client.with_token(tokens.slot_tokens[0]), "it crashed")
                 elif version.digest:
                     strategy = STRATEGIES[await self._strategy_of(version)]

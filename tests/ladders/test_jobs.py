@@ -7,14 +7,15 @@ from contextlib import nullcontext
 import pytest
 
 from guandan.bots import STRATEGIES
-from guandan.client import Ladders
+from guandan.client import ClientError, Ladders
 from guandan.client.serving import serve_strategy
 from guandan.server.errors import StoreFailed
+from guandan.server.ladders import director
 from guandan.server.store.database import Statement
 from guandan.v1 import account_service_pb2 as accounts
 from guandan.v1 import ladder_pb2 as pb
 from guandan.v1 import organiser_pb2
-from tests.ladders.support import RUNNER, open_ladder
+from tests.ladders.support import RUNNER, hold_next_call, open_ladder, watch_for_next_caller
 from tests.replicas.support import running_replica
 from tests.server.support import metrics_of, refused, until
 
@@ -25,6 +26,10 @@ async def actions_of(ladder):
         (names(each.kind).removeprefix("ORGANISER_ACTION_KIND_"), each.name, each.reason)
         async for each in ladder.host.list_ladder_actions(ladder.id, page_size=2)
     ][::-1]
+
+
+def revokes_a_token(*statements):
+    return any("DELETE FROM tokens WHERE id = ?" in each.sql for each in statements)
 
 
 async def assert_rows_add_up(ladder, kind=pb.ENCOUNTER_KIND_RATED):
@@ -246,6 +251,134 @@ async def test_tokens_are_listed_by_name_replaced_and_revoked(admin):
     assert [kind for kind, *_ in await actions_of(ladder)] == ["REPLACE_TOKEN", "REPLACE_TOKEN", "REVOKE_TOKEN"]
 
 
+async def test_a_late_retry_of_a_replacement_leaves_the_newer_token_alone(admin):
+    ladder = await open_ladder(admin)
+    await ladder.host.replace_ladder_token(ladder.id, accounts.ROLE_RUNNER, request_id="the first request")
+    newer = await ladder.host.replace_ladder_token(ladder.id, accounts.ROLE_RUNNER)
+    await ladder.host.replace_ladder_token(ladder.id, accounts.ROLE_RUNNER, request_id="the first request")
+    await Ladders(admin.with_token(newer)).claim_job(ladder.id, RUNNER)
+    assert len(await actions_of(ladder)) == 2
+
+
+async def test_a_replaced_token_stops_working_even_if_the_organiser_hung_up(server, admin, monkeypatch):
+    ladder = await open_ladder(admin)
+    alice = await ladder.join("alice")
+    is_committing, go_on = hold_next_call(monkeypatch, server.database, "write", revokes_a_token)
+    has_hung_up, locked = asyncio.Event(), director.LadderDirector.locked
+
+    def noting_cancellation(self):
+        asyncio.current_task().add_done_callback(lambda task: is_committing.is_set() and has_hung_up.set())
+        return locked(self)
+
+    monkeypatch.setattr(director.LadderDirector, "locked", noting_cancellation)
+    call = asyncio.create_task(ladder.host.replace_ladder_token(ladder.id, accounts.ROLE_ENTRANT, entrant=alice.number))
+    await is_committing.wait()
+    call.cancel()
+    await has_hung_up.wait()
+    # This call needs no lock, and puts the token in the server's cache.
+    assert [each.id async for each in alice.calls.list_ladders()] == [ladder.id]
+    go_on.set()
+    assert len(await actions_of(ladder)) == 1
+    with refused("BAD_TOKEN"):
+        await alice.versions()
+
+
+async def test_a_leaked_host_token_cannot_replace_the_token_that_replaces_it(server, admin, monkeypatch):
+    ladder = await open_ladder(admin)
+    is_committing, go_on = hold_next_call(monkeypatch, server.database, "write", revokes_a_token)
+    rightful = asyncio.create_task(Ladders(admin).replace_ladder_token(ladder.id, accounts.ROLE_HOST))
+    await is_committing.wait()
+    has_come = watch_for_next_caller(monkeypatch)
+    with_leaked = asyncio.create_task(ladder.host.replace_ladder_token(ladder.id, accounts.ROLE_HOST))
+    await has_come.wait()
+    go_on.set()
+    with pytest.raises(ClientError, match="revoked"):
+        await with_leaked
+    assert (await Ladders(admin.with_token(await rightful)).get_ladder(ladder.id)).is_organiser
+
+
+async def test_standings_that_say_finished_have_the_rating_of_the_last_result(admin, monkeypatch):
+    ladder = await open_ladder(admin)
+    await ladder.join("alice", "random")
+    await ladder.host.close_ladder(ladder.id)
+    claim = await ladder.claim()
+    await ladder.play(claim)
+    is_reporting, go_on = hold_next_call(monkeypatch, director, "complete_pairs")
+    reporting = asyncio.create_task(ladder.host.finish_job(ladder.id, claim.lease))
+    await is_reporting.wait()
+    has_come = watch_for_next_caller(monkeypatch)
+    reading = asyncio.create_task(ladder.public.get_ladder_standings(ladder.id))
+    await has_come.wait()
+    go_on.set()
+    standings, _ = await asyncio.gather(reading, reporting)
+    assert standings.ladder.state == pb.LADDER_STATE_FINISHED
+    assert standings.rows[1].standing.rating.elo < 0
+
+
+async def test_bots_that_keep_forfeiting_are_not_paired_with_each_other(admin):
+    ladder = await open_ladder(admin)
+    for name in ("alice", "bob"):
+        await ladder.join(name, "random")
+    have_forfeited = set()
+    for _ in range(6):
+        claim = await ladder.claim()
+        names = {side.name for side in claim.job.encounter.sides}
+        assert not names <= have_forfeited
+        await ladder.play(claim, all_crash=True)
+        await ladder.host.finish_job(ladder.id, claim.lease)
+        have_forfeited |= names - {"greedy"}
+
+
+async def test_a_finalist_whose_pairs_were_all_forfeited_by_both_sides_has_no_rating_and_comes_last(admin):
+    ladder = await open_ladder(admin, final_opponents=2, anchors=["random"])
+    for name in "abc":
+        await ladder.join(name, "random")
+    await ladder.host.close_ladder(ladder.id)
+    for _ in range(4):
+        await ladder.play(claim := await ladder.claim(), all_crash=True)
+        await ladder.host.finish_job(ladder.id, claim.lease)
+    # Four stand in a circle, so one of the three does not meet the anchor.
+    rows = (await ladder.rows()).values()
+    assert [(row.place, row.standing.HasField("rating")) for row in rows] == [
+        (0, True),
+        (1, True),
+        (1, True),
+        (3, False),
+    ]
+
+
+@pytest.mark.parametrize("settings", [{"job_lease_seconds": 1}])
+async def test_an_encounter_whose_tournament_is_damaged_is_dealt_anew(server, admin):
+    ladder = await open_ladder(admin)
+    await ladder.join("alice", "random")
+    claim = await ladder.claim()
+    started = await ladder.host.start_encounter(ladder.id, claim.lease)
+    await admin.cancel_tournament(started.tournament_id)
+    await server.database.write(Statement("UPDATE tournaments SET record = ?", [b"\xff"]))
+
+    async def is_queued_again():
+        return (await ladder.encounters())[0].state == pb.ENCOUNTER_STATE_QUEUED
+
+    await until(is_queued_again)
+
+
+async def test_no_list_of_encounters_reads_through_them_all(server, admin, monkeypatch):
+    ladder = await open_ladder(admin)
+    plans, query = [], server.database.query
+
+    async def explained(sql, *values):
+        if "ladder_sides" in sql:
+            plans.append((await query(f"EXPLAIN QUERY PLAN {sql}", *values))[0][-1])
+        return await query(sql, *values)
+
+    monkeypatch.setattr(server.database, "query", explained)
+    await ladder.encounters(kind=pb.ENCOUNTER_KIND_FINAL)
+    assert "kind=?" in plans.pop()
+    for filters in ({"version": 1}, {"kind": pb.ENCOUNTER_KIND_FINAL}, {"worst_first": True}):
+        await ladder.encounters(entrant=0, **filters)
+        assert "entrant=?" in plans.pop()
+
+
 async def test_a_private_ladder_and_its_replays_are_for_its_own_and_deleting_it_leaves_nothing(server, client, admin):
     ladder = await open_ladder(admin, is_private=True)
     alice = await ladder.join("alice", "random")
@@ -291,12 +424,16 @@ async def test_a_report_whose_commit_seemed_to_fail_counts_exactly_once(server, 
 async def test_a_database_that_has_gone_back_refuses_the_next_commit_and_the_ladder_goes_on_from_it(server, admin):
     ladder = await open_ladder(admin)
     ((revision, record),) = await server.database.query("SELECT revision, record FROM ladders")
-    await ladder.join("lost")
+    lost = await ladder.join("lost")
+    await lost.versions()
     await server.database.write(
         Statement("UPDATE ladders SET revision = ?, record = ?", (revision, record)),
         Statement("DELETE FROM ladder_entrants WHERE number = 1"),
+        Statement("DELETE FROM tokens WHERE scope = ? AND subject = '1'", [ladder.id]),
     )
-    assert (await ladder.join("alice")).number == 1
+    assert (await ladder.join("alice", "random")).number == lost.number
+    with refused("BAD_TOKEN"):
+        await lost.calls.download_part(ladder.id, lost.number, 1, 0)
 
 
 @pytest.mark.slow

@@ -43,6 +43,16 @@ def test_a_trivial_change_starts_from_the_rating_that_the_author_had():
     assert new.elo == old.elo < -250 and new.low < old.low
 
 
+def test_a_version_plays_again_when_its_opponents_have_dropped_out_of_the_fit():
+    ladder = SimulatedLadder([0, 0, 0, 0], Random(4))
+    for _ in range(100):
+        ladder.play(0, 1)
+        ladder.play(2, 3)
+    del ladder.lines[3]
+    ladder.rate()
+    assert 2 in ladder.choose()
+
+
 def test_the_intervals_cover_the_true_rating_95_times_in_100():
     covered = []
     for seed in range(200):

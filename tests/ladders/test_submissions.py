@@ -11,7 +11,7 @@ from guandan.server.ladders import entrants
 from guandan.server.play_time import wall_ms
 from guandan.server.services import ladder_service
 from guandan.v1 import ladder_pb2 as pb
-from tests.ladders.support import RUNNER, open_ladder
+from tests.ladders.support import RUNNER, hold_next_call, open_ladder, watch_for_next_caller
 from tests.server.support import metrics_of, refused, until
 
 
@@ -32,6 +32,8 @@ async def test_joining_takes_the_code_as_people_type_it_and_a_retry_gets_the_sam
     typed, request_id = ladder.invite.lower().replace("-", " "), "the same request twice"
     first = await ladder.public.join_ladder(ladder.id, typed, "张三", request_id=request_id)
     assert await ladder.public.join_ladder(ladder.id, typed, "张三", request_id=request_id) == first
+    full_width = "".join(chr(ord(each) + 0xFEE0) for each in ladder.invite)
+    assert await ladder.public.join_ladder(ladder.id, full_width, "张三", request_id=request_id) == first
     for invite, name, reason in [
         ("WRONG", "bob", "FORBIDDEN"),
         ("", "bob", "FORBIDDEN"),
@@ -85,6 +87,18 @@ async def test_the_same_code_is_the_same_version_with_the_same_results(server, a
     assert (again.number, again.state, again.encounters) == (1, pb.VERSION_STATE_ACTIVE, 1)
     assert await alice.versions() == {1: "ACTIVE", 2: "RETIRED"}
     assert await count_files(server) == 2
+
+
+async def test_a_rejected_file_that_is_renamed_is_checked_under_its_new_name(server, admin):
+    ladder = await open_ladder(admin)
+    alice = await ladder.join("alice")
+    await alice.submit("greedy", "random.py")
+    await ladder.work(await ladder.claim(), rejection="its name hides Python's own random")
+    await alice.submit(zipped({"mine.py": "greedy"}), "mine.zip")
+    (version,) = (await ladder.claim()).versions
+    assert (version.number, version.file_name) == (1, "mine.zip")
+    assert await ladder.host.download_part(ladder.id, alice.number, 1, 0) == zipped({"mine.py": "greedy"})
+    assert await count_files(server) == 1
 
 
 async def test_a_file_of_several_parts_comes_back_whole_and_retries_change_nothing(admin, tmp_path):
@@ -166,14 +180,7 @@ async def test_the_deadline_closes_the_ladder_and_the_final_waits_for_what_came_
     settings.deadline.FromMilliseconds(wall_ms() + 3_600_000)
     await ladder.host.update_ladder(ladder.id, settings)
 
-    being_read, go_on, digest = asyncio.Event(), asyncio.Event(), ladder_service.LadderService._digest
-
-    async def slow_digest(*arguments):
-        being_read.set()
-        await go_on.wait()
-        return await digest(*arguments)
-
-    monkeypatch.setattr(ladder_service.LadderService, "_digest", slow_digest)
+    being_read, go_on = hold_next_call(monkeypatch, ladder_service.LadderService, "_digest")
     in_time = asyncio.create_task(alice.submit("heuristic"))
     await being_read.wait()
     monkeypatch.setattr("guandan.server.ladders.director.wall_ms", lambda: wall_ms() + 3_600_000)
@@ -183,12 +190,34 @@ async def test_the_deadline_closes_the_ladder_and_the_final_waits_for_what_came_
 
     await until(is_closing)
     assert not (await ladder.host.claim_job(ladder.id, RUNNER)).HasField("job")
+    assert (await ladder.now()).close_time.seconds == settings.deadline.seconds
+    has_come = watch_for_next_caller(monkeypatch)
+    retry = asyncio.create_task(alice.calls.submit_version(ladder.id, "upload 2", "bot.py"))
+    await has_come.wait()
     go_on.set()
-    await in_time
+    assert await in_time == await retry
     with refused("WRONG_STATE"):
         await alice.submit("greedy")
     await ladder.work_until_finished()
     assert (await ladder.rows())["alice"].version == 2
+
+
+async def test_repeating_a_submission_does_not_hold_up_the_final_and_one_taken_out_meanwhile_is_refused(
+    admin, monkeypatch
+):
+    ladder = await open_ladder(admin)
+    alice, bob = await ladder.join("alice", "random"), await ladder.join("bob")
+    being_read, go_on = hold_next_call(monkeypatch, ladder_service.LadderService, "_digest")
+    submitting = asyncio.create_task(bob.submit("random"))
+    await being_read.wait()
+    await ladder.host.set_entrant_state(ladder.id, bob.number, pb.ENTRANT_STATE_DISQUALIFIED)
+    go_on.set()
+    with refused("WRONG_STATE"):
+        await submitting
+
+    # The final waits for every submission that is being read, so one that is stored must not be read again.
+    monkeypatch.delattr(ladder_service.LadderService, "_submit")
+    assert (await alice.calls.submit_version(ladder.id, "upload 1", "bot.py")).number == 1
 
 
 async def test_a_roster_gives_links_and_its_columns_come_back_with_the_grades(admin):
@@ -199,7 +228,7 @@ async def test_a_roster_gives_links_and_its_columns_come_back_with_the_grades(ad
     links = list(csv.DictReader(io.StringIO(imported.links_csv.lstrip("\ufeff"))))
     assert imported.added == 2 and links[0]["token"] == links[1]["token"] != links[2]["token"]
     assert links[0]["link"] == f"https://example.edu/#/ladder/{ladder.id}?token={links[0]['token']}"
-    assert (await ladder.host.import_roster(ladder.id, roster, **options)).links_csv == imported.links_csv
+    assert await ladder.host.import_roster(ladder.id, roster, **options) == imported
     later = await ladder.host.import_roster(ladder.id, roster + b"010;Late;Rome\r\n")
     assert later.added == 1 and later.links_csv.count("gd_entrant_") == 2
 

@@ -14,7 +14,7 @@ from guandan.server.access.endpoints import Endpoint, Service, endpoints_of
 from guandan.server.access.names import name_key
 from guandan.server.access.tokens import Tokens, ensure_admin_token
 from guandan.server.errors import CannotStart, StoreFailed
-from guandan.server.ladders.director import Surroundings
+from guandan.server.ladders.director import SharedParts
 from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.lobby.loop import TableLoop
@@ -109,8 +109,9 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
     def call(name: str, request: Any, caller: Caller) -> Any:
         return next(each for each in endpoints if each.method.name == name).handler(request, caller)
 
+    ladder_store, lease_seconds = LadderStore(database), settings.job_lease_seconds
     ladders = LadderRegistry(
-        Surroundings(LadderStore(database), registry.store, call, metrics, settings.job_lease_seconds, time.now)
+        SharedParts(ladder_store, registry.store, tokens, streams.revoke, call, metrics, lease_seconds, time.now)
     )
     rewinds.also_reload.append(ladders.reload)
 
@@ -120,7 +121,7 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
         BotService(lobby, streams, rate_limit, metrics),
         AccountService(accounts, tokens, lobby, streams),
         TournamentService(registry, tokens, streams),
-        LadderService(ladders, tokens, streams, metrics),
+        LadderService(ladders, tokens, metrics),
         RunnerService(ladders),
     ]
     endpoints = endpoints_of(services)

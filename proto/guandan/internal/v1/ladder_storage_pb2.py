@@ -18,7 +18,7 @@ from guandan.v1 import ladder_pb2 as guandan_dot_v1_dot_ladder__pb2
 from guandan.v1 import tournament_pb2 as guandan_dot_v1_dot_tournament__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(guandan/internal/v1/ladder_storage.proto\x12\x13guandan.internal.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17guandan/v1/ladder.proto\x1a\x1bguandan/v1/tournament.proto\"\x8d\x01\n\x0cLadderRecord\x12\"\n\x06ladder\x18\x01 \x01(\x0b\x32\x12.guandan.v1.Ladder\x12\x0f\n\x07\x63reator\x18\x02 \x01(\t\x12\x0e\n\x06invite\x18\x03 \x01(\t\x12\x11\n\tfinalists\x18\x04 \x03(\x05\x12\x13\n\x0b\x66inal_drawn\x18\x05 \x01(\x05\x12\x10\n\x08revision\x18\x06 \x01(\x03\"\xf3\x01\n\rEntrantRecord\x12$\n\x07\x65ntrant\x18\x01 \x01(\x0b\x32\x13.guandan.v1.Entrant\x12\x12\n\nentered_by\x18\x02 \x01(\t\x12\x33\n\x0broster_rows\x18\x03 \x03(\x0b\x32\x1e.guandan.internal.v1.RosterRow\x12+\n\x06upload\x18\x04 \x01(\x0b\x32\x1b.guandan.internal.v1.Upload\x12\x14\n\x0csubmitted_ms\x18\x05 \x03(\x03\x12\x30\n\tpractices\x18\x06 \x03(\x0b\x32\x1d.guandan.internal.v1.Practice\"+\n\tRosterRow\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\r\n\x05\x63\x65lls\x18\x02 \x03(\t\"A\n\x06Upload\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0c\n\x04\x66ile\x18\x03 \x01(\x03\x12\x0f\n\x07version\x18\x04 \x01(\x05\"?\n\x08Practice\x12\x0f\n\x07time_ms\x18\x01 \x01(\x03\x12\x0f\n\x07request\x18\x02 \x01(\t\x12\x11\n\tencounter\x18\x03 \x01(\x05\"\xd2\x01\n\rVersionRecord\x12$\n\x07version\x18\x01 \x01(\x0b\x32\x13.guandan.v1.Version\x12\r\n\x05index\x18\x02 \x01(\x05\x12\x0c\n\x04\x66ile\x18\x03 \x01(\x03\x12\x14\n\x0csubmitted_at\x18\x04 \x01(\x03\x12\x10\n\x08think_ms\x18\x05 \x01(\x01\x12*\n\x05rated\x18\x06 \x01(\x0b\x32\x1b.guandan.internal.v1.Totals\x12*\n\x05\x66inal\x18\x07 \x01(\x0b\x32\x1b.guandan.internal.v1.Totals\"R\n\x06Totals\x12$\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x14.guandan.v1.Standing\x12\x0e\n\x06shares\x18\x02 \x01(\x03\x12\x12\n\nencounters\x18\x03 \x01(\x05\"\x84\x01\n\x0f\x45ncounterRecord\x12.\n\tencounter\x18\x01 \x01(\x0b\x32\x1b.guandan.v1.LadderEncounter\x12\x10\n\x08versions\x18\x02 \x03(\x05\x12/\n\x06\x63ounts\x18\x03 \x03(\x0b\x32\x1f.guandan.internal.v1.PairCounts\"1\n\nPairCounts\x12#\n\x05sides\x18\x01 \x03(\x0b\x32\x14.guandan.v1.Standing\"\x9a\x01\n\tJobRecord\x12\x0f\n\x05\x63heck\x18\x01 \x01(\x05H\x00\x12\x13\n\tencounter\x18\x02 \x01(\x05H\x00\x12.\n\nqueue_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05lease\x18\x04 \x01(\t\x12\x0e\n\x06runner\x18\x05 \x01(\t\x12\x10\n\x08\x66\x61ilures\x18\x06 \x01(\x05\x42\x06\n\x04workb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(guandan/internal/v1/ladder_storage.proto\x12\x13guandan.internal.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17guandan/v1/ladder.proto\x1a\x1bguandan/v1/tournament.proto\"\xa3\x01\n\x0cLadderRecord\x12\"\n\x06ladder\x18\x01 \x01(\x0b\x32\x12.guandan.v1.Ladder\x12\x0f\n\x07\x63reator\x18\x02 \x01(\t\x12\x0e\n\x06invite\x18\x03 \x01(\t\x12\x11\n\tfinalists\x18\x04 \x03(\x05\x12\x13\n\x0b\x66inal_drawn\x18\x05 \x01(\x05\x12\x10\n\x08revision\x18\x06 \x01(\x03\x12\x14\n\x0creplacements\x18\x07 \x03(\t\"\xf3\x01\n\rEntrantRecord\x12$\n\x07\x65ntrant\x18\x01 \x01(\x0b\x32\x13.guandan.v1.Entrant\x12\x12\n\nentered_by\x18\x02 \x01(\t\x12\x33\n\x0broster_rows\x18\x03 \x03(\x0b\x32\x1e.guandan.internal.v1.RosterRow\x12+\n\x06upload\x18\x04 \x01(\x0b\x32\x1b.guandan.internal.v1.Upload\x12\x14\n\x0csubmitted_ms\x18\x05 \x03(\x03\x12\x30\n\tpractices\x18\x06 \x03(\x0b\x32\x1d.guandan.internal.v1.Practice\"+\n\tRosterRow\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\r\n\x05\x63\x65lls\x18\x02 \x03(\t\"A\n\x06Upload\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0c\n\x04\x66ile\x18\x03 \x01(\x03\x12\x0f\n\x07version\x18\x04 \x01(\x05\"?\n\x08Practice\x12\x0f\n\x07time_ms\x18\x01 \x01(\x03\x12\x0f\n\x07request\x18\x02 \x01(\t\x12\x11\n\tencounter\x18\x03 \x01(\x05\"\xd2\x01\n\rVersionRecord\x12$\n\x07version\x18\x01 \x01(\x0b\x32\x13.guandan.v1.Version\x12\r\n\x05index\x18\x02 \x01(\x05\x12\x0c\n\x04\x66ile\x18\x03 \x01(\x03\x12\x14\n\x0csubmitted_at\x18\x04 \x01(\x03\x12\x10\n\x08think_ms\x18\x05 \x01(\x01\x12*\n\x05rated\x18\x06 \x01(\x0b\x32\x1b.guandan.internal.v1.Totals\x12*\n\x05\x66inal\x18\x07 \x01(\x0b\x32\x1b.guandan.internal.v1.Totals\"R\n\x06Totals\x12$\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x14.guandan.v1.Standing\x12\x0e\n\x06shares\x18\x02 \x01(\x03\x12\x12\n\nencounters\x18\x03 \x01(\x05\"\x84\x01\n\x0f\x45ncounterRecord\x12.\n\tencounter\x18\x01 \x01(\x0b\x32\x1b.guandan.v1.LadderEncounter\x12\x10\n\x08versions\x18\x02 \x03(\x05\x12/\n\x06\x63ounts\x18\x03 \x03(\x0b\x32\x1f.guandan.internal.v1.PairCounts\"1\n\nPairCounts\x12#\n\x05sides\x18\x01 \x03(\x0b\x32\x14.guandan.v1.Standing\"\x9a\x01\n\tJobRecord\x12\x0f\n\x05\x63heck\x18\x01 \x01(\x05H\x00\x12\x13\n\tencounter\x18\x02 \x01(\x05H\x00\x12.\n\nqueue_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05lease\x18\x04 \x01(\t\x12\x0e\n\x06runner\x18\x05 \x01(\t\x12\x10\n\x08\x66\x61ilures\x18\x06 \x01(\x05\x42\x06\n\x04workb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -26,23 +26,23 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'guandan.internal.v1.ladder_
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_LADDERRECORD']._serialized_start=153
-  _globals['_LADDERRECORD']._serialized_end=294
-  _globals['_ENTRANTRECORD']._serialized_start=297
-  _globals['_ENTRANTRECORD']._serialized_end=540
-  _globals['_ROSTERROW']._serialized_start=542
-  _globals['_ROSTERROW']._serialized_end=585
-  _globals['_UPLOAD']._serialized_start=587
-  _globals['_UPLOAD']._serialized_end=652
-  _globals['_PRACTICE']._serialized_start=654
-  _globals['_PRACTICE']._serialized_end=717
-  _globals['_VERSIONRECORD']._serialized_start=720
-  _globals['_VERSIONRECORD']._serialized_end=930
-  _globals['_TOTALS']._serialized_start=932
-  _globals['_TOTALS']._serialized_end=1014
-  _globals['_ENCOUNTERRECORD']._serialized_start=1017
-  _globals['_ENCOUNTERRECORD']._serialized_end=1149
-  _globals['_PAIRCOUNTS']._serialized_start=1151
-  _globals['_PAIRCOUNTS']._serialized_end=1200
-  _globals['_JOBRECORD']._serialized_start=1203
-  _globals['_JOBRECORD']._serialized_end=1357
+  _globals['_LADDERRECORD']._serialized_end=316
+  _globals['_ENTRANTRECORD']._serialized_start=319
+  _globals['_ENTRANTRECORD']._serialized_end=562
+  _globals['_ROSTERROW']._serialized_start=564
+  _globals['_ROSTERROW']._serialized_end=607
+  _globals['_UPLOAD']._serialized_start=609
+  _globals['_UPLOAD']._serialized_end=674
+  _globals['_PRACTICE']._serialized_start=676
+  _globals['_PRACTICE']._serialized_end=739
+  _globals['_VERSIONRECORD']._serialized_start=742
+  _globals['_VERSIONRECORD']._serialized_end=952
+  _globals['_TOTALS']._serialized_start=954
+  _globals['_TOTALS']._serialized_end=1036
+  _globals['_ENCOUNTERRECORD']._serialized_start=1039
+  _globals['_ENCOUNTERRECORD']._serialized_end=1171
+  _globals['_PAIRCOUNTS']._serialized_start=1173
+  _globals['_PAIRCOUNTS']._serialized_end=1222
+  _globals['_JOBRECORD']._serialized_start=1225
+  _globals['_JOBRECORD']._serialized_end=1379
 # @@protoc_insertion_point(module_scope)

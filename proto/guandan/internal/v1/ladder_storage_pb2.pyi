@@ -36,6 +36,7 @@ class LadderRecord(_message.Message):
     FINALISTS_FIELD_NUMBER: _builtins.int
     FINAL_DRAWN_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    REPLACEMENTS_FIELD_NUMBER: _builtins.int
     creator: _builtins.str
     """As in `MatchHeader`."""
     invite: _builtins.str
@@ -52,6 +53,10 @@ class LadderRecord(_message.Message):
     def finalists(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The indexes of the versions in the final, in an order drawn by lot."""
 
+    @_builtins.property
+    def replacements(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the newest tokens that `ReplaceLadderToken` issued, so that a late retry does not undo a later call."""
+
     def __init__(
         self,
         *,
@@ -61,10 +66,11 @@ class LadderRecord(_message.Message):
         finalists: _abc.Iterable[_builtins.int] | None = ...,
         final_drawn: _builtins.int = ...,
         revision: _builtins.int = ...,
+        replacements: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ladder", b"ladder"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "final_drawn", b"final_drawn", "finalists", b"finalists", "invite", b"invite", "ladder", b"ladder", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "final_drawn", b"final_drawn", "finalists", b"finalists", "invite", b"invite", "ladder", b"ladder", "replacements", b"replacements", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

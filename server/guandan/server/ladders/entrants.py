@@ -14,16 +14,15 @@ from guandan.server.access.callers import Grant, Role
 from guandan.server.access.names import check_name, name_key
 from guandan.server.access.tokens import TokenDeriver
 from guandan.server.errors import Refused
-from guandan.server.ladders import encounters
+from guandan.server.ladders import encounters, final
 from guandan.server.ladders.spreadsheets import MOST_ENTRANTS, Roster
-from guandan.server.ladders.state import FINAL, LadderState
+from guandan.server.ladders.state import FINAL, PASSED, LadderState, ladder_is_closed
 from guandan.v1 import ladder_pb2 as pb
 from guandan.v1.ladder_service_pb2 import UploadPartRequest
 
 PART_BYTES: Final = 131_072
 _DAY_MS: Final = 86_400_000
 _UPLOAD_ID_LENGTHS: Final = range(1, 129)
-_PASSED: Final = pb.VERSION_STATE_RETIRED
 
 
 def entrant_grant(ladder_id: str, number: int) -> Grant:
@@ -79,7 +78,8 @@ def practices_left(state: LadderState, record: EntrantRecord, now_ms: int) -> in
 
 
 def require_may_submit(state: LadderState, record: EntrantRecord, now_ms: int) -> None:
-    _require_entered(state, record, now_ms)
+    state.require_open(now_ms)
+    _require_not_taken_out(record)
     if not submissions_left(state, record, now_ms):
         raise _daily_limit(state.settings.submissions_per_day, "submissions", record.submitted_ms, now_ms)
 
@@ -121,12 +121,17 @@ def discard_upload(state: LadderState, record: EntrantRecord) -> None:
 
 def submit(state: LadderState, record: EntrantRecord, file_name: str, digest: str, now_ms: int) -> VersionRecord:
     """Make a version of the entrant's upload. The same files are the same version, and keep their rating."""
+    # The file took time to read, and only the deadline is judged as of when it came.
+    _require_not_taken_out(record)
+    if final.has_begun(state):
+        raise ladder_is_closed()
     upload, own = record.upload, state.versions_of[record.entrant.number]
     version = next((each for each in own if each.version.digest == digest), None)
     if version is None:
         version = state.add_version(record.entrant.number)
-        version.version.MergeFrom(pb.Version(file_name=file_name, size=upload.size, digest=digest))
-        version.file = upload.file
+    elif version.version.state == pb.VERSION_STATE_REJECTED:
+        # Its author may have mended what the digest leaves out: a lone file's name, or which files are executable.
+        state.changes.deleted_files.append(version.file)
     else:
         state.changes.deleted_files.append(upload.file)
     upload.version = version.version.number
@@ -135,14 +140,15 @@ def submit(state: LadderState, record: EntrantRecord, file_name: str, digest: st
     version.version.submit_time.FromMilliseconds(now_ms)
     state.save_version(version)
     if version.version.state in (pb.VERSION_STATE_UNSPECIFIED, pb.VERSION_STATE_REJECTED):
-        version.version.state, version.version.report = pb.VERSION_STATE_CHECKING, ""
+        version.version.MergeFrom(pb.Version(file_name=file_name, size=upload.size, digest=digest))
+        version.version.state, version.version.report, version.file = pb.VERSION_STATE_CHECKING, "", upload.file
         state.save_job(JobRecord(check=version.index, queue_time=version.version.submit_time))
     _activate_newest(state, record)
     return version
 
 
 def record_check(state: LadderState, version: VersionRecord, *, rejection: str, think_ms: float) -> None:
-    version.version.state = pb.VERSION_STATE_REJECTED if rejection else _PASSED
+    version.version.state = pb.VERSION_STATE_REJECTED if rejection else PASSED
     version.version.report, version.think_ms = rejection, think_ms
     state.save_version(version)
     _activate_newest(state, state.entrants[version.version.entrant])
@@ -154,13 +160,14 @@ def request_practice(
     """The encounter's number."""
     if earlier := next((each for each in record.practices if each.request == request), None):
         return earlier.encounter
-    _require_entered(state, record, now_ms)
+    state.require_open(now_ms)
+    _require_not_taken_out(record)
     own, rival = record.entrant, state.entrant(entrant).entrant
     for each in (own, rival):
         if not each.active_version or each.state != pb.ENTRANT_STATE_ENTERED:
             raise Refused("WRONG_STATE", f"{each.name!r} has no version that plays")
     opponent = state.version(entrant, version or rival.active_version)
-    if state.plays(opponent) == (rival.number == own.number) or opponent.version.state != _PASSED:
+    if state.plays(opponent) == (rival.number == own.number) or opponent.version.state != PASSED:
         raise Refused("INVALID_REQUEST", "choose a rival's active version, or another of yours that passed its check")
     if not practices_left(state, record, now_ms):
         times = [each.time_ms for each in record.practices]
@@ -183,8 +190,8 @@ def set_state(
     """`own` are all the entrant's encounters."""
     if record.entrant.is_anchor:
         raise Refused("INVALID_REQUEST", "an anchor fixes the scale, and cannot be taken out")
-    if to == pb.ENTRANT_STATE_ENTERED:
-        state.require_open(now_ms)
+    if to == pb.ENTRANT_STATE_ENTERED and not state.is_open(now_ms):
+        raise Refused("WRONG_STATE", "the ladder has closed, so nobody can be reinstated")
     record.entrant.state = to
     state.save_entrant(record)
     state.needs_rating = True
@@ -211,8 +218,7 @@ def _check_room(state: LadderState, more: int) -> None:
         raise Refused("LIMIT_REACHED", f"a ladder takes {MOST_ENTRANTS} entrants, and this has {state.ladder.entrants}")
 
 
-def _require_entered(state: LadderState, record: EntrantRecord, now_ms: int) -> None:
-    state.require_open(now_ms)
+def _require_not_taken_out(record: EntrantRecord) -> None:
     if record.entrant.state != pb.ENTRANT_STATE_ENTERED:
         how = pb.EntrantState.Name(record.entrant.state).removeprefix("ENTRANT_STATE_").lower()
         raise Refused("WRONG_STATE", f"you are {how}: ask the organiser")
@@ -227,7 +233,7 @@ def _daily_limit(most: int, things: str, times_ms: Iterable[int], now_ms: int) -
 
 
 def _activate_newest(state: LadderState, record: EntrantRecord) -> None:
-    if passed := [each for each in state.versions_of[record.entrant.number] if each.version.state == _PASSED]:
+    if passed := [each for each in state.versions_of[record.entrant.number] if each.version.state == PASSED]:
         record.entrant.active_version = max(passed, key=lambda each: each.submitted_at).version.number
         state.needs_rating = True
     state.save_entrant(record)

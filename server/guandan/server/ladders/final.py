@@ -25,13 +25,14 @@ def abandon(state: LadderState, now_ms: int) -> None:
     state.ladder.end_time.FromMilliseconds(now_ms)
 
 
-def advance(state: LadderState, now_ms: int, *, is_taking_submission: bool) -> None:
+def advance(state: LadderState, now_ms: int, *, is_reading_submission: bool) -> None:
     """Bring the ladder's state up to date with its deadline and its queue."""
     ladder, record = state.ladder, state.record
     if ladder.state == pb.LADDER_STATE_OPEN and state.is_past_deadline(now_ms):
         close(state, now_ms)
+        ladder.close_time.CopyFrom(state.settings.deadline)
     before = record.SerializeToString()
-    if ladder.state == pb.LADDER_STATE_CLOSING and not (state.jobs or is_taking_submission):
+    if ladder.state == pb.LADDER_STATE_CLOSING and not (state.jobs or is_reading_submission):
         finalists = [each.index for each in state.active_versions() if state.plays(each)]
         record.finalists.extend(SystemRandom().sample(finalists, len(finalists)))
         ladder.final_planned = len(finalists) * min(len(finalists) - 1, state.settings.final_opponents) // 2

@@ -22,8 +22,8 @@ _CANDIDATES: Final = 8
 _LOGITS_PER_DEVIATION: Final = 1.7
 
 
-class Field:
-    """The versions that play, as of one fit. Making one takes time in the square of their number."""
+class Pairing:
+    """Chooses among the versions that play, as of one fit. Making one takes time in the square of their number."""
 
     def __init__(self, fit: Fit, encounters: Mapping[int, int]) -> None:
         """`encounters` has each version that plays, with how many of its encounters the fit has seen."""
@@ -32,6 +32,7 @@ class Field:
         self._scatter = fit.scatter
         rows = fit.rows_of(self.versions)
         self._strengths, self._variances = (each[rows] for each in fit.relative_to(self.versions))
+        self._pairs_left_out = fit.pairs_left_out[rows]
         covariance = fit.covariance[np.ix_(rows, rows)]
         own = np.diag(covariance)
         deviations = np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 1e-9))
@@ -43,17 +44,25 @@ class Field:
         """How fast that number falls with the version's variance."""
 
     def choose(
-        self, boards: int, begun: Sequence[int], seconds: Sequence[float], most_seconds: float = np.inf
+        self,
+        boards: int,
+        begun: Sequence[int],
+        seconds: Sequence[float],
+        most_seconds: float = np.inf,
+        forfeiting: Sequence[int] = (),
     ) -> tuple[int, int] | None:
         """Two versions, or None if no encounter within `most_seconds` is worth playing.
 
         In the order of `versions`: `begun` counts each one's encounters, those in play too, and `seconds` is the time
-        that it adds to an encounter, or infinity if it cannot play.
+        that it adds to an encounter, or infinity if it cannot play. No two of the `forfeiting` versions meet, since
+        a pair that both sides forfeit tells nothing.
         """
         played, cost = np.array(begun), np.array(seconds)
+        # The precision that one encounter between equals adds.
         even = boards / 4 / self._scatter
         precision = 1 / np.maximum(self._variances, 1e-9) + even * np.maximum(played - self._seen, 0)
-        variances = 1 / np.maximum(precision, _LEAST_CREDIT * even * played)
+        credited = played - self._pairs_left_out / boards
+        variances = 1 / np.maximum(precision, _LEAST_CREDIT * even * credited)
         is_unsure = (variances > _SETTLED_VARIANCE) & (self._doubt > _SETTLED_DOUBT)
         is_due = ((played < _FEWEST_ENCOUNTERS) | is_unsure) & (cost + cost.min() < most_seconds)
         worth = self._crowding * variances**2
@@ -62,6 +71,8 @@ class Field:
         if not len(candidates):
             return None
         gains = np.stack([self._gains(each, even, variances, worth, cost, most_seconds) for each in candidates])
+        forfeits = np.isin(self.versions, forfeiting)
+        gains[np.outer(forfeits[candidates], forfeits)] = 0
         row, opponent = divmod(int(gains.argmax()), len(self.versions))
         return (self.versions[candidates[row]], self.versions[opponent]) if gains[row, opponent] > 0 else None
 

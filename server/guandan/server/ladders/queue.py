@@ -16,7 +16,7 @@ from guandan.server.store.ladders import job_key
 from guandan.v1 import ladder_pb2 as pb
 
 if TYPE_CHECKING:
-    from guandan.server.ladders.pairing import Field
+    from guandan.server.ladders.pairing import Pairing
 
 _MOST_RUNNERS: Final = 1000
 # Encounters that are expected to take longer get at most half of the runners' cores while the ladder is open.
@@ -40,14 +40,14 @@ class Queue:
         self._paused_until: dict[str, float] = {}
         """By job. One that keeps failing must not keep the runners from the others."""
 
-    def claim(self, state: LadderState, field: "Field | None", runner: pb.Runner, now_ms: int) -> JobRecord | None:
+    def claim(self, state: LadderState, pairing: "Pairing | None", runner: pb.Runner, now_ms: int) -> JobRecord | None:
         self._note_seen(runner, now_ms)
         most_seconds = math.inf if self._has_room_for_slow(state) else _SLOW_SECONDS
         job = self._next_queued(state, most_seconds)
         if job is None and state.ladder.state == pb.LADDER_STATE_FINAL:
             job = final.draw_next(state, now_ms)
-        elif job is None and state.ladder.state == pb.LADDER_STATE_OPEN and field:
-            job = _draw_rated(state, field, most_seconds, now_ms)
+        elif job is None and state.ladder.state == pb.LADDER_STATE_OPEN and pairing:
+            job = _draw_rated(state, pairing, most_seconds, now_ms)
         self.found_nothing = job is None
         if job is None:
             return None
@@ -114,14 +114,15 @@ def versions_in(state: LadderState, job: JobRecord) -> list[VersionRecord]:
     return [state.versions[index] for index in indexes]
 
 
-def _draw_rated(state: LadderState, field: "Field", most_seconds: float, now_ms: int) -> JobRecord | None:
+def _draw_rated(state: LadderState, pairing: "Pairing", most_seconds: float, now_ms: int) -> JobRecord | None:
     unfinished = Counter(
         index for each in state.unfinished.values() if each.encounter.kind == RATED for index in each.versions
     )
-    versions = [state.versions[index] for index in field.versions]
+    versions = [state.versions[index] for index in pairing.versions]
     begun = [each.rated.encounters + unfinished[each.index] for each in versions]
     seconds = [_seconds_of(state, each) if state.plays(each) else math.inf for each in versions]
-    if (chosen := field.choose(state.settings.boards, begun, seconds, most_seconds)) is None:
+    forfeiting = [each.index for each in versions if each.rated.counts.forfeits >= each.rated.counts.pairs > 0]
+    if (chosen := pairing.choose(state.settings.boards, begun, seconds, most_seconds, forfeiting)) is None:
         return None
     return encounters.add_encounter(state, RATED, (state.versions[index] for index in chosen), now_ms)
 

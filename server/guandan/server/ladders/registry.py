@@ -12,7 +12,7 @@ from guandan.server.access.callers import Caller
 from guandan.server.access.tokens import NewToken
 from guandan.server.errors import Refused, unavailable
 from guandan.server.ladders import entrants, final, setup
-from guandan.server.ladders.director import LadderDirector, Surroundings, no_such_ladder
+from guandan.server.ladders.director import LadderDirector, SharedParts, no_such_ladder
 from guandan.server.ladders.state import LadderState
 from guandan.server.play_time import wall_ms
 from guandan.server.store.database import Conflict
@@ -27,11 +27,11 @@ _MOST_PER_ACCOUNT: Final = 20
 class LadderRegistry:
     """A ladder stays in memory on its server until it is deleted, since even a finished one can be changed."""
 
-    def __init__(self, surroundings: Surroundings) -> None:
-        self.store = surroundings.store
+    def __init__(self, shared: SharedParts) -> None:
+        self.store = shared.store
         self.may_run: Callable[[str], bool] = lambda _: True
         """Whether the ladder with this id is this server's to run. A replica narrows it."""
-        self._surroundings = surroundings
+        self._shared = shared
         self._directors: dict[str, LadderDirector] = {}
         self._creating = asyncio.Lock()
         self._report_to_metrics()
@@ -40,7 +40,7 @@ class LadderRegistry:
         """Load and rate every stored ladder, so that no caller has to wait for that."""
         for ladder_id in await self.store.ids():
             with suppress(Refused):
-                await (await self.find(ladder_id)).wait_for_ratings()
+                await (await self.find(ladder_id)).rate()
 
     async def close(self) -> None:
         self.may_run = lambda _: False
@@ -59,7 +59,7 @@ class LadderRegistry:
         if not self.may_run(ladder_id):
             raise unavailable()
         if ladder_id not in self._directors:
-            self._directors[ladder_id] = LadderDirector(ladder_id, self._surroundings)
+            self._directors[ladder_id] = LadderDirector(ladder_id, self._shared)
         return self._directors[ladder_id]
 
     @asynccontextmanager
@@ -73,6 +73,16 @@ class LadderRegistry:
             if not (may_see or setup.is_invite(invite, state.record.invite)):
                 raise no_such_ladder()
             yield director, state
+
+    @asynccontextmanager
+    async def rated_for(self, ladder_id: str, caller: Caller) -> AsyncIterator[tuple[LadderDirector, LadderState]]:
+        """As `locked_for`, with ratings that are fit to show."""
+        while True:
+            async with self.locked_for(ladder_id, caller) as (director, state):
+                if not director.must_wait_for_ratings(state):
+                    yield director, state
+                    return
+            await director.rate()
 
     async def create(self, record: LadderRecord, host: NewToken, caller: Caller) -> None:
         """Does nothing if the ladder exists already."""
@@ -98,7 +108,7 @@ class LadderRegistry:
         async with director.locked() as state:
             final.abandon(state, wall_ms())
             files = [each.file for each in state.versions] + [each.upload.file for each in state.entrants]
-        while tournament_ids := await self._surroundings.tournaments.some_of_ladder(ladder_id, 100):
+        while tournament_ids := await self._shared.tournaments.some_of_ladder(ladder_id, 100):
             for each in tournament_ids:
                 with suppress(Refused):
                     await director.call("CancelTournament", CancelTournamentRequest(tournament_id=each))
@@ -113,7 +123,7 @@ class LadderRegistry:
         await director.stop()
 
     def _report_to_metrics(self) -> None:
-        metrics = self._surroundings.metrics
+        metrics = self._shared.metrics
         metrics.ladder_jobs.labels("queued").set_function(lambda: len(self._jobs(is_leased=False)))
         metrics.ladder_jobs.labels("running").set_function(lambda: len(self._jobs(is_leased=True)))
         metrics.ladder_oldest_job.set_function(self._longest_wait_seconds)

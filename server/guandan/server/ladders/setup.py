@@ -3,6 +3,7 @@
 import hmac
 import re
 import secrets
+import unicodedata
 from typing import Final
 
 from guandan.bots import STRATEGIES
@@ -23,6 +24,7 @@ _LIMIT_RANGES: Final = {
     "open_files": (16, 2**20),
     "output_kb": (1, 2**24),
 }
+_LONGEST_TYPED_INVITE: Final = 100
 # No two of these look alike on a slide.
 _INVITE_CHARACTERS: Final = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
@@ -87,6 +89,8 @@ def new_invite() -> str:
 
 
 def is_invite(typed: str, invite: str) -> bool:
+    # A Chinese keyboard may type letters and digits in their full-width forms.
+    typed = unicodedata.normalize("NFKC", typed[:_LONGEST_TYPED_INVITE])
     typed, invite = (re.sub(r"[\W_]", "", each.upper()) for each in (typed, invite))
     return bool(invite) and hmac.compare_digest(typed.encode(), invite.encode())
 

@@ -5,18 +5,19 @@ import math
 from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import TYPE_CHECKING, Final
 
 from guandan.internal.v1.ladder_storage_pb2 import VersionRecord
 from guandan.server.ladders import final
 from guandan.server.ladders.spreadsheets import write_sheet
-from guandan.server.ladders.state import FINAL, RATED, LadderState
+from guandan.server.ladders.state import FINAL, PASSED, RATED, LadderState
 from guandan.server.ratings.samples import WHOLE
 from guandan.v1 import ladder_pb2 as pb
 from guandan.v1 import tournament_pb2
 
 if TYPE_CHECKING:
-    from guandan.server.ladders.pairing import Field
+    from guandan.server.ladders.pairing import Pairing
 
 # A fit takes time in the cube of this. Beyond it, the oldest retired versions keep their last rating and drop out.
 _MOST_VERSIONS_RATED: Final = 1500
@@ -34,17 +35,17 @@ class Ratings:
     """Where the next fit starts."""
     encounters: Mapping[int, int] = field(default_factory=dict)
     """How many of each version's the fit has seen."""
-    playing: "Field | None" = None
+    pairing: "Pairing | None" = None
 
 
 def start_rating(state: LadderState, earlier: Ratings) -> asyncio.Future[Ratings]:
     """The ratings of the state as it is now. They are fitted in a thread, while the state goes on changing."""
     active = state.active_versions()
-    passed = [each.index for each in state.versions if each.version.state == pb.VERSION_STATE_RETIRED]
+    passed = [each.index for each in state.versions if each.version.state == PASSED]
     kept = {each.index for each in active}
     retired = [index for index in passed if index not in kept]
     kept.update(retired[max(len(passed) - _MOST_VERSIONS_RATED, 0) :])
-    lines = [line for own in state.versions_of if (line := [each.index for each in own if each.index in kept])]
+    by_author = [own for all_own in state.versions_of if (own := [v.index for v in all_own if v.index in kept])]
     anchors = [each.index for each in active if state.author_of(each).is_anchor]
     encounters = {index: state.versions[index].rated.encounters for index in kept}
     playing = {each.index: encounters[each.index] for each in active if state.plays(each)}
@@ -55,20 +56,23 @@ def start_rating(state: LadderState, earlier: Ratings) -> asyncio.Future[Ratings
         # Imported here, in the thread, because loading numpy would stall the event loop.
         import numpy as np
 
-        from guandan.server.ladders.pairing import Field
+        from guandan.server.ladders.pairing import Pairing
         from guandan.server.ratings.versions import Fit, fit_versions
 
         def as_messages(fit: Fit) -> dict[int, tournament_pb2.Rating]:
-            return {index: tournament_pb2.Rating(**each._asdict()) for index, each in fit.ratings(anchors).items()}
+            # A version whose every pair was forfeited by both sides has no result, and must not rank as average.
+            rated = {*anchors, *compress(fit.versions, fit.pairs + fit.pairs_left_out)}
+            ratings = fit.ratings(anchors)
+            return {index: tournament_pb2.Rating(**ratings[index]._asdict()) for index in rated}
 
         rows = {kind: np.array(each, dtype=np.int64).reshape(-1, 5) for kind, each in results.items()}
-        fit = fit_versions(lines, rows[RATED], earlier.strengths)
+        fit = fit_versions(by_author, rows[RATED], earlier.strengths)
         return Ratings(
             open=as_messages(fit),
             final=as_messages(fit_versions(finalists, rows[FINAL], {})) if finalists else {},
             strengths=dict(zip(fit.versions, fit.strengths.tolist(), strict=True)),
             encounters=encounters,
-            playing=Field(fit, playing),
+            pairing=Pairing(fit, playing),
         )
 
     return asyncio.ensure_future(asyncio.to_thread(rate))
@@ -77,7 +81,7 @@ def start_rating(state: LadderState, earlier: Ratings) -> asyncio.Future[Ratings
 def extend_histories(state: LadderState, ratings: Ratings, now_ms: int) -> None:
     for index, encounters in ratings.encounters.items():
         history = state.versions[index].version.history
-        if encounters > (history[-1].encounters * _GROWTH_BETWEEN_POINTS if history else 0):
+        if index in ratings.open and encounters > (history[-1].encounters * _GROWTH_BETWEEN_POINTS if history else 0):
             history.add(encounters=encounters, rating=ratings.open[index]).time.FromMilliseconds(now_ms)
             state.save_version(state.versions[index])
 

@@ -15,6 +15,8 @@ from guandan.v1 import ladder_pb2 as pb
 
 RATED: Final = pb.ENCOUNTER_KIND_RATED
 FINAL: Final = pb.ENCOUNTER_KIND_FINAL
+# Every version that passed its check is stored as retired, and its entrant's record names the one that is active.
+PASSED: Final = pb.VERSION_STATE_RETIRED
 
 
 class LadderState:
@@ -66,9 +68,12 @@ class LadderState:
         author = self.author_of(version)
         return author.state == pb.ENTRANT_STATE_ENTERED and author.active_version == version.version.number
 
+    def is_open(self, now_ms: int) -> bool:
+        return self.ladder.state == pb.LADDER_STATE_OPEN and not self.is_past_deadline(now_ms)
+
     def require_open(self, now_ms: int) -> None:
-        if self.ladder.state != pb.LADDER_STATE_OPEN or self.is_past_deadline(now_ms):
-            raise Refused("WRONG_STATE", "the ladder has closed")
+        if not self.is_open(now_ms):
+            raise ladder_is_closed()
 
     def is_past_deadline(self, now_ms: int) -> bool:
         return self.settings.HasField("deadline") and now_ms >= self.settings.deadline.ToMilliseconds()
@@ -131,6 +136,10 @@ class LadderState:
             totals.encounters += sign * more.encounters
             self.save_version(version)
         self.needs_rating = True
+
+
+def ladder_is_closed() -> Refused:
+    return Refused("WRONG_STATE", "the ladder has closed: it takes no more entrants, submissions or practice")
 
 
 def counted_pairs(encounter: pb.LadderEncounter) -> list[int]:

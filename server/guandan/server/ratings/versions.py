@@ -25,6 +25,10 @@ class Fit(NamedTuple):
     covariance: Vector
     scatter: float
     """The variance of a pair's score, as a share of what one coin flip would have."""
+    pairs: Vector
+    """How many of each version's pairs the fit used."""
+    pairs_left_out: Vector
+    """How many it could not use, because the opponent is not among the versions."""
 
     def rows_of(self, versions: Sequence[int]) -> Vector:
         return np.searchsorted(self.versions, versions)
@@ -43,22 +47,23 @@ class Fit(NamedTuple):
         return {version: Rating(*row) for version, row in zip(self.versions, rows.tolist(), strict=True)}
 
 
-def fit_versions(lines: Sequence[Sequence[int]], results: Vector, guesses: Mapping[int, float]) -> Fit:
-    """Rate the versions in `lines`, each of which lists one author's versions, oldest first.
+def fit_versions(by_author: Sequence[Sequence[int]], results: Vector, guesses: Mapping[int, float]) -> Fit:
+    """Rate the versions in `by_author`, which has a list for each author, oldest first.
 
     A row of `results` holds two versions, then the count, the sum and the sum of squares of the first one's shares.
-    A row may be negative, to undo another. Rows with a version that is in no line are left out.
+    A row may be negative, to undo another. Rows with any other version are left out.
     `guesses` are strengths from an earlier fit, which only save time.
     """
-    versions = sorted(version for line in lines for version in line)
+    versions = sorted(version for own in by_author for version in own)
     size = len(versions)
+    all_pairs = _pairs_of(versions, results)
     results = results[np.isin(results[:, :2], versions).all(axis=1)]
+    pairs = _pairs_of(versions, results)
     first, second = np.searchsorted(versions, results[:, :2]).T
     count, total, squares = results[:, 2], results[:, 3] / WHOLE, results[:, 4] / WHOLE**2
-    prior = _prior_precision([np.searchsorted(versions, line) for line in lines], size)
-    # Each version that has played takes one pair's worth of scatter into its own estimate.
-    fitted = np.count_nonzero(np.bincount(first, count, size) + np.bincount(second, count, size))
-    unfitted = max(1 - fitted / max(count.sum(), 1), 0)
+    prior = _prior_precision([np.searchsorted(versions, own) for own in by_author], size)
+    # Estimating a version's strength uses up one degree of freedom, and the scatter is estimated from the rest.
+    free_share = max(1 - np.count_nonzero(pairs) / max(count.sum(), 1), 0)
 
     strengths = np.array([guesses.get(version, 0.0) for version in versions])
     for _ in range(_MAX_STEPS):
@@ -66,7 +71,7 @@ def fit_versions(lines: Sequence[Sequence[int]], results: Vector, guesses: Mappi
         information = count * share * (1 - share)
         residuals = (squares - 2 * share * total + count * share**2).sum()
         imagined = _IMAGINED_PAIRS / 4
-        scatter = (residuals + imagined * _USUAL_SCATTER) / (information.sum() * unfitted + imagined)
+        scatter = (residuals + imagined * _USUAL_SCATTER) / (information.sum() * free_share + imagined)
         links = np.bincount(first * size + second, information, size * size).reshape(size, size)
         links = (links + links.T) / scatter
         precision = prior + np.diag(links.sum(axis=1)) - links
@@ -77,14 +82,18 @@ def fit_versions(lines: Sequence[Sequence[int]], results: Vector, guesses: Mappi
         strengths += step / max(longest, 1)
         if longest < 1e-4:
             break
-    return Fit(versions, strengths, np.linalg.inv(precision), float(scatter))
+    return Fit(versions, strengths, np.linalg.inv(precision), float(scatter), pairs, all_pairs - pairs)
 
 
-def _prior_precision(lines: Sequence[Vector], size: int) -> Vector:
+def _pairs_of(versions: Sequence[int], results: Vector) -> Vector:
+    return np.bincount(results[:, :2].ravel(), results[:, 2].repeat(2), versions[-1] + 1)[list(versions)]
+
+
+def _prior_precision(by_author: Sequence[Vector], size: int) -> Vector:
     precision, link = np.zeros((size, size)), _SPREAD_OF_CHANGES**-2
-    for line in lines:
-        earlier, later = line[:-1], line[1:]
-        precision[line[0], line[0]] += _SPREAD_OF_BOTS**-2
+    for own in by_author:
+        earlier, later = own[:-1], own[1:]
+        precision[own[0], own[0]] += _SPREAD_OF_BOTS**-2
         precision[earlier, earlier] += link
         precision[later, later] += link
         precision[earlier, later] = precision[later, earlier] = -link

@@ -20,12 +20,12 @@ from guandan.server.ladders.spreadsheets import read_roster, write_sheet
 from guandan.server.ladders.state import LadderState
 from guandan.server.play_time import wall_ms
 from guandan.server.services.requests import page_number, page_size
-from guandan.server.services.streams import Streams
 from guandan.v1 import account_service_pb2, ladder_pb2, organiser_pb2
 from guandan.v1 import ladder_service_pb2 as pb
 
 _JOBS_SHOWN: Final = 200
 _MOST_TOKENS: Final = 2000
+_REPLACEMENTS_KEPT: Final = 100
 _LONGEST_REASON: Final = 200
 _LONGEST_SITE_URL: Final = 200
 _ACTION_BY_STATE: Final = {
@@ -39,7 +39,6 @@ _ACTION_BY_STATE: Final = {
 class LadderControls:
     _registry: LadderRegistry
     _tokens: Tokens
-    _streams: Streams
 
     @rpc(only(Role.ADMIN, Role.ACCOUNT))
     async def create_ladder(self, request: pb.CreateLadderRequest, caller: Caller) -> pb.CreateLadderResponse:
@@ -63,7 +62,7 @@ class LadderControls:
                 if "deadline" in changed:
                     setup.check_deadline(settings, wall_ms())
                 state.settings.CopyFrom(settings)
-                _record(state, caller, "CHANGE_SETTINGS", subject=", ".join(changed))
+                _record_action(state, caller, "CHANGE_SETTINGS", subject=", ".join(changed))
             return pb.UpdateLadderResponse(ladder=director.show(state))
 
     @rpc(HOSTS)
@@ -71,7 +70,7 @@ class LadderControls:
         async with self._organising(request.ladder_id, caller) as (_, state):
             if state.ladder.state == ladder_pb2.LADDER_STATE_OPEN:
                 final.close(state, wall_ms())
-                _record(state, caller, "CLOSE")
+                _record_action(state, caller, "CLOSE")
         return pb.CloseLadderResponse()
 
     @rpc(ADMIN)
@@ -89,15 +88,12 @@ class LadderControls:
         if site and not (site.startswith(("http://", "https://")) and len(site) <= _LONGEST_SITE_URL):
             raise Refused("INVALID_REQUEST", "site_url must begin with http:// or https://, as in a browser")
         async with self._organising(request.ladder_id, caller) as (_, state):
-            roster, before = (
-                await asyncio.to_thread(read_roster, request.roster, request.name_column),
-                len(state.entrants),
-            )
+            roster = await asyncio.to_thread(read_roster, request.roster, request.name_column)
             records = entrants.import_roster(state, roster, derived, wall_ms())
             tokens = [derived.token(entrants.entrant_grant(request.ladder_id, each.entrant.number)) for each in records]
-            added = len(state.entrants) - before
+            added = sum(each.entered_by == derived.id() for each in records)
             if state.changes:
-                _record(state, caller, "IMPORT_ROSTER", subject=f"{len(records)} names, {added} new")
+                _record_action(state, caller, "IMPORT_ROSTER", subject=f"{len(records)} names, {added} new")
         stored = await self._tokens.store.existing_among([token.id for token in tokens])
         sheet = [[*roster.columns, "link", "token"]]
         for rows, token in zip(roster.rows.values(), tokens, strict=True):
@@ -107,8 +103,8 @@ class LadderControls:
 
     @rpc(HOSTS)
     async def export_grades(self, request: pb.ExportGradesRequest, caller: Caller) -> pb.ExportGradesResponse:
-        await (await self._registry.find(request.ladder_id)).wait_for_ratings()
-        async with self._organising(request.ladder_id, caller) as (director, state):
+        async with self._registry.rated_for(request.ladder_id, caller) as (director, state):
+            _require_organiser(state, caller)
             return pb.ExportGradesResponse(csv=standings.grades_sheet(state, director.standings(state).rows))
 
     @rpc(HOSTS)
@@ -132,7 +128,7 @@ class LadderControls:
                 numbers = await store.encounter_numbers(request.ladder_id, entrant=request.entrant)
                 own = await store.encounters(request.ladder_id, numbers)
                 entrants.set_state(state, record, request.state, own, wall_ms())
-                _record(state, caller, _ACTION_BY_STATE[request.state], name=record.entrant.name, reason=reason)
+                _record_action(state, caller, _ACTION_BY_STATE[request.state], name=record.entrant.name, reason=reason)
         return pb.SetEntrantStateResponse()
 
     @rpc(HOSTS)
@@ -143,14 +139,14 @@ class LadderControls:
         async with self._organising(request.ladder_id, caller) as (director, state):
             if encounters.replay_pairs(state, await director.encounter(request.encounter), places, wall_ms()):
                 subject = f"encounter {request.encounter}, pair {', '.join(str(each + 1) for each in sorted(places))}"
-                _record(state, caller, "REPLAY_PAIR", subject=subject, reason=reason)
+                _record_action(state, caller, "REPLAY_PAIR", subject=subject, reason=reason)
         return pb.ReplayLadderPairsResponse()
 
     @rpc(HOSTS)
     async def replace_invite(self, request: pb.ReplaceInviteRequest, caller: Caller) -> pb.ReplaceInviteResponse:
         async with self._organising(request.ladder_id, caller) as (_, state):
             state.record.invite = "" if request.turn_off else setup.new_invite()
-            _record(state, caller, "REPLACE_INVITE", subject="off" if request.turn_off else "")
+            _record_action(state, caller, "REPLACE_INVITE", subject="off" if request.turn_off else "")
             return pb.ReplaceInviteResponse(invite=state.record.invite)
 
     @rpc(HOSTS)
@@ -172,11 +168,14 @@ class LadderControls:
                     "INVALID_REQUEST", "ask for a host token, a runner's, or that of an entrant that is no anchor"
                 )
             token = derived.token(grant)
-            if token.id not in tokens:
+            if token.id not in tokens and token.id not in state.record.replacements:
+                state.record.replacements[:] = [*state.record.replacements, token.id][-_REPLACEMENTS_KEPT:]
                 state.changes.tokens.append(token.row)
                 state.changes.revoked_tokens += [token_id for token_id, each in tokens.items() if each == grant]
                 name = _holder_name(state, grant)
-                _record(state, caller, "REPLACE_TOKEN", name=name, subject=grant.role.name.lower(), reason=reason)
+                _record_action(
+                    state, caller, "REPLACE_TOKEN", name=name, subject=grant.role.name.lower(), reason=reason
+                )
         return pb.ReplaceLadderTokenResponse(token=token.secret)
 
     @rpc(HOSTS)
@@ -202,7 +201,7 @@ class LadderControls:
                 raise Refused("NOT_FOUND", "this ladder has no token with that id: it may be revoked already")
             state.changes.revoked_tokens.append(request.token_id)
             name = _holder_name(state, tokens[request.token_id])
-            _record(state, caller, "REVOKE_TOKEN", name=name, subject=request.token_id, reason=reason)
+            _record_action(state, caller, "REVOKE_TOKEN", name=name, subject=request.token_id, reason=reason)
         return pb.RevokeLadderTokenResponse()
 
     @rpc(HOSTS)
@@ -220,29 +219,27 @@ class LadderControls:
     @asynccontextmanager
     async def _organising(self, ladder_id: str, caller: Caller) -> AsyncIterator[tuple[LadderDirector, LadderState]]:
         async with self._registry.locked_for(ladder_id, caller) as (director, state):
-            if not is_organiser(state, caller):
-                raise Refused("FORBIDDEN", "only the ladder's organiser may do this: use its host token")
+            _require_organiser(state, caller)
             yield director, state
 
     @asynccontextmanager
     async def _revoking(self, ladder_id: str, caller: Caller) -> AsyncIterator[tuple[LadderState, dict[str, Grant]]]:
-        """Gives the ladder's tokens by id. Those that the block revokes stop working when it ends."""
-        revoked: list[str] = []
-        try:
-            async with self._organising(ladder_id, caller) as (_, state):
-                revoked = state.changes.revoked_tokens
-                yield state, dict(await self._tokens.page(ladder_id, "", _MOST_TOKENS))
-        finally:
-            # A commit that seemed to fail may have deleted them all the same.
-            if revoked:
-                self._tokens.forget()
-        self._tokens.note_revoked(revoked)
-        for token_id in revoked:
-            self._streams.revoke(token_id)
+        """Gives the ladder's tokens by id."""
+        async with self._organising(ladder_id, caller) as (_, state):
+            tokens = dict(await self._tokens.page(ladder_id, "", _MOST_TOKENS))
+            # A leaked host token that was replaced while its call waited must not take the ladder back.
+            if caller.role is Role.HOST and caller.token_id not in tokens:
+                raise Refused("BAD_TOKEN", "the token was revoked: ask for a new one")
+            yield state, tokens
 
 
 def is_organiser(state: LadderState, caller: Caller) -> bool:
     return caller.hosts(state.ladder.id, state.record.creator)
+
+
+def _require_organiser(state: LadderState, caller: Caller) -> None:
+    if not is_organiser(state, caller):
+        raise Refused("FORBIDDEN", "only the ladder's organiser may do this: use its host token")
 
 
 def _holder_name(state: LadderState, grant: Grant) -> str:
@@ -255,7 +252,7 @@ def _checked_reason(reason: str) -> str:
     return printable(reason)
 
 
-def _record(
+def _record_action(
     state: LadderState, caller: Caller, kind: str, *, name: str = "", subject: str = "", reason: str = ""
 ) -> None:
     number = organiser_pb2.OrganiserActionKind.Value(f"ORGANISER_ACTION_KIND_{kind}")

@@ -1,6 +1,7 @@
 """`LadderService`: reading a ladder, and what entrants do on it. `LadderControls` has the organiser's calls."""
 
 import asyncio
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,9 +10,9 @@ from typing import Final
 from guandan.archives import BadArchive, digest_of
 from guandan.internal.v1.ladder_storage_pb2 import EntrantRecord, Upload
 from guandan.server.access.callers import Caller, Grant, Role
-from guandan.server.access.endpoints import ANYONE, only, rpc
+from guandan.server.access.endpoints import ANYONE, HOSTS, only, rpc
 from guandan.server.access.names import name_key, printable
-from guandan.server.errors import Refused, unavailable
+from guandan.server.errors import Refused
 from guandan.server.ladders import entrants, setup, standings
 from guandan.server.ladders.director import LadderDirector
 from guandan.server.ladders.state import LadderState
@@ -23,7 +24,7 @@ from guandan.v1 import ladder_pb2
 from guandan.v1 import ladder_service_pb2 as pb
 
 _ENTRANTS: Final = only(Role.ENTRANT)
-_AUTHORS: Final = only(Role.ENTRANT, Role.HOST, Role.ACCOUNT, Role.ADMIN)
+_AUTHORS: Final = only(*HOSTS.roles, Role.ENTRANT)
 _AUTHORS_AND_RUNNERS: Final = only(*_AUTHORS.roles, Role.RUNNER)
 _VERSIONS_SHOWN: Final = 100
 _LONGEST_FILE_NAME: Final = 200
@@ -62,8 +63,7 @@ class LadderService(LadderControls):
     async def get_ladder_standings(
         self, request: pb.GetLadderStandingsRequest, caller: Caller
     ) -> pb.GetLadderStandingsResponse:
-        await (await self._registry.find(request.ladder_id)).wait_for_ratings()
-        async with self._registry.locked_for(request.ladder_id, caller) as (director, state):
+        async with self._registry.rated_for(request.ladder_id, caller) as (director, state):
             response = pb.GetLadderStandingsResponse(ladder=director.show(state))
             response.MergeFrom(director.standings(state, before_final=request.before_final))
             return response
@@ -85,7 +85,7 @@ class LadderService(LadderControls):
         async with self._registry.locked_for(request.ladder_id, caller) as (director, state):
             record = state.entrant(request.entrant) if request.HasField("entrant") else _require_entrant(state, caller)
             entrant, response = record.entrant, pb.GetEntrantResponse(entrant=record.entrant)
-            with_private = _may_read_files(state, caller, entrant.number)
+            with_private = _may_read_private(state, caller, entrant.number)
             newest = sorted(state.versions_of[entrant.number], key=lambda each: -each.submitted_at)
             for place, each in enumerate(newest):
                 if place < _VERSIONS_SHOWN or each.version.number == entrant.active_version:
@@ -106,18 +106,24 @@ class LadderService(LadderControls):
         arrived_ms = wall_ms()
         async with self._registry.locked_for(request.ladder_id, caller) as (director, state):
             record = _require_entrant(state, caller)
-            if not _upload_named(record, request).version:
+            upload, being_read = _upload_named(record, request), director.submissions_being_read
+            if upload.version:
+                version = state.version(record.entrant.number, upload.version)
+                return pb.SubmitVersionResponse(version=standings.show_version(state, director.ratings, version, True))
+            if (file := upload.file) not in being_read:
                 entrants.require_may_submit(state, record, arrived_ms)
-            # It starts at once, before the ladder can close, and goes on if the caller leaves.
-            submitting = asyncio.create_task(self._submit(director, record.entrant.number, request, arrived_ms))
-            director.submissions_in_hand.add(submitting)
-            submitting.add_done_callback(director.submissions_in_hand.discard)
+                # It starts before the ladder can close and goes on if the caller hangs up. A retry waits for it.
+                being_read[file] = asyncio.create_task(
+                    self._submit(director, record.entrant.number, deepcopy(upload), request.file_name, arrived_ms)
+                )
+                being_read[file].add_done_callback(lambda _: being_read.pop(file))
+            submitting = being_read[file]
         return pb.SubmitVersionResponse(version=await asyncio.shield(submitting))
 
     @rpc(_AUTHORS_AND_RUNNERS)
     async def download_part(self, request: pb.DownloadPartRequest, caller: Caller) -> pb.DownloadPartResponse:
         async with self._registry.locked_for(request.ladder_id, caller) as (_, state):
-            if not _may_read_files(state, caller, request.entrant):
+            if not _may_read_private(state, caller, request.entrant):
                 raise Refused("FORBIDDEN", "a bot's code is private to its author and the organiser")
             version = state.version(request.entrant, request.version)
             file, parts = version.file, entrants.count_parts(version.version.size)
@@ -166,42 +172,32 @@ class LadderService(LadderControls):
         async with self._registry.locked_for(request.ladder_id, caller) as (director, state):
             encounter = (await director.encounter(request.encounter)).encounter
             entrant = encounter.sides[request.side].entrant
-            if not _may_read_files(state, caller, entrant):
+            if not _may_read_private(state, caller, entrant):
                 raise Refused("FORBIDDEN", "a bot's log is private to its author and the organiser")
         log = await self._registry.store.log(request.ladder_id, entrant, request.encounter, request.side)
         return pb.GetEncounterLogResponse(log=log.decode(errors="ignore"))
 
     async def _submit(
-        self, director: LadderDirector, entrant: int, request: pb.SubmitVersionRequest, arrived_ms: int
+        self, director: LadderDirector, entrant: int, upload: Upload, file_name: str, arrived_ms: int
     ) -> ladder_pb2.Version:
-        """The file is read outside the ladder's lock, so the upload is looked up again at each step."""
-        file_name = printable(request.file_name.replace("\\", "/").rpartition("/")[2][-_LONGEST_FILE_NAME:])
-        digest, refusal, upload = "", None, Upload()
-        async with self._reading_uploads:
+        file_name = printable(file_name.replace("\\", "/").rpartition("/")[2][-_LONGEST_FILE_NAME:])
+        try:
+            async with self._reading_uploads:
+                digest = await self._digest(director.id, upload, file_name)
+        except BadArchive as error:
             async with director.locked() as state:
-                upload.CopyFrom(_upload_named(state.entrants[entrant], request))
-            try:
-                digest = "" if upload.version else await self._digest(director.id, upload, file_name)
-            except BadArchive as error:
-                refusal = Refused("INVALID_REQUEST", str(error))
+                entrants.discard_upload(state, _still_uploading(state, entrant, upload))
+            raise Refused("INVALID_REQUEST", str(error)) from None
         async with director.locked() as state:
-            record = state.entrants[entrant]
-            latest = _upload_named(record, request)
-            if latest.file != upload.file:
-                raise unavailable()
-            if refusal and not latest.version:
-                entrants.discard_upload(state, record)
-            else:
-                if not latest.version:
-                    entrants.submit(state, record, file_name, digest, arrived_ms)
-                    self._metrics.ladder_submissions.inc()
-                return standings.show_version(state, director.ratings, state.version(entrant, latest.version), True)
-        raise refusal
+            version = entrants.submit(state, _still_uploading(state, entrant, upload), file_name, digest, arrived_ms)
+            shown = standings.show_version(state, director.ratings, version, True)
+        self._metrics.ladder_submissions.inc()
+        return shown
 
     async def _digest(self, ladder_id: str, upload: Upload, file_name: str) -> str:
         parts = entrants.count_parts(upload.size)
         if (stored := await self._registry.store.count_file_parts(ladder_id, upload.file)) < parts:
-            raise Refused("WRONG_STATE", f"only {stored} of the file's {parts} parts have come: send the rest")
+            raise Refused("WRONG_STATE", f"the server has {stored} of the file's {parts} parts: send the rest")
         with TemporaryDirectory(prefix="guandan-upload-") as folder:
             path = Path(folder, "upload")
             with path.open("wb") as file:
@@ -226,12 +222,24 @@ def _require_entrant(state: LadderState, caller: Caller) -> EntrantRecord:
     return record
 
 
-def _may_read_files(state: LadderState, caller: Caller, entrant: int) -> bool:
+def _may_read_private(state: LadderState, caller: Caller, entrant: int) -> bool:
+    """Whether the caller may read an entrant's code, reports and logs."""
     readers = entrants.entrant_grant(state.ladder.id, entrant), Grant(Role.RUNNER, state.ladder.id)
     return caller.grant in readers or is_organiser(state, caller)
 
 
+def _still_uploading(state: LadderState, entrant: int, upload: Upload) -> EntrantRecord:
+    """The file was read outside the ladder's lock, so the entrant may have begun another upload meanwhile."""
+    if (record := state.entrant(entrant)).upload != upload:
+        raise _not_the_newest_upload()
+    return record
+
+
+def _not_the_newest_upload() -> Refused:
+    return Refused("WRONG_STATE", "that is not your newest upload: send the file again")
+
+
 def _upload_named(record: EntrantRecord, request: pb.SubmitVersionRequest) -> Upload:
     if not request.upload_id or record.upload.id != request.upload_id:
-        raise Refused("WRONG_STATE", "that is not your newest upload: send the file again")
+        raise _not_the_newest_upload()
     return record.upload

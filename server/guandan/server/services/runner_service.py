@@ -36,7 +36,7 @@ class RunnerService:
             check_range(_MOST_CORES, request.runner.cores, "cores")
             if not check_name(request.runner.name, "the runner's name"):
                 raise Refused("INVALID_REQUEST", "the runner has no name: give it one that no other has")
-            job = director.queue.claim(state, director.ratings.playing, request.runner, wall_ms())
+            job = director.queue.claim(state, director.ratings.pairing, request.runner, wall_ms())
             if job is None:
                 return pb.ClaimJobResponse()
             return pb.ClaimJobResponse(

@@ -155,7 +155,9 @@ MIGRATIONS: Final = [
         score INTEGER,
         PRIMARY KEY (ladder_id, encounter, side)
     ) WITHOUT ROWID;
-    CREATE INDEX ladder_sides_by_entrant ON ladder_sides (ladder_id, entrant, encounter);
+    -- Unless this index holds every column that a list filters by, SQLite prefers to read the whole table.
+    CREATE INDEX ladder_sides_by_entrant ON ladder_sides (ladder_id, entrant, encounter, version, kind, score);
+    CREATE INDEX ladder_sides_by_kind ON ladder_sides (ladder_id, kind, encounter);
     CREATE TABLE ladder_logs (
         ladder_id TEXT NOT NULL,
         entrant INTEGER NOT NULL,
