@@ -16,6 +16,7 @@ from pathlib import Path
 import typer
 
 from guandan.cli.main import app
+from guandan.runner.ladders.file import LadderFile
 from guandan.runner.tournaments.file import TournamentFile
 from guandan.runner.tournaments.results import Row
 from guandan.server import Settings
@@ -107,7 +108,8 @@ def server_names():
 
 def file_keys():
     chart = json.loads((ROOT / "deploy/chart/values.schema.json").read_text())
-    for kind, schema in {"chart value": chart, "tournament key": TournamentFile.model_json_schema()}.items():
+    files = {"tournament key": TournamentFile.model_json_schema(), "ladder key": LadderFile.model_json_schema()}
+    for kind, schema in {"chart value": chart, **files}.items():
         yield from (f"{kind} {key.removeprefix('.')}" for key in keys_in(schema, schema, ""))
     yield from (f"standings column {index} = {field.name}" for index, field in enumerate(dataclasses.fields(Row), 1))
 

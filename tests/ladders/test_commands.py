@@ -145,6 +145,8 @@ def submit_good_and_bad_bots(guandan, folder, ladder, tokens):
         assert str(private) not in report
     listed = guandan("versions", ladder, "--token", tokens["Red"]).out
     assert re.findall(r"^(\d)\t(\w+)", listed, re.M) == [("3", "rejected"), ("2", "rejected"), ("1", "active")]
+    assert "the token that joining gave" in guandan("submit", ladder, "red.py", code=2).err
+    assert "no such ladder" in guandan("submit", "\udcff", "red.py", code=2).err
     assert "bot.toml" in submit("Eve", "exec:./a.out", code=2).err
     assert submit("蓝队", "blue", "--wait", "--json").json() == {"version": 1, "state": "active"}
 

@@ -96,10 +96,10 @@ async def scene(server_process, tmp_path):
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 async def test_failures_of_runners_and_the_server_lose_nothing_and_blame_nobody(scene, server_process):
-    await scene.create(boards=4, final_boards=1, clock=Clock(move_ms=3000, max_timeouts=1))
+    await scene.create(boards=4, final_boards=1, final_opponents=2, clock=Clock(move_ms=3000, max_timeouts=1))
     for name in ("ann", "bob"):
         await scene.enter_bot(name, "time.sleep(0.01)")
-    first = scene.start_runner("first", "--cores", 1)
+    first = scene.start_runner("first", "--cores", 2)
     interrupted = []
 
     encounter, _, done = await until(scene.in_mid_play)

@@ -34,3 +34,8 @@ def explain_write_errors(path: Path) -> Iterator[None]:
 def printable(text: str) -> str:
     """Blank out control characters, so that a bot's output cannot send escape sequences to the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def as_text(argument: str) -> str:
+    """An argument or a file's name may hold bytes that the locale cannot read, which a request cannot carry."""
+    return argument.encode(errors="surrogateescape").decode(errors="replace")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from guandan.cli import UsageError, printable
+from guandan.cli import UsageError, as_text, printable
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from guandan.client import Ladders
     from guandan.v1.ladder_pb2 import Entrant
 
-LadderId = Annotated[str, typer.Argument(metavar="ID", help="From the ladder's link, or `guandan ladder list`.")]
+LadderId = Annotated[
+    str, typer.Argument(metavar="ID", callback=as_text, help="From the ladder's link, or `guandan ladder list`.")
+]
 
 
 async def entrant_named(ladders: "Ladders", ladder_id: str, name: str) -> "Entrant":

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from guandan.cli import UsageError
+from guandan.cli import UsageError, as_text
 from guandan.cli.ladder_arguments import LadderId, entrant_named, local_time, print_row, word_for
 from guandan.cli.servers import calls_server
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The entrant.")]
-ReasonOption = Annotated[str, typer.Option(metavar="TEXT", help="For the record.")]
+ReasonOption = Annotated[str, typer.Option(metavar="TEXT", callback=as_text, help="For the record.")]
 
 
 @app.command()
@@ -140,7 +140,7 @@ async def revoke(
 
     if (name is None) == (token_id is None):
         raise UsageError("give either an entrant's name or --id")
-    ladders, token_ids = Ladders(client), [token_id or ""]
+    ladders, token_ids = Ladders(client), [as_text(token_id or "")]
     if name is not None:
         name = (await entrant_named(ladders, ladder_id, name)).name
         token_ids = [each.token.id for each in await ladders.list_ladder_tokens(ladder_id) if each.name == name]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
-from guandan.cli import UsageError, explain_write_errors, printable
+from guandan.cli import UsageError, as_text, explain_write_errors, printable
 from guandan.cli.ladder_arguments import LadderId, entrant_named, local_time, print_lines, print_row, word_for
 from guandan.cli.servers import calls_server
 
@@ -40,7 +40,7 @@ async def join(
     """Become an entrant, and print the token with which to submit."""
     from guandan.client import Ladders
 
-    joined = await Ladders(client.with_token("")).join_ladder(ladder_id, invite, _as_text(name))
+    joined = await Ladders(client.with_token("")).join_ladder(ladder_id, as_text(invite), as_text(name))
     if as_json:
         print(json.dumps({"token": joined.token}))
     else:
@@ -62,6 +62,8 @@ async def submit(
     from guandan.v1 import ladder_pb2 as pb
 
     ladders = Ladders(client)
+    if not (await ladders.get_ladder(ladder_id)).HasField("entrant"):
+        raise UsageError("submitting needs the token that joining gave you: give it as --token or GUANDAN_TOKEN")
     version = await _upload(ladders, ladder_id, bot)
     if wait and version.state == pb.VERSION_STATE_CHECKING:
         print(f"Version {version.number} is being checked.", file=sys.stderr)
@@ -88,7 +90,7 @@ async def _upload(ladders: "Ladders", ladder_id: str, bot: str) -> "pb.Version":
 
     from guandan.archives import pack
 
-    path, name = Path(bot), printable(_as_text(Path(os.path.realpath(bot)).name))
+    path, name = Path(bot), printable(as_text(Path(os.path.realpath(bot)).name))
     try:
         if bot and path.is_dir():
             with TemporaryDirectory(prefix="guandan-") as folder:
@@ -99,7 +101,7 @@ async def _upload(ladders: "Ladders", ladder_id: str, bot: str) -> "pb.Version":
                 f"{bot!r} is not a Python file, a folder or a zip{'' if path.exists() else ' that exists'}: "
                 'hand in any other bot as a folder whose bot.toml has a line such as run = "exec:./my_program"'
             )
-        return await ladders.submit(ladder_id, path, printable(_as_text(path.name)))
+        return await ladders.submit(ladder_id, path, printable(as_text(path.name)))
     except OSError as error:
         raise UsageError(f"cannot read {bot}: {error.strerror}") from None
 
@@ -263,8 +265,3 @@ async def _get_entrant(ladders: "Ladders", ladder_id: str, name: str | None) -> 
     if not (await ladders.get_ladder(ladder_id)).HasField("entrant"):
         raise UsageError("no token of one of this ladder's entrants was given: set GUANDAN_TOKEN, or name an entrant")
     return await ladders.get_entrant(ladder_id)
-
-
-def _as_text(argument: str) -> str:
-    """An argument or a file's name may hold bytes that the locale cannot read, which a request cannot carry."""
-    return argument.encode(errors="surrogateescape").decode(errors="replace")

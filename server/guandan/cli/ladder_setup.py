@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
-from guandan.cli import UsageError, printable
+from guandan.cli import UsageError, as_text, printable
 from guandan.cli.ladder_arguments import LadderId
 from guandan.cli.ladder_entrant import JsonOption
 from guandan.cli.outputs import Outputs
@@ -233,7 +233,9 @@ async def roster(
     ladder_id: LadderId,
     file: Annotated[Path, typer.Argument(metavar="FILE.csv", help="A class list, as a spreadsheet saves it.")],
     links: Annotated[Path, typer.Option(metavar="OUT.csv", help="For the personal links. Earlier ones are kept.")],
-    name_column: Annotated[str, typer.Option(metavar="HEADING", help="The column of the public names.")] = "",
+    name_column: Annotated[
+        str, typer.Option(metavar="HEADING", callback=as_text, help="The column of the public names.")
+    ] = "",
     site_url: Annotated[str, typer.Option(metavar="URL", help="Where entrants reach the web pages.")] = "",
 ) -> None:
     """Make an entrant of each name in a spreadsheet. For the organiser."""

@@ -6,7 +6,7 @@ from typing import Annotated, Final
 
 import typer
 
-from guandan.cli import UsageError, async_command, explain_write_errors
+from guandan.cli import UsageError, as_text, async_command, explain_write_errors
 from guandan.cli.servers import ServerOption, TokenOption, server_in_a_process
 
 _CALL_SECONDS: Final = 10
@@ -61,7 +61,7 @@ async def runner(
     logging.basicConfig(format="%(asctime)s runner: %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("guandan.client").setLevel(logging.ERROR)
     log.setLevel(logging.INFO)
-    name, cores = name or f"{socket.gethostname()[:50]}-{os.getpid()}", cores or usable_cores()
+    name, cores = as_text(name or f"{socket.gethostname()[:50]}-{os.getpid()}"), cores or usable_cores()
     async with Client(server, token, retry_for=0, timeout=_CALL_SECONDS) as client:
         if not connection_of(client).metadata:
             raise UsageError(

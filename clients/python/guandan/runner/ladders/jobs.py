@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, Final
 
 from guandan.client import Client, ClientError, Ladders
@@ -34,6 +35,7 @@ _CHECK_SECONDS: Final = 30
 # Bots are told that the encounter has ended, and may have something to print.
 _SECONDS_FOR_BOTS_TO_EXIT: Final = 1
 _CRASH_POLL_SECONDS: Final = 0.5
+_TRIES: Final = 2
 # These endings come before a bot's code is run, or from outside its sandbox.
 _SANDBOX_FAILURES: Final = ("could not be started", "lost the process that guards it")
 
@@ -87,27 +89,28 @@ class Job:
             await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
 
     async def _check(self) -> None:
-        try:
-            async with self._tools.cache.prepared(self.ladder_id, self.claim.versions[0], self._rules) as spec:
-                rejection = await self._examine(spec)
-        except BadBot as error:
-            rejection = self._blame(error)
-        if rejection:
-            await self._look_for_trouble()
+        for _ in range(_TRIES):
+            try:
+                async with self._tools.cache.prepared(self.ladder_id, self.claim.versions[0], self._rules) as spec:
+                    rejection = await self._examine(spec)
+            except BadBot as error:
+                rejection = self._blame(error)
+            if not rejection or not await self._deserves_another_try(rejection):
+                break
         self.has_passed, self.rejection = not rejection, without_paths(rejection, self._tools.sandbox)
         self.outcome = "rejected" if rejection else f"passed, at {self.think_ms:.0f} ms a move"
 
     async def _examine(self, spec: BotSpec) -> str:
         """Why the bot is rejected, or ""."""
-        clock, bots, failure = self._settings.clock, self._folder / "bots", None
+        clock, folder, failure = self._settings.clock, Path(mkdtemp(dir=self._folder)), None
         longest_move, ready_seconds = (clock.move_ms + clock.bank_ms) / 1000, clock.ready_ms / 1000
-        async with self._tools.private_server(self._folder) as admin:
+        async with self._tools.private_server(folder) as admin:
             with suppress(TimeoutError):
                 async with asyncio.timeout(ready_seconds + longest_move + _CHECK_SECONDS):
                     results = await check_bot(
                         spec,
                         admin,
-                        bots,
+                        folder / "bots",
                         self._rules,
                         move_seconds=longest_move,
                         ready_seconds=ready_seconds,
@@ -153,12 +156,14 @@ class Job:
         """The bot, or why it cannot start. None for an anchor."""
         if not version.digest:
             return None
-        try:
-            return await stack.enter_async_context(self._tools.cache.prepared(self.ladder_id, version, self._rules))
-        except BadBot as error:
-            cause = without_paths(self._blame(error), self._tools.sandbox)
-        await self._look_for_trouble()
-        return cause
+        for _ in range(_TRIES):
+            try:
+                return await stack.enter_async_context(self._tools.cache.prepared(self.ladder_id, version, self._rules))
+            except BadBot as error:
+                cause = self._blame(error)
+            if not await self._deserves_another_try(cause):
+                break
+        return without_paths(cause, self._tools.sandbox)
 
     async def _forfeit(self, slot_token: str) -> None:
         """The server does not wait out the ready time for a slot that has crashed as often as the clock allows."""
@@ -209,6 +214,11 @@ class Job:
         if is_machines_fault(error):
             self.disturb(str(error))
         return str(error)
+
+    async def _deserves_another_try(self, cause: str) -> bool:
+        """The sandbox may have failed only for a moment. A bot can forge the words, so they disturb nothing."""
+        await self._look_for_trouble()
+        return not self.disturbance and any(words in cause for words in _SANDBOX_FAILURES)
 
     async def _look_for_trouble(self) -> None:
         """A bot is blamed only if the machine passes a test that no bot has a part in."""

@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS: Final = 1.0
 _LONGEST_RENEWAL_SECONDS: Final = 2.0
-_SECONDS_BETWEEN_PROBES: Final = 10.0
 _TICK_SECONDS: Final = 0.1
 # A stall of half a move's time counts, within these bounds. Shorter ones are usual on a busy machine.
 _STALL_SECONDS: Final = (0.25, 2.0)
@@ -74,12 +73,13 @@ class Runner:
 
     async def _wait_for_sound_machine(self) -> None:
         """A runner that fails every job would take them from the runners that can do them."""
+        backoff = Backoff(first=1, longest=30)
         while self._must_probe:
             self._must_probe = False
             if trouble := await find_trouble(self._tools.runtime):
                 self._must_probe = True
                 self._say(f"taking no jobs for now: {trouble}", once_for="trouble")
-                await asyncio.sleep(_SECONDS_BETWEEN_PROBES)
+                await backoff.wait()
 
     async def _claim_jobs(self) -> None:
         """A free core goes to the ladder with the fewest jobs here, and then to the one that has waited longest."""
