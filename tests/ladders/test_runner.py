@@ -116,8 +116,7 @@ async def test_failures_of_runners_and_the_server_lose_nothing_and_blame_nobody(
     server_process.kill()
     server_process.start("--job-lease-seconds", 8)
     interrupted.append((encounter.number, done))
-    await until(lambda: f"encounter {encounter.number}," in runner.output)
-    assert "disturbed" in runner.output.partition(f"encounter {encounter.number},")[2].splitlines()[0]
+    await until(lambda: re.search(f"encounter {encounter.number},.*disturbed: .*the server", runner.output))
 
     # The bots reach the server through their runner, so they run out of time while it is stopped.
     encounter, runner, done = await until(scene.in_mid_play)
@@ -130,7 +129,7 @@ async def test_failures_of_runners_and_the_server_lose_nothing_and_blame_nobody(
 
     await until(has_timeouts)
     runner.process.send_signal(signal.SIGCONT)
-    await until(lambda: "disturbed: the runner stalled" in runner.output)
+    await until(lambda: re.search(f"encounter {encounter.number},.*disturbed: .*the runner stalled", runner.output))
 
     for number, done in interrupted:
         encounter = await until(lambda number=number: scene.complete(number))
@@ -154,7 +153,7 @@ async def test_failures_of_runners_and_the_server_lose_nothing_and_blame_nobody(
         assert {row.name for row in rows} >= {"ann", "bob", "cy"}
         assert [(row.tally.timeouts, row.tally.crashes, row.forfeits) for row in rows] == [(0, 0, 0)] * len(rows)
     assert sum(row.pairs for row in rows) == 2 * sum(each.kind == pb.ENCOUNTER_KIND_FINAL for each in encounters)
-    assert all(" pairs" in each.output and "Traceback" not in each.output for each in others)
+    assert all(re.search(r"% in \d pair", each.output) and "Traceback" not in each.output for each in others)
     assert len(list((scene.folder / "work").iterdir())) == 1, "a stopped or killed runner's files were left"
 
 

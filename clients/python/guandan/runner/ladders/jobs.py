@@ -58,7 +58,7 @@ class Job:
     def __init__(self, tools: JobTools, ladder_id: str, claim: ClaimJobResponse) -> None:
         self.ladder_id, self.claim = ladder_id, claim
         self.disturbance = ""
-        """The first trouble of the runner's own during the job."""
+        """Each trouble of the runner's own during the job, in words."""
         self.has_passed = False
         self.rejection = ""
         self.think_ms = 0.0
@@ -78,7 +78,8 @@ class Job:
         return f"encounter {job.encounter.number}, {sides}"
 
     def disturb(self, cause: str) -> None:
-        self.disturbance = self.disturbance or cause
+        if cause not in self.disturbance:
+            self.disturbance += f"{', and ' if self.disturbance else ''}{cause}"
 
     async def run(self) -> None:
         """Cancelling it stops its bots."""
@@ -222,7 +223,8 @@ class Job:
 
     async def _look_for_trouble(self) -> None:
         """A bot is blamed only if the machine passes a test that no bot has a part in."""
-        self.disturb(self.disturbance or await find_trouble(self._tools.runtime))
+        if not self.disturbance:
+            self.disturb(await find_trouble(self._tools.runtime))
 
     def _log_of(self, bots: list[LaunchedBot], note: str) -> str:
         outputs = [end_of_log(bot.log, _SLOT_LOG_BYTES) for bot in bots]

@@ -205,7 +205,7 @@ class _StallWatch:
     def tick(self) -> None:
         gap, self._last_tick = _now() - self._last_tick, _now()
         if gap > self._longest_gap:
-            self._job.disturb(f"the runner stalled for {gap:.1f} s")
+            self._job.disturb("the runner stalled")
 
 
 def _now() -> float:
