@@ -6,6 +6,9 @@ from collections import Counter
 import psutil
 import pytest
 
+from guandan.client import remote_bot
+from guandan.runner.toml_files import Mistake
+from guandan.runner.tournaments.creating import create_or_find
 from guandan.runner.tournaments.file import TournamentFile
 from guandan.runner.tournaments.plan import make_plan
 from guandan.runner.tournaments.running import run_plan
@@ -60,3 +63,28 @@ async def test_the_organisers_controls_do_not_disturb_a_run_or_its_resumption(ad
     rows = {row.bot: (row.withdrawn, row.forfeits > 0, row.actions > 0) for row in results.rows}
     assert rows == {"a": (True, True, False)} | dict.fromkeys(["b", "c", "late"], (False, False, True))
     assert (await run_plan(plan, admin, folder, request_id="the same command")).rows == results.rows
+
+
+def server_played(folder, **settings):
+    table = {"boards": 1, "bots": {"a": "server:random", "b": "server:random"}, **settings}
+    return make_plan(TournamentFile.check(table), folder, keep_going=True)
+
+
+async def test_a_token_that_is_no_accounts_runs_a_public_event_but_no_private_one(client, tmp_path):
+    seat = client.with_token((await client.create_match([remote_bot()] * 4)).seat_tokens[0])
+    assert (await run_plan(server_played(tmp_path), seat, tmp_path)).state == "finished"
+    for caller in (seat, client):
+        with pytest.raises(Mistake, match="an account's --token"):
+            await run_plan(server_played(tmp_path, private=True), caller, tmp_path)
+
+
+async def test_an_event_is_found_again_after_a_bot_that_was_left_out_has_entered_late(admin, tmp_path):
+    def plan(third):
+        bots = {"a": "server:random", "b": "remote", "c": third}
+        return server_played(tmp_path, bots=bots, clock={"ready_seconds": 3600})
+
+    _, created = await create_or_find(plan("missing.py"), admin, "the same command")
+    await admin.enter_tournament(created.tournament.id, pb.Entry(name="c"), late=True)
+    await admin.cancel_tournament(created.tournament.id)
+    results = await run_plan(plan("greedy"), admin, tmp_path, request_id="the same command")
+    assert (results.tournament.id, results.names, results.left_out) == (created.tournament.id, ["a", "b", "c"], [])

@@ -11,7 +11,8 @@ from guandan.client.serving import serve_strategy
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.errors import Refused
 from guandan.server.services import tournament_service
-from guandan.server.tournaments import controls
+from guandan.server.tournaments import controls, director
+from guandan.server.tournaments.attendance import Attendance
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
 from guandan.server.tournaments.results import TournamentResults, score_pair, standings_of
 from guandan.v1 import match_pb2, organiser_pb2
@@ -337,3 +338,23 @@ async def test_the_commands_name_entries_and_their_effects_survive_a_kill(server
     assert actions[-2] == ["disqualify", "张三", "", "作弊"]
     assert (await command("tokens")).splitlines()[-1].endswith("\tslot\tlate\t3")
     assert (await command("pairs", "house")).startswith("1\tvoid\thouse\tother\t\n")
+
+
+async def test_a_reinstated_entry_has_a_new_ready_time_and_no_forfeits_against_it(client, monkeypatch):
+    made, seconds = [], [0]
+
+    def attendance_on_our_clock(tournament, roster, _):
+        made.append(Attendance(tournament, roster, lambda: seconds[0]))
+        return made[-1]
+
+    monkeypatch.setattr(director, "Attendance", attendance_on_our_clock)
+    event = await Event.start(client, "away", "other", boards=1, clock=PATIENT)
+    await event.host.set_entry_state(event.id, 0, WITHDRAWN)
+    await event.host.pause_tournament(event.id)
+    [attendance] = made
+    assert [attendance.note_pair(0, 0, stalled=True) for _ in range(2)] == [False, True]
+    attendance.room()
+    seconds[0] = 1000
+    assert attendance.absentees() == {0, 1}
+    await event.host.set_entry_state(event.id, 0, ENTERED)
+    assert attendance.absentees() == {1} and not attendance.note_pair(0, 1000, stalled=True)

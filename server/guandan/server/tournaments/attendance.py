@@ -67,6 +67,14 @@ class Attendance:
     def restart_ready_time(self) -> None:
         self._away_since.clear()
 
+    def note_reinstated(self, entry: int) -> None:
+        """It gets a whole ready time to connect, and its earlier forfeits and crashes no longer count against it."""
+        self._away_since.pop(entry, None)
+        self._stalls[entry], self._last_stall[entry] = 0, self._now()
+        # One that has only just entered is not known here until the director has reloaded.
+        if entry < len(self._slots):
+            self._forget_crashes(entry)
+
     def note_pair(self, entry: int, began: float, stalled: bool) -> bool:
         """Whether the entry has now forfeited too many pairs in a row by not answering.
 
@@ -85,10 +93,13 @@ class Attendance:
 
     def dismiss_all(self) -> None:
         """At the end. Crashes that no match has recorded are dropped, or a ladder's would fill the memory."""
-        for entry, slots in enumerate(self._slots):
+        for entry in range(len(self._slots)):
             self.dismiss(entry)
-            for slot in slots:
-                self._roster.pending_faults.pop(slot, None)
+            self._forget_crashes(entry)
+
+    def _forget_crashes(self, entry: int) -> None:
+        for slot in self._slots[entry]:
+            self._roster.pending_faults.pop(slot, None)
 
     def _connections(self, entry: int) -> list[ConnectedBot]:
         return [bot for slot in self._slots[entry] if (bot := self._roster.bots.get(slot))]

@@ -13,7 +13,7 @@ from guandan.server.tournaments.results import TournamentResults
 from guandan.server.tournaments.schedule import Fixture, Schedule
 from guandan.v1 import tournament_pb2 as pb
 
-_HAS_ONE_ROUND: Final = (pb.FORMAT_ROUND_ROBIN, pb.FORMAT_GAUNTLET)
+_ONE_ROUND_FORMATS: Final = (pb.FORMAT_ROUND_ROBIN, pb.FORMAT_GAUNTLET)
 
 
 def require_state(record: TournamentRecord, *states: int) -> None:
@@ -64,7 +64,11 @@ def enter_late(record: TournamentRecord, entry: pb.Entry) -> None:
 def _schedule_missing(record: TournamentRecord) -> None:
     """An entry that joins a round robin or gauntlet plays at once. In a Swiss, the next draw takes it in."""
     results = TournamentResults.scheduled_in(record)
-    if record.stages and record.tournament.settings.format in _HAS_ONE_ROUND and (stage := missing_encounters(results)):
+    if (
+        record.stages
+        and record.tournament.settings.format in _ONE_ROUND_FORMATS
+        and (stage := missing_encounters(results))
+    ):
         record.stages.append(stage)
         results.add_stage(stage)
     setup.check_length(pairs_planned(results))

@@ -129,7 +129,7 @@ class Director:
             return True
 
     async def _apply(self, change: Callable[[TournamentRecord], None]) -> bool:
-        """The director's own edit. It is dropped, with False, if the host has meanwhile outdated the results."""
+        """The director's own edit. It is dropped, with False, if an edit by the host means reloading first."""
         async with self._editing:
             if not self._loaded.is_set():
                 return False
@@ -142,6 +142,8 @@ class Director:
             return
         await self._store.save(record, writes)
         before, self.record = self.record, record
+        for entry in set(before.withdrawn) - set(record.withdrawn):
+            self._attendance.note_reinstated(entry)
         if record.tournament.state != before.tournament.state:
             self._logger.info(f"tournament {state_name(record.tournament)}")
             self._running_since = self._now()

@@ -22,20 +22,20 @@ class Dispatcher:
         self._running, self._attendance, self._now = running, attendance, now
         self._awaited: set[int] = set()
         """The entries that are not connected, and do not forfeit yet."""
-        self._has_on_demand_work = False
-        self._needed_for: object = None
+        self._has_on_demand_pairs_due = False
+        self._last_choice_inputs: object = None
         """What the needed entries were last chosen from. Choosing goes through the whole queue."""
 
     def queue_all(self, schedule: Schedule, begun: Collection[int]) -> None:
         self.queue = []
         for fixtures in schedule.by_encounter(0):
             self._queue_next(fixture for fixture in fixtures if fixture.number not in begun)
-        self._needed_for = None
+        self._last_choice_inputs = None
 
     def queue_last_stage(self, schedule: Schedule) -> None:
         for fixtures in schedule.by_encounter(-1):
             self._queue_next(fixtures)
-        self._needed_for = None
+        self._last_choice_inputs = None
 
     def awaited(self) -> list[int]:
         """The entries whose bots are not connected, although they have pairs to play."""
@@ -74,16 +74,16 @@ class Dispatcher:
         if not attendance.on_demand:
             return
         playing, away, absentees = set(+attendance.pairs_in_play), attendance.away(), attendance.absentees()
-        if (inputs := (len(self.queue), playing, away, absentees, len(record.withdrawn))) == self._needed_for:
+        if (inputs := (len(self.queue), playing, away, absentees, len(record.withdrawn))) == self._last_choice_inputs:
             return
-        self._needed_for, withdrawn = inputs, set(record.withdrawn)
+        self._last_choice_inputs, withdrawn = inputs, set(record.withdrawn)
         queued = [fixture.entries for fixture, _ in sorted(self.queue) if withdrawn.isdisjoint(fixture.entries)]
         due = [two for two in queued if absentees.isdisjoint(two) and not attendance.on_demand.isdisjoint(two)]
         # An absentee stays needed until it has forfeited its pairs, or each would wait a whole ready time for it.
         kept = playing | absentees.intersection(entry for two in queued for entry in two)
         most = record.tournament.settings.max_needed_entries
         attendance.set_needed(choose_needed(due, attendance.on_demand, attendance.needed, kept, away, most))
-        self._has_on_demand_work = bool(due)
+        self._has_on_demand_pairs_due = bool(due)
 
     def _open_walkovers(self, record: TournamentRecord, withdrawn: set[int]) -> None:
         """An absentee forfeits only when there is nothing else to play, which gives it the longest to come back."""
@@ -91,7 +91,7 @@ class Dispatcher:
         absentees = set() if any(attendance.pairs_in_play.values()) else attendance.absentees()
         absent = withdrawn | absentees
         # Nothing is in play while the next encounter's bots start, but only an on-demand absentee is in their way.
-        forfeiting = withdrawn | (absentees & attendance.on_demand) if self._has_on_demand_work else absent
+        forfeiting = withdrawn | (absentees & attendance.on_demand) if self._has_on_demand_pairs_due else absent
         awaited = self._awaited = attendance.away() - absent
 
         def is_walkover(fixture: Fixture) -> bool:

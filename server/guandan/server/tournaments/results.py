@@ -214,12 +214,12 @@ class TournamentResults:
         return list(zip(points, buchholz, means, strict=True))
 
     def _new_encounter(self, entries: tuple[int, int]) -> EncounterResult:
-        format, clean = self.settings.format, [entry for entry in entries if entry not in self.disqualified]
+        format, eligible = self.settings.format, [entry for entry in entries if entry not in self.disqualified]
         tie_breaks = self.settings.tie_breaks if format == pb.FORMAT_KNOCKOUT else None
-        encounter = EncounterResult(entries, tie_breaks, is_void=len(clean) < len(entries))
+        encounter = EncounterResult(entries, tie_breaks, is_void=len(eligible) < len(entries))
         # These formats rank by points, so a round against a disqualified entry counts like a bye.
-        if len(clean) == 1 and format in (pb.FORMAT_SWISS, pb.FORMAT_KNOCKOUT):
-            encounter.awarded_to = clean[0]
+        if len(eligible) == 1 and format in (pb.FORMAT_SWISS, pb.FORMAT_KNOCKOUT):
+            encounter.awarded_to = eligible[0]
         return encounter
 
     def _add(self, fixture: Fixture, score: PairScore | None) -> EncounterResult:

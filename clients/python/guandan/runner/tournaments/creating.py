@@ -58,22 +58,27 @@ def _as_new(plan: Plan) -> Plan:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # With one entry more than the cores, they stay busy while an entry starts.
     most = plan.settings.max_needed_entries or max(cores + 1, _FEWEST_NEEDED_ENTRIES)
-    is_hurried = 0 < plan.settings.clock.ready_ms < _LEAST_READY_MS_ON_DEMAND and not plan.settings.max_needed_entries
-    if len(launched) <= most or is_hurried:
-        return _with(plan, entrants, set(), 0)
-    return _with(plan, entrants, launched, most)
+    is_too_short = 0 < plan.settings.clock.ready_ms < _LEAST_READY_MS_ON_DEMAND and not plan.settings.max_needed_entries
+    if len(launched) <= most or is_too_short:
+        return _with_entrants(plan, entrants, set(), 0)
+    return _with_entrants(plan, entrants, launched, most)
 
 
 def _as_stored(plan: Plan, stored: pb.Tournament) -> Plan:
     """With the choices that were made when it was created, perhaps on another machine or by an earlier release."""
-    entered = {entry.name for entry in stored.entries}
+    entered = {entry.name for entry in _entries_from_file(stored)}
     entrants = [entrant for entrant in plan.entrants if entrant.entry.name in entered or not plan.keeps_going]
     on_demand = {entry.name for entry in stored.entries if entry.on_demand}
     most = plan.settings.max_needed_entries or stored.settings.max_needed_entries
-    return _with(plan, entrants, on_demand, most if on_demand else 0)
+    return _with_entrants(plan, entrants, on_demand, most if on_demand else 0)
 
 
-def _with(plan: Plan, entrants: list[Entrant], on_demand: set[str], max_needed_entries: int) -> Plan:
+def _entries_from_file(stored: pb.Tournament) -> list[pb.Entry]:
+    """A plan gives each entry a version, and `guandan tournament enter` gives none."""
+    return [entry for entry in stored.entries if entry.version]
+
+
+def _with_entrants(plan: Plan, entrants: list[Entrant], on_demand: set[str], max_needed_entries: int) -> Plan:
     settings = deepcopy(plan.settings)
     settings.max_needed_entries = max_needed_entries
     entrants = [replace(entrant, entry=deepcopy(entrant.entry)) for entrant in entrants]
@@ -89,7 +94,7 @@ def _difference(plan: Plan, stored: pb.Tournament) -> str:
     asked.MergeFrom(plan.settings)
     names = asked.DESCRIPTOR.fields_by_name
     changed = [name for name in names if getattr(asked, name) != getattr(stored.settings, name)]
-    before = [(entry.name, entry.version) for entry in stored.entries]
+    before = [(entry.name, entry.version) for entry in _entries_from_file(stored)]
     now = [(entrant.entry.name, entrant.entry.version) for entrant in plan.entrants]
     if before != now:
         bots = sorted({name for name, _ in set(before) ^ set(now)})

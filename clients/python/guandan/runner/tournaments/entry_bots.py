@@ -32,7 +32,7 @@ class EntryBots:
         tournament_id = self._created.tournament.id
         entries = (await host.get_standings(tournament_id)).tournament.entries
         for number, entrant in enumerate(self._plan.entrants):
-            if any(entrant.bots) and (entries[number].is_needed or not entrant.entry.on_demand):
+            if any(entrant.bots) and (entries[number].is_needed or not entries[number].on_demand):
                 self._launch(number)
         try:
             if self.launched:
@@ -46,7 +46,8 @@ class EntryBots:
 
     async def follow(self, client: Client) -> None:
         """Start and stop the entries that are on demand, until the tournament is over."""
-        on_demand = {number for number, entrant in enumerate(self._plan.entrants) if entrant.entry.on_demand}
+        entries = self._created.tournament.entries[: len(self._plan.entrants)]
+        on_demand = {number for number, entry in enumerate(entries) if entry.on_demand}
         if not on_demand:
             return
         running = on_demand.intersection(self.launched)

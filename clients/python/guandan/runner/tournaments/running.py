@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Final
 
 from guandan.client import Client, ClientError
-from guandan.client.client import connection_of
 from guandan.runner.launcher import Launcher
 from guandan.runner.launcher.launching import file_stem
 from guandan.runner.toml_files import Mistake
@@ -38,18 +37,17 @@ async def run_plan(
     Ctrl-C or SIGTERM pauses the tournament if there is a `request_id` to find it again by, and else cancels it.
     `before_progress` is given the tournament's id, and has the terminal to itself until it returns.
     """
-    has_token = bool(connection_of(client).metadata)
-    if plan.settings.is_private and not has_token:
-        raise Mistake("a private event needs an organiser who can read it: give an account's --token")
     entered, created = await create_or_find(plan, client, request_id)
-    # The creator's own token goes on working if the host token is replaced.
-    tournament, host = created.tournament, client if has_token else client.with_token(created.host_token)
+    tournament, host = created.tournament, await _host_client(client, created)
+    if plan.settings.is_private and host is not client:
+        await host.cancel_tournament(tournament.id)
+        raise Mistake("a private event needs an organiser who can read it: give an account's --token")
     names = [entrant.shown_name for entrant in entered.entrants]
     console = open_console(stderr=True)
     left_out = [
         (entrant.shown_name, entrant.problem or "it was left out when the event began")
         for entrant in plan.entrants
-        if all(entrant.entry.name != other.entry.name for other in entered.entrants)
+        if all(entrant.entry.name != entry.name for entry in tournament.entries)
     ]
     for name, why in left_out:
         console.print(f"{name} is left out: {why}")
@@ -95,6 +93,15 @@ async def run_plan(
         elif crashed := next((bot for bot in launched if bot.crashes), None):
             console.print(f"{row.bot} {crashed.crashes[-1]}: see {crashed.log}")
     return results
+
+
+async def _host_client(client: Client, created: CreateTournamentResponse) -> Client:
+    """The creator's own token if it may control the tournament, since it still works once the host's is replaced."""
+    try:
+        await client.list_tournament_tokens(created.tournament.id)
+    except ClientError:
+        return client.with_token(created.host_token)
+    return client
 
 
 async def _run_together(*work: Coroutine[None, None, None]) -> None:
