@@ -113,3 +113,18 @@ def test_progress_says_what_a_tournament_waits_for(results):
     console = Console(file=io.StringIO(), width=200)
     LiveProgress(console, interval=0).show(results)
     assert "The database is [down]." in console.file.getvalue()
+
+
+def test_a_disqualified_bot_has_no_rank_and_is_marked_in_every_report(results):
+    results.standings.rows[-1].CopyFrom(pb.Standing(entry=2, withdrawn=True, disqualified=True))
+    results = Results(results.tournament, results.standings)
+    console = Console(file=io.StringIO(), width=200)
+    print_results(console, results)
+    assert standings_grid(results).lines[-1][:2] == ("-", f"{NAMES[2]} (disqualified)")
+    for text in (console.file.getvalue(), html_report(results)):
+        assert text.count("(disqualified)") == 2 and "(withdrawn)" not in text
+    rows = json.loads(results.as_json())["standings"]
+    assert [(row["rank"], row["disqualified"]) for row in rows] == [(1, False), (2, False), (None, True)]
+    heading, *_, last = csv.reader(io.StringIO(results.as_csv()))
+    assert (heading[-1], last[-1], last[0]) == ("disqualified", "True", "")
+    assert without_moves(results, 1, crashes=3).compares_nothing

@@ -48,13 +48,14 @@ async def reinstate(client: "Client", tournament_id: IdArgument, name: NameArgum
 @calls_server
 async def pairs(client: "Client", tournament_id: IdArgument, name: OptionalName = None) -> None:
     """Print each pair's number, state, entries and scores."""
+    from guandan.runner.tournaments.results import enum_word
     from guandan.v1.tournament_pb2 import PairState
 
     tournament = await client.get_tournament(tournament_id)
     async for pair in client.list_pairs(tournament_id, entries=[] if name is None else [_entry(tournament, name)]):
         if max(pair.entries) >= len(tournament.entries):
             tournament = await client.get_tournament(tournament_id)
-        state = _word(PairState.Name(pair.state), "PAIR_STATE_")
+        state = enum_word(PairState.Name(pair.state), "PAIR_STATE_")
         scores = " ".join(f"{score:.2f}" for score in pair.scores)
         print(pair.number, state, *(tournament.entries[entry].name for entry in pair.entries), scores, sep="\t")
 
@@ -102,11 +103,14 @@ async def enter(
 @calls_server
 async def tokens(client: "Client", tournament_id: IdArgument) -> None:
     """Print each token's id, role, entry and slot."""
+    from guandan.runner.tournaments.results import enum_word
     from guandan.v1.account_service_pb2 import Role
 
     for named in await client.list_tournament_tokens(tournament_id):
         token = named.token
-        print(token.id, _word(Role.Name(token.role), "ROLE_"), named.name, token.subject.partition(".")[2], sep="\t")
+        print(
+            token.id, enum_word(Role.Name(token.role), "ROLE_"), named.name, token.subject.partition(".")[2], sep="\t"
+        )
 
 
 @app.command()
@@ -159,10 +163,11 @@ async def revoke(
 @calls_server
 async def actions(client: "Client", tournament_id: IdArgument) -> None:
     """Print what the organiser has done, newest first: when, by which token, what, to whom and why."""
+    from guandan.runner.tournaments.results import enum_word
     from guandan.v1.organiser_pb2 import OrganiserActionKind
 
     async for each in client.list_tournament_actions(tournament_id):
-        kind = _word(OrganiserActionKind.Name(each.kind), "ORGANISER_ACTION_KIND_")
+        kind = enum_word(OrganiserActionKind.Name(each.kind), "ORGANISER_ACTION_KIND_")
         time = f"{each.time.ToDatetime():%Y-%m-%dT%H:%M:%SZ}"
         print(time, each.token_id, kind, each.name, each.subject, each.reason, sep="\t")
 
@@ -189,10 +194,6 @@ def _entry(tournament: "Tournament", name: str) -> int:
     close = [names[number] for number in alike] or get_close_matches(name, names)
     cure = f"did you mean {' or '.join(map(repr, close))}?" if close else "see `guandan tournament standings`"
     raise UsageError(f"no entry is named {name!r}: {cure}")
-
-
-def _word(value_name: str, prefix: str) -> str:
-    return value_name.removeprefix(prefix).lower().replace("_", "-")
 
 
 def _print_secrets(secrets: list[str]) -> None:

@@ -90,7 +90,7 @@ class LadderResults(Results):
         grid = standings_grid(self)
         own = {
             "#": [str(row.place or "-") for row in self.own_rows],
-            "Bot": [row.bot + " (anchor)" * row.anchor + " (withdrawn)" * row.withdrawn for row in self.own_rows],
+            "Bot": [row.name_and_status + " (anchor)" * row.anchor for row in self.own_rows],
             "Version": ["-" if row.anchor else str(row.version) for row in self.own_rows],
         }
         return grid._replace(columns=own | {name: cells for name, cells in grid.columns.items() if name not in own})

@@ -29,7 +29,10 @@ class Grid(NamedTuple):
 
 def standings_grid(results: Results) -> Grid:
     rows = results.rows
-    columns = {"#": [str(row.rank) for row in rows], "Bot": [row.bot for row in rows]}
+    columns = {
+        "#": [_cell(row.rank, "d") for row in rows],
+        "Bot": [row.name_and_status if row.disqualified else row.bot for row in rows],
+    }
     if results.has_rounds:
         columns["Points"] = [f"{row.points:g}" for row in rows]
     columns |= {
@@ -49,7 +52,7 @@ def standings_grid(results: Results) -> Grid:
 def conduct_grid(results: Results) -> Grid:
     rows = results.rows
     columns = {
-        "Bot": [row.bot + " (withdrawn)" * row.withdrawn for row in rows],
+        "Bot": [row.name_and_status for row in rows],
         "Think ms": [_cell(row.mean_think_ms, ".1f") for row in rows],
         "Longest": [str(row.longest_think_ms) for row in rows],
     }

@@ -22,7 +22,8 @@ _FORMULA_STARTS: Final = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 class Row:
     """One bot's line. The fields are the keys of the JSON and the columns of the CSV."""
 
-    rank: int
+    rank: int | None
+    """None for a disqualified bot."""
     bot: str
     elo: float | None
     elo_low: float | None
@@ -44,6 +45,11 @@ class Row:
     mean_think_ms: float | None
     longest_think_ms: int
     actions: int
+    disqualified: bool
+
+    @property
+    def name_and_status(self) -> str:
+        return self.bot + (" (disqualified)" if self.disqualified else " (withdrawn)" * self.withdrawn)
 
     @property
     def failure(self) -> str | None:
@@ -66,12 +72,13 @@ class Results:
         """Each broken bot that was never entered, and why."""
         self.rows = [row_of(standing, self.names[standing.entry]) for standing in standings.rows]
         self.failures = [row.failure for row in self.rows if row.failure]
-        self.compares_nothing = bool(self.failures) and len(self.rows) - len(self.failures) < 2
+        played = [row for row in self.rows if not (row.failure or row.disqualified)]
+        self.compares_nothing = bool(self.failures) and len(played) < 2
         """Fewer than two bots really played, so there are no ratings and no verdict."""
         if self.compares_nothing:
             self.rows = [replace(row, elo=None, elo_low=None, elo_high=None) for row in self.rows]
         self.state = state_of(tournament)
-        self.format = _enum_word(pb.Format.Name(self.settings.format), "FORMAT_")
+        self.format = enum_word(pb.Format.Name(self.settings.format), "FORMAT_")
         self.has_rounds = self.settings.format in (pb.FORMAT_SWISS, pb.FORMAT_KNOCKOUT)
 
     @property
@@ -158,7 +165,7 @@ class Results:
             report["sprt"] = {
                 **{name: getattr(self.settings.sprt, name) for name in ("elo0", "elo1", "alpha", "beta")},
                 **{name: round(getattr(status, name), 3) for name in ("llr", "lower_bound", "upper_bound")},
-                "verdict": _enum_word(pb.Verdict.Name(verdict), "VERDICT_"),
+                "verdict": enum_word(pb.Verdict.Name(verdict), "VERDICT_"),
             }
         return json.dumps(report)
 
@@ -196,13 +203,13 @@ async def match_logs(client: Client, tournament_id: str) -> AsyncIterator[str]:
 
 
 def state_of(tournament: pb.Tournament) -> str:
-    return _enum_word(pb.TournamentState.Name(tournament.state), "TOURNAMENT_STATE_")
+    return enum_word(pb.TournamentState.Name(tournament.state), "TOURNAMENT_STATE_")
 
 
 def row_of(standing: pb.Standing, name: str) -> Row:
     rating, tally, is_rated = standing.rating, standing.tally, standing.HasField("rating")
     return Row(
-        rank=standing.rank,
+        rank=None if standing.disqualified else standing.rank,
         bot=name,
         elo=rating.elo if is_rated else None,
         elo_low=rating.low if is_rated else None,
@@ -224,6 +231,7 @@ def row_of(standing: pb.Standing, name: str) -> Row:
         mean_think_ms=_ratio(tally.think_ms, tally.actions),
         longest_think_ms=tally.longest_think_ms,
         actions=tally.actions,
+        disqualified=standing.disqualified,
     )
 
 
@@ -235,7 +243,7 @@ def _counted(count: int, one: str, many: str) -> str:
     return f"{count} {one if count == 1 else many}"
 
 
-def _enum_word(constant: str, prefix: str) -> str:
+def enum_word(constant: str, prefix: str) -> str:
     return constant.removeprefix(prefix).lower().replace("_", "-")
 
 
