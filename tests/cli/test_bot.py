@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from guandan.archives import pack
 from guandan.client import Client, Position, remote_bot
 from tests.needs import ROOT
 from tests.processes import GUANDAN, run_guandan
@@ -92,15 +93,19 @@ def test_bad_usage_gets_one_line(tmp_path, arguments, cause):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("run", ["bot.py", f"exec:{shlex.quote(sys.executable)} -m guandan.client.host bot.py"])
-async def test_a_folder_is_built_and_run_in_a_copy(server, client, tmp_path, run):
+@pytest.mark.parametrize(
+    ("bot", "run"),
+    [("mine.zip", "bot.py"), ("mine", f"exec:{shlex.quote(sys.executable)} -m guandan.client.host bot.py")],
+)
+async def test_a_folder_or_zip_is_built_and_run_in_a_copy(server, client, tmp_path, bot, run):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/bot.toml").write_text(f"run = {json.dumps(run)}\nbuild = 'touch built'")
     source = "open('built').close(); open('written', 'x').close()\n" + PASSER.replace("'pass'", "turn.legal_actions[0]")
     (tmp_path / "mine/bot.py").write_text(source)
+    pack(tmp_path / "mine", tmp_path / "mine.zip")
     start = Position(hands=["S3 C3 S9", "S4 C4 SK", "S5 C5 SA", "S6 C6 SQ"], leader=0)
     table = await client.create_match([remote_bot()] * 4, start=start, deals=1)
-    arguments = ("bot", "run", "mine", "--server", server.grpc_address, f"--token={','.join(table.seat_tokens)}")
+    arguments = ("bot", "run", bot, "--server", server.grpc_address, f"--token={','.join(table.seat_tokens)}")
     done = await asyncio.to_thread(guandan, tmp_path, *arguments)
     assert (done.returncode, done.stderr) == (0, "")
     assert (await client.get_match(table.match.id)).snapshot.match.deals

@@ -1,12 +1,15 @@
 """`match` and `tournament run` with bots as strangers hand them in."""
 
 import json
+import os
 import signal
 import sys
+import tempfile
 import zipfile
 
 import pytest
 
+from guandan.runner.temporary_folders import TemporaryFolder
 from tests.archives.test_archives import Unflagged
 from tests.bridges.bots import HERE, botzone, njupt
 from tests.cli.test_tournament import matches_over, started, wait_until, write
@@ -113,3 +116,28 @@ def test_broken_entries_are_left_out_and_stay_out_when_the_event_is_resumed(tmp_
     assert (done.returncode, resumed["id"], resumed["pairs"]) == (0, report["id"], 20)
     assert faults_by_bot(resumed) == {"a": 0, "b": 0}
     assert "syntax.py is left out: it was left out when the event began" in done.stderr
+
+
+@pytest.mark.slow
+def test_the_next_run_removes_the_folders_of_a_killed_one_and_no_others(tmp_path, monkeypatch):
+    temporary, building = write_folder(tmp_path / "tmp", {"guandan-mine/notes": ""}), tmp_path / "building"
+    build = f"mkdir -p a/b && chmod 555 a && touch {building} && sleep 100"
+    windows_zip(tmp_path / "team.zip", {"bot.py": BOT, "bot.toml": f'build = "{build}"'})
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    kept = TemporaryFolder("kept")
+    kept.keep()
+    with started(
+        *GUANDAN, "match", tmp_path / "team.zip", "random", env=os.environ | {"TMPDIR": str(temporary)}
+    ) as run:
+        wait_until(building.exists)
+        in_use = set(temporary.iterdir())
+        with TemporaryFolder("next") as own:
+            assert len(in_use) > 3 and set(temporary.iterdir()) == in_use | {own}
+        run.kill()
+        run.wait()
+
+        def only_the_users_are_left():
+            with TemporaryFolder("next") as own:
+                return set(temporary.iterdir()) == {own, kept.path, temporary / "guandan-mine"}
+
+        wait_until(only_the_users_are_left)

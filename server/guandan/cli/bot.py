@@ -63,12 +63,11 @@ async def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Put a bot through every kind of turn, and a dropped connection, on a server of its own."""
-    from tempfile import TemporaryDirectory
-
     from guandan.engine import Rules
     from guandan.runner.checking import CHECKS, check_bot
     from guandan.runner.launcher import parse_bot
     from guandan.runner.sandbox import open_sandbox
+    from guandan.runner.temporary_folders import TemporaryFolder
 
     if runtime and not sandboxed:
         raise UsageError("--runtime is for the sandbox: add --sandbox")
@@ -83,12 +82,12 @@ async def check(
             raise UsageError(f"{option} must be from 0.1 to 3600, not {seconds:g}")
 
     sandbox = await open_sandbox(runtime or ()) if sandboxed else None
-    with TemporaryDirectory(prefix="guandan-check-", ignore_cleanup_errors=True) as folder:
+    with TemporaryFolder("check") as folder:
         async with own_server() as admin:
             results = await check_bot(
                 spec,
                 admin,
-                Path(folder),
+                folder,
                 rules,
                 only=only,
                 move_seconds=move_seconds,

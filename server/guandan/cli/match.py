@@ -1,6 +1,5 @@
 """The two commands that play a small tournament with no file: `guandan match` and `guandan demo`."""
 
-import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -69,8 +68,7 @@ async def match(
     token: TokenOption = None,
 ) -> None:
     """Play bots against each other, and say which is stronger."""
-    import tempfile
-
+    from guandan.runner.temporary_folders import TemporaryFolder
     from guandan.runner.tournaments.file import TournamentFile
     from guandan.runner.tournaments.plan import make_plan
     from guandan.runner.tournaments.preparing import prepare_plan
@@ -102,20 +100,19 @@ async def match(
     outputs.check(*plan.files)
     warn_of_seed(plan)
 
-    logs, has_faults = folder or Path(tempfile.mkdtemp(prefix="guandan-bots-")), False
-    try:
+    temporary = TemporaryFolder("bots")
+    logs = folder or temporary.path
+    with temporary:
         async with (
             prepare_plan(plan, [logs], own_server) as plan,
             own_server() if server is None else connect(server, token) as client,
         ):
             results = await run_plan(plan, client, logs)
             await outputs.write(client, results)
-        has_faults = any(row.crashes or row.illegal or row.timeouts for row in results.rows)
-    finally:
-        if has_faults:
+        if any(row.crashes or row.illegal or row.timeouts for row in results.rows):
+            if folder is None:
+                temporary.keep()
             print(f"The bots' logs are kept in {logs}", file=sys.stderr)
-        elif folder is None:
-            shutil.rmtree(logs, ignore_errors=True)
     raise typer.Exit(exit_code(results))
 
 
@@ -146,8 +143,7 @@ def _switch(text: str) -> tuple[str, bool]:
 @async_command
 async def demo() -> None:
     """Watch three bot processes play a small tournament."""
-    from tempfile import TemporaryDirectory
-
+    from guandan.runner.temporary_folders import TemporaryFolder
     from guandan.runner.tournaments.file import TournamentFile
     from guandan.runner.tournaments.first_table import show_first_table
     from guandan.runner.tournaments.plan import make_plan
@@ -155,12 +151,12 @@ async def demo() -> None:
     from guandan.runner.tournaments.terminal import open_console
 
     console = open_console()
-    with TemporaryDirectory(prefix="guandan-demo-") as folder:
+    with TemporaryFolder("demo") as folder:
         async with own_server() as client:
             console.print(f"The referee is at {client.server}. Three bot processes are joining.")
-            plan = make_plan(TournamentFile.check(_DEMO), Path(folder))
+            plan = make_plan(TournamentFile.check(_DEMO), folder)
             show = partial(show_first_table, client, console, _DEMO_SECONDS_PER_LINE if console.is_terminal else 0)
-            results = await run_plan(plan, client, Path(folder), before_progress=show)
+            results = await run_plan(plan, client, folder, before_progress=show)
             await Outputs().write(client, results)
     console.print("\nNext: `guandan bot new`, then `guandan match my_bot.py heuristic`.")
     raise typer.Exit(exit_code(results))

@@ -51,15 +51,15 @@ async def own_server(
 ) -> AsyncIterator["Client"]:
     """Run a server in this process, and yield its admin's client. By default its database is temporary."""
     import secrets
-    from tempfile import TemporaryDirectory
 
     from pydantic import SecretStr
 
+    from guandan.runner.temporary_folders import TemporaryFolder
     from guandan.server import Settings, configure_logs, running_server
     from guandan.server.ops.gc_tuning import collecting_steadily
 
     configure_logs("error")
-    with TemporaryDirectory(prefix="guandan-") as folder, collecting_steadily():
+    with TemporaryFolder("server") as folder, collecting_steadily():
         # `model_construct` ignores the GUANDAN_* variables, which are meant for `guandan serve`.
         settings = Settings.model_construct(
             host=host,

@@ -35,7 +35,7 @@ _OTHER_ARCHIVE_SUFFIXES: Final = (".rar", ".7z", ".tar", ".gz", ".tgz", ".bz2", 
 _ZIP_STARTS: Final = (b"PK\3\4", b"PK\5\6")
 _ENCRYPTED: Final = 0x41
 # What `zipfile` raises for a damaged file. OSError is a seek to a negative offset.
-_DAMAGE: Final = (
+_DAMAGE_ERRORS: Final = (
     zipfile.BadZipFile, zlib.error, struct.error, EOFError, NotImplementedError, OverflowError, ValueError, OSError
 )  # fmt: skip
 
@@ -76,8 +76,8 @@ def check_totals(count: int, size: int) -> None:
 
 @contextmanager
 def open_contents(path: Path, file_name: str) -> Iterator[list[Member]]:
-    """The members in order of path, without junk and without the folders that are round them all."""
-    with _ShortReads(io.FileIO(path)) as file:
+    """The members in order of path, without junk and without any top folders that hold them all."""
+    with _ReadLimitedFile(io.FileIO(path)) as file:
         start, size = file.read(8), os.fstat(file.fileno()).st_size
         name = re.split(r"[/\\]", file_name)[-1].strip()
         is_zip = start.startswith(_ZIP_STARTS)
@@ -97,7 +97,7 @@ def open_contents(path: Path, file_name: str) -> Iterator[list[Member]]:
             raise BadArchive(f"{shown(name)} is neither a zip nor a .py file: make a zip of the bot's folder")
 
 
-class _ShortReads(io.BufferedReader):
+class _ReadLimitedFile(io.BufferedReader):
     """`zipfile` reads a zip's whole directory in one call, so this is where a huge one can be refused unread."""
 
     def read(self, size: int | None = -1, /) -> bytes:
@@ -110,7 +110,7 @@ def _too_many_files() -> BadArchive:
     return BadArchive(f"it holds too many files (the limit is {MAX_FILES:,}): leave out what the bot does not need")
 
 
-def _open_zip(file: _ShortReads) -> zipfile.ZipFile:
+def _open_zip(file: _ReadLimitedFile) -> zipfile.ZipFile:
     # A zip need not say how its names are encoded. macOS writes UTF-8, and Chinese Windows writes GBK.
     for encoding in ("utf-8", "gbk"):
         try:
@@ -119,7 +119,7 @@ def _open_zip(file: _ShortReads) -> zipfile.ZipFile:
             continue
         except BadArchive:
             raise
-        except _DAMAGE:
+        except _DAMAGE_ERRORS:
             raise BadArchive("the zip is damaged or incomplete, or is not a zip: make it again") from None
     raise BadArchive("a file name in the zip is neither UTF-8 nor GBK: rename the file with English letters")
 
@@ -204,7 +204,7 @@ def _chunks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
             while chunk := file.read(_CHUNK_BYTES):
                 size += len(chunk)
                 yield chunk
-    except _DAMAGE:
+    except _DAMAGE_ERRORS:
         size = -1
     if size != info.file_size:
         raise BadArchive(f"the zip is damaged at {shown(info.orig_filename)}: make it again")

@@ -64,7 +64,7 @@ def read_bot_toml(folder: Path) -> BotToml:
 def only_python_bot(folder: Path) -> str:
     """`FILE.py:CLASS` for the one top-level Python file that holds a bot."""
     files = [name for name in _listed(folder) if name.endswith(".py") and stat.S_ISREG(_mode(folder, name))]
-    if found := _parse_apart(folder, files, None, is_named=False):
+    if found := _parse_in_subprocess(folder, files, None, is_named=False):
         return found
     raise BadBot(f"no Python file at the top of the folder has a class derived from guandan.client.Bot: {_NAME_A_BOT}")
 
@@ -84,7 +84,7 @@ def named_python_bot(folder: Path, file: str, wanted: str | None, *, is_built: b
 
 def parse_python_bot(folder: Path, file: str, wanted: str | None) -> str:
     """Like `bot_class_name`, but safe for a stranger's file. Returns `FILE.py:CLASS`."""
-    found = _parse_apart(folder, [file], wanted, is_named=True)
+    found = _parse_in_subprocess(folder, [file], wanted, is_named=True)
     assert found is not None
     return found
 
@@ -160,7 +160,7 @@ def _not_there(path: str, mode: int) -> BadBot:
     return BadBot(f"bot.toml: {path!r} is not {'a plain file' if mode else 'in the folder'}")
 
 
-def _parse_apart(folder: Path, files: list[str], wanted: str | None, *, is_named: bool) -> str | None:
+def _parse_in_subprocess(folder: Path, files: list[str], wanted: str | None, *, is_named: bool) -> str | None:
     """Python's parser can take gigabytes and minutes, and holds the interpreter's lock all the while."""
     try:
         done = subprocess.run(

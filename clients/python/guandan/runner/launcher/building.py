@@ -6,13 +6,13 @@ import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Final
 
 from guandan.client.bot_files import BadBot
 from guandan.runner.launcher.launching import inherited_environment, last_lines
 from guandan.runner.launcher.specs import BotSpec
 from guandan.runner.sandbox import Limits, Sandbox
+from guandan.runner.temporary_folders import TemporaryFolder
 from guandan.supervisor.copying import copy_folder
 from guandan.supervisor.process import SupervisedProcess
 
@@ -33,8 +33,8 @@ async def build_bot(spec: BotSpec, target: Path, sandbox: Sandbox | None, *, sec
     if target.exists() and any(target.iterdir()):
         raise BadBot(f"cannot build in {target}, which is not empty")
     try:
-        with TemporaryDirectory(prefix="guandan-build-", dir=sandbox.folder if sandbox else None) as scratch:
-            log = Path(scratch, "log")
+        with TemporaryFolder("build-log") as scratch:
+            log = scratch / "log"
             if failure := await _build(spec.folder, spec.build, target, sandbox, log, seconds):
                 output = [line for line in last_lines(log, _LINES_SHOWN) if not line.startswith("guandan: the bot")]
                 raise BadBot(

@@ -9,7 +9,6 @@ import signal
 import sys
 from contextlib import AsyncExitStack, chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from guandan.client.channel import default_server
 from guandan.client.client import Client
@@ -18,6 +17,7 @@ from guandan.client.host import host
 from guandan.client.serving import split_tokens
 from guandan.runner.launcher.building import build_bot
 from guandan.runner.launcher.specs import BotSpec
+from guandan.runner.temporary_folders import TemporaryFolder
 from guandan.supervisor.copying import copy_folder
 from guandan.supervisor.process import SupervisedProcess
 
@@ -29,9 +29,9 @@ def run_in_foreground(spec: BotSpec, server: str | None, tokens: str | None) -> 
     os.environ.update(GUANDAN_SERVER=server, GUANDAN_TOKEN=",".join(each_token))
     if spec.folder is None:
         return _run(spec, server, each_token)
-    with TemporaryDirectory(prefix="guandan-run-") as folder:
-        spec = asyncio.run(build_bot(spec, Path(folder, "bot"), None))
-        with chdir(Path(folder, "bot")):
+    with TemporaryFolder("run") as folder:
+        spec = asyncio.run(build_bot(spec, folder / "bot", None))
+        with chdir(folder / "bot"):
             return _run(spec, server, each_token)
 
 

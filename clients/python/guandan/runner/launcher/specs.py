@@ -1,20 +1,21 @@
 """Parses a BOT: a built-in bot's name, a Python file, a folder, a zip or `PREFIX:COMMAND`."""
 
-import atexit
 import os
 import re
 import shlex
 import shutil
 import sys
-import tempfile
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from secrets import token_hex
 from typing import Final
 
 from guandan.bots import STRATEGIES
 from guandan.bridges.bridging import objection_to
 from guandan.client.bot_files import BadBot, bot_class_name
 from guandan.engine import Rules
+from guandan.runner.temporary_folders import TemporaryFolder
 
 _HOST: Final = "guandan.client.host"
 _BRIDGES: Final = "guandan.bridges."
@@ -84,11 +85,11 @@ def parse_bot(text: str, base: str | Path = ".", *, sandboxed: bool = False) -> 
         return BotSpec(text, _through_bridge(text, words))
     path = _under(base, text)
     if text and os.path.isdir(path):  # noqa: PTH112
-        return _handed_in(text, path, sandboxed)
+        return _folder_or_zip_bot(text, path, sandboxed)
     if found := _PYTHON_FILE.fullmatch(text):
         return BotSpec(text, python_module(_HOST, _python_bot(_under(base, found["path"]), found["name"], sandboxed)))
     if _ARCHIVE.fullmatch(text):
-        return _handed_in(text, path, sandboxed)
+        return _folder_or_zip_bot(text, path, sandboxed)
     raise _not_a_bot(text, "a Python file", "a folder", "a zip")
 
 
@@ -129,15 +130,13 @@ def _not_a_bot(text: str, *paths: str) -> BadBot:
     return BadBot(f"{text!r} is not a bot: use one of {kinds}")
 
 
-def _handed_in(text: str, path: Path, sandboxed: bool) -> BotSpec:
-    """The bot in a folder or a zip."""
+def _folder_or_zip_bot(text: str, path: Path, sandboxed: bool) -> BotSpec:
     from guandan.archives import BadArchive, unpack
 
     folder = path
     try:
         if not path.is_dir():
-            folder = Path(tempfile.mkdtemp(prefix="guandan-zip-"))
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            folder = _folder_for_zips().path / token_hex(8)
             unpack(path, path.name, folder)
         spec = bot_in_folder(folder)
     except FileNotFoundError:
@@ -151,6 +150,11 @@ def _handed_in(text: str, path: Path, sandboxed: bool) -> BotSpec:
     if not (sandboxed or "/" in spec.command[0] or shutil.which(spec.command[0])):
         raise BadBot(f"{text}: the program {spec.command[0]!r} is not on PATH, nor in the folder")
     return spec if spec.is_built_in else replace(spec, text=text)
+
+
+@cache
+def _folder_for_zips() -> TemporaryFolder:
+    return TemporaryFolder("zips")
 
 
 def _python_bot(path: Path, wanted: str | None, sandboxed: bool) -> str:

@@ -1,12 +1,9 @@
 """Lays out what a sandboxed program sees, and starts it."""
 
 import asyncio
-import fcntl
 import math
 import os
 import shutil
-import tempfile
-import weakref
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,6 +14,7 @@ from typing import Final
 from guandan.client.bot_files import BadBot
 from guandan.runner.sandbox.limits import Limits, SandboxUnavailable
 from guandan.runner.sandbox.runtime import Runtime, private_content
+from guandan.runner.temporary_folders import TemporaryFolder
 from guandan.supervisor.copying import copy_folder
 from guandan.supervisor.plan import (
     DEVICES,
@@ -31,7 +29,6 @@ from guandan.supervisor.process import SupervisedProcess
 
 _SOCKET: Final = "/run/guandan.sock"
 _PYTHON_SETUP: Final = "/run/python"
-_FOLDER_PREFIX: Final = "guandan-sandbox-"
 _ISOLATION: Final = (
     *("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup"),
     *("--hostname", "sandbox", "--die-with-parent", "--chdir", "/"),
@@ -61,9 +58,9 @@ class Sandbox:
         self._bubblewrap = bubblewrap
         self._filter = system_call_filter
         self._leaves_root = _can_leave_root()
-        self.folder, lock = _claim_folder()
+        self._temporary = TemporaryFolder("sandbox")
+        self.folder = self._temporary.path
         """A private folder, which the next sandbox removes if this process is killed."""
-        weakref.finalize(self, _release_folder, self.folder, lock, os.getpid())
         self._numbers = count()
         self._staged: dict[tuple[Path | None, tuple[Path, ...]], tuple[asyncio.Task[StagedFiles], list[object]]] = {}
         self._settings = self._write_settings()
@@ -201,27 +198,3 @@ def _can_leave_root() -> bool:
     """False also for the root of a user namespace that has no other user, who is an ordinary user to the kernel."""
     ranges = [[int(number) for number in line.split()] for line in Path("/proc/self/uid_map").read_bytes().splitlines()]
     return os.geteuid() == 0 and any(first <= NOBODY < first + length for first, _, length in ranges)
-
-
-def _claim_folder() -> tuple[Path, int]:
-    """Make a folder that stays locked while this process lives, and remove those that are no longer locked."""
-    for old in Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*"):
-        with suppress(OSError):
-            lock = os.open(old, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                # An empty one may be so new that its maker has not locked it yet.
-                if os.fstat(lock).st_uid == os.geteuid() and any(old.iterdir()):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    shutil.rmtree(old)
-            finally:
-                os.close(lock)
-    folder = Path(tempfile.mkdtemp(prefix=_FOLDER_PREFIX))
-    lock = os.open(folder, os.O_RDONLY)
-    fcntl.flock(lock, fcntl.LOCK_EX)
-    return folder, lock
-
-
-def _release_folder(folder: Path, lock: int, maker: int) -> None:
-    if os.getpid() == maker:
-        shutil.rmtree(folder, ignore_errors=True)
-        os.close(lock)

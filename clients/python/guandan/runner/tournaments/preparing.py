@@ -6,13 +6,14 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import Final
 
 from guandan.client import Client
 from guandan.runner.checking import check_bot
 from guandan.runner.launcher import BadBot, BotSpec, build_bot
 from guandan.runner.sandbox import open_sandbox
+from guandan.runner.temporary_folders import TemporaryFolder
 from guandan.runner.toml_files import Mistake
 from guandan.runner.tournaments.plan import Entrant, Plan
 from guandan.runner.tournaments.terminal import open_console
@@ -32,7 +33,7 @@ async def prepare_plan(
     """Yield the plan with its sandbox and its built bots, which last until the block ends. Raises `Mistake`.
 
     `private` are the organiser's paths, which no bot may get. `open_server` gives the admin of a new server, on which
-    the bots of a plan that keeps going are tried.
+    each bot is started once if `plan.keeps_going`.
     """
     if plan.file.sandbox:
         sandbox = await open_sandbox([plan.base / os.path.expanduser(path) for path in plan.file.runtime])  # noqa: PTH111
@@ -42,20 +43,20 @@ async def prepare_plan(
                 if bot.folder and Path(os.path.realpath(path)).is_relative_to(os.path.realpath(bot.folder)):
                     raise Mistake(f"the bot {bot.text} could read {path}, which is in its folder: keep the two apart")
         plan = replace(plan, sandbox=sandbox)
-    with TemporaryDirectory(prefix="guandan-built-", ignore_cleanup_errors=True) as scratch:
+    with TemporaryFolder("built") as scratch:
         builds: dict[BotSpec, BotSpec] = {}
-        entrants = [await _built(plan, entrant, Path(scratch), builds) for entrant in plan.entrants]
+        entrants = [await _build_entrant(plan, entrant, scratch, builds) for entrant in plan.entrants]
         if plan.keeps_going:
-            places = asyncio.Semaphore(_TRIALS_AT_ONCE)
+            trials = asyncio.Semaphore(_TRIALS_AT_ONCE)
             async with open_server() as admin:
                 entrants = await asyncio.gather(
-                    *(_tried(plan, each, admin, Path(scratch), places) for each in entrants)
+                    *(_try_entrant(plan, each, admin, scratch, trials) for each in entrants)
                 )
         _check_enough_are_left(plan, entrants)
         yield replace(plan, entrants=entrants)
 
 
-async def _built(plan: Plan, entrant: Entrant, scratch: Path, builds: dict[BotSpec, BotSpec]) -> Entrant:
+async def _build_entrant(plan: Plan, entrant: Entrant, scratch: Path, builds: dict[BotSpec, BotSpec]) -> Entrant:
     console = open_console(stderr=True)
     try:
         for bot in entrant.bots:
@@ -72,10 +73,12 @@ async def _built(plan: Plan, entrant: Entrant, scratch: Path, builds: dict[BotSp
     return replace(entrant, bots=tuple(bot and builds.get(bot, bot) for bot in entrant.bots))
 
 
-async def _tried(plan: Plan, entrant: Entrant, admin: Client, scratch: Path, places: asyncio.Semaphore) -> Entrant:
-    """With a problem, if one of its bots never gets ready, or crashes before its first move."""
+async def _try_entrant(
+    plan: Plan, entrant: Entrant, admin: Client, scratch: Path, trials: asyncio.Semaphore
+) -> Entrant:
+    """Returns it with `problem` set if one of its bots never gets ready, or crashes before its first move."""
     for bot in dict.fromkeys(bot for bot in entrant.bots if bot and not bot.is_built_in):
-        async with places:
+        async with trials:
             checks = await check_bot(
                 bot,
                 admin,
@@ -88,8 +91,8 @@ async def _tried(plan: Plan, entrant: Entrant, admin: Client, scratch: Path, pla
                 limits=plan.limits_of(entrant),
             )
         for check in checks:
-            dies_unmoved = check.why.startswith(("it crashed", "its process")) and not check.has_moved
-            if check.status == "failed" and (check.check == "connects" or dies_unmoved):
+            dies_before_moving = check.why.startswith(("it crashed", "its process")) and not check.has_moved
+            if check.status == "failed" and (check.check == "connects" or dies_before_moving):
                 return replace(entrant, problem="\n".join([check.why, *check.output.splitlines()]))
     return entrant
 
