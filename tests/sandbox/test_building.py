@@ -56,7 +56,11 @@ async def test_what_a_build_leaves_cannot_lead_outside_or_fill_the_disk(sandbox,
     built = await build_bot(spec, tmp_path / "built", sandbox)
     assert sorted(os.listdir(built.folder)) == ["alias", "bot", "here"]  # noqa: PTH208
     assert (built.folder / "bot").stat().st_mode & 0o7777 == 0o755
-    for build, problem in [("truncate -s 2G sparse", "larger than 1024 MB"), ("mkdir -p " + "a/" * 1500, "too deeply")]:
+    for build, problem in [
+        ("truncate -s 2G sparse", "larger than 1024 MB"),
+        ("mkdir -p " + "a/" * 1500, "too deeply"),
+        ("mkdir -p " + f"{'a' * 200}/" * 15, "too deeply"),
+    ]:
         with pytest.raises(BadBot, match=problem):
             await build_bot(replace(spec, build=tuple(build.split())), tmp_path / "other", sandbox)
 

@@ -38,6 +38,11 @@ EXCESSES = {
         "kept = b'x' * 28_000_000\nfor _ in range(200): os.waitpid(os.posix_spawn('/bin/true', ['true'], {}), 0)",
         "",
     ),
+    "starting programs from a thread": (
+        "kept = b'x' * 28_000_000\nimport threading\n"
+        "threading.Thread(target=lambda: [os.system('') for _ in range(100)]).start()",
+        "",
+    ),
     "a signal": ("os.abort()", "was killed by signal 6 (Aborted)"),
     "shared pages and files, which count once": (
         "kept = b'x' * 15_000_000, [os.pipe() for _ in range(8)]; os.fork(); os.fork(); time.sleep(0.5)",
@@ -74,6 +79,38 @@ async def test_each_misbehaving_bot_gets_nothing_and_its_log_says_why(sandbox, a
         assert f"guandan: the bot {expected[name]}" in "\n".join(bot.last_output())
         assert "GOT " not in log_of(bot)
     assert len(log_of(bots["flooding"])) <= 256 * 1024
+
+
+WAITING = """
+import os, time
+for _ in range(2): os.fork()
+os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+end = time.monotonic() + 1.5
+while time.monotonic() < end and time.process_time() < 0.03: os.sched_yield()
+"""
+
+
+@pytest.mark.slow
+async def test_waiting_for_a_core_is_not_charged_but_short_lived_processes_are(sandbox, tmp_path):
+    out_of_turn = tmp_path / "turns"
+    out_of_turn.write_bytes((1).to_bytes(4, sys.byteorder))
+    # Linux may share the CPU among sessions, so the core is kept busy in many.
+    spin = ["timeout", "60", "taskset", "-c", str(min(os.sched_getaffinity(0))), "sh", "-c", "while :; do :; done"]
+    others = [await asyncio.create_subprocess_exec(*spin, start_new_session=True) for _ in range(6)]
+    try:
+        assert await run(sandbox, WAITING, Limits(), turn_counter=out_of_turn) == ("", "")
+    finally:
+        for other in others:
+            other.terminate()
+            await other.wait()
+    log, command = tmp_path / "log", "for _ in $(seq 3000); do sh -c 'for _ in $(seq 3000); do :; done'; done"
+    async with sandbox.stage(None) as files:
+        process = await sandbox.start(["sh", "-c", command], files, Limits(), log, turn_counter=out_of_turn)
+        try:
+            await until(lambda: log.exists() and "out of turn" in log.read_text())
+        finally:
+            await process.stop()
 
 
 def cpu_seconds(bot):
@@ -140,7 +177,10 @@ from tests.sandbox.slots import run
 
 async def main():
     forking = "import os, time\\nfor _ in range(20):\\n    if not os.fork(): time.sleep(60)"
-    print(os.getuid(), *await run(await open_sandbox(), forking, Limits(processes=8)))
+    print(os.getuid(), *await run(sandbox := await open_sandbox(), forking, Limits(processes=8)))
+    stopping = "import os, signal\\nif os.fork(): os.setpgid(0, 0); os.waitpid(-1, os.WUNTRACED)\\n"
+    stopping += "else:\\n    while os.getpgid(os.getppid()) == os.getpgid(0): pass\\n    os.kill(0, signal.SIGSTOP)"
+    print(await asyncio.wait_for(run(sandbox, stopping, Limits()), 60))
 
 asyncio.run(main())
 """
@@ -166,3 +206,4 @@ async def test_the_limits_hold_for_a_user_as_they_do_for_root(sandbox):
     )
     output = (await process.communicate())[0].decode()
     assert output.startswith(f"4321 {PROCESSES}") and "BlockingIOError" in output
+    assert process.returncode == 0, "a bot that stopped its process group kept its sandbox from ending"

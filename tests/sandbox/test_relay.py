@@ -1,9 +1,11 @@
 """The socket that a slot is given, used here from outside the sandbox."""
 
 import asyncio
+import sys
 from contextlib import asynccontextmanager
 
 import grpc
+import hpack
 import pytest
 
 from guandan.client import Client, ClientError, Tls, person, remote_bot
@@ -15,6 +17,11 @@ from guandan.v1 import bot_service_pb2_grpc, cards_pb2
 from tests.sandbox.slots import HANDS, until
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
+
+
+def opening_of_play(stream):
+    block = hpack.Encoder().encode([(":path", "/guandan.v1.BotService/Play")])
+    return bytes([0, 0, len(block), 1, 4, 0, 0, 0, stream]) + block
 
 
 @asynccontextmanager
@@ -113,6 +120,23 @@ async def test_it_outlasts_a_restart_of_the_server(server_process, tmp_path):
             assert (await next_turn(stream)).number == 1
 
 
+def test_connecting_again_gives_no_time_to_think_out_of_turn(tmp_path):
+    turns, seat = OpenTurns(tmp_path / "turns", print), {"match_id": "m", "seat": 1}
+    hello, seated = pb.PlayRequest(hello=pb.Hello(confirms_ready=True)), pb.PlayResponse(seatings=[seat])
+    for message, has_full_share in [
+        (hello, False),
+        (seated, True),
+        (pb.PlayResponse(turns=[{**seat, "number": 1}]), True),
+        (pb.PlayRequest(answers=[{**seat, "turn": 1}]), False),
+        (hello, False),
+        (seated, False),
+    ]:
+        (turns.read_request if isinstance(message, pb.PlayRequest) else turns.read_response)(
+            message.SerializeToString()
+        )
+        assert (int.from_bytes(turns.file.read_bytes(), sys.byteorder) % 2 == 0) == has_full_share
+
+
 async def test_a_flood_is_read_slowly(tmp_path):
     received = bytearray()
 
@@ -142,8 +166,18 @@ async def test_a_flood_is_read_slowly(tmp_path):
         PREFACE + bytes([0, 0, 0, 9, 4, 0, 0, 0, 1]),
         PREFACE + bytes([0, 0, 0, 1, 0, 0, 0, 0, 1]) + bytes([0, 0, 0, 0, 0, 0, 0, 0, 1]),
         PREFACE + bytes([255, 255, 255, 0, 0, 0, 0, 0, 1]),
+        PREFACE + opening_of_play(1) + bytes([0, 0, 1, 0, 0, 0x80, 0, 0, 1, 0]),
+        PREFACE + opening_of_play(1) + opening_of_play(3) + bytes([0, 0, 1, 0, 0, 0, 0, 0, 1, 0]),
     ],
-    ids=["HTTP/1", "broken headers", "a stray continuation", "data within headers", "a huge frame"],
+    ids=[
+        "HTTP/1",
+        "broken headers",
+        "a stray continuation",
+        "data within headers",
+        "a huge frame",
+        "a reserved bit",
+        "data on a replaced stream",
+    ],
 )
 async def test_what_is_not_grpc_closes_the_connection(server, tmp_path, sent):
     async with relayed(tmp_path, server.grpc_address, "token") as (path, notes):

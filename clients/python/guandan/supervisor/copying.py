@@ -8,6 +8,8 @@ import stat
 BLOCK_BYTES = 4096
 # `shutil.rmtree` recurses, so it cannot remove a much deeper copy.
 _DEEPEST = 200
+# It is half of what Linux allows, so that a copy can be copied again to a folder with a longer name.
+_LONGEST_PATH_BYTES = 2048
 
 
 def copy_folder(
@@ -30,9 +32,10 @@ def copy_folder(
             size += BLOCK_BYTES + (status.st_size if stat.S_ISREG(status.st_mode) else 0)
             if size > most_bytes:
                 raise OSError(errno.EDQUOT, f"they are larger than {most_bytes / 2**20:.0f} MB")
+            inner_path = os.fsencode(path[len(target) :])
+            if inner_path.count(b"/") > _DEEPEST or len(inner_path) > _LONGEST_PATH_BYTES:
+                raise OSError(errno.ELOOP, "their folders are nested too deeply")
             if stat.S_ISDIR(status.st_mode) and not any(os.path.samestat(status, other) for other in left_out):
-                if path.count("/") > _DEEPEST:
-                    raise OSError(errno.ELOOP, "their folders are nested too deeply")
                 os.mkdir(path)
                 os.chmod(path, 0o755)
                 pending.append((entry.path, path))

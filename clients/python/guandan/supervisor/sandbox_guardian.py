@@ -200,6 +200,9 @@ class SandboxGuardian:
                 self._bubblewrap.kill()
             else:
                 signal.pidfd_send_signal(self._first_process, signal.SIGKILL)
+                select.select([self._first_process], [], [])
+                # Bubblewrap is in the program's process group, so the program may have stopped it.
+                self._bubblewrap.send_signal(signal.SIGCONT)
         self._bubblewrap.wait()
         while select.select([self._output], [], [], 0)[0] and self._read_output():
             pass

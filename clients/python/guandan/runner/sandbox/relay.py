@@ -34,6 +34,7 @@ _FRAME_HEADER_BYTES: Final = 9
 _MESSAGE_HEADER_BYTES: Final = 5
 _DATA, _HEADERS, _PUSH_PROMISE, _CONTINUATION = 0, 1, 5, 9
 _END_STREAM, _END_HEADERS, _PADDED, _PRIORITY = 0x1, 0x4, 0x8, 0x20
+_RESERVED_STREAM_BIT: Final = 0x80
 _LONGEST_FRAME: Final = 2**17
 _LONGEST_REQUEST: Final = 2**16
 _LONGEST_RESPONSE: Final = 2**26
@@ -278,6 +279,7 @@ class _BotSide(_Side):
         """The frame header of a HEADERS frame whose block is not complete yet."""
         self._block = b""
         self._cost = 0.0
+        self._replaced_streams: set[bytes] = set()
 
     def buffer_updated(self, size: int) -> None:
         self._received += self._buffer[:size]
@@ -309,6 +311,9 @@ class _BotSide(_Side):
                 break
             self._cost += 1
             frame, start = received[start:end], end
+            # The server would take either for part of a `Play` stream, which the relay would not have measured.
+            if frame[5] & _RESERVED_STREAM_BIT or (kind == _DATA and length and frame[5:9] in self._replaced_streams):
+                raise _BadFrame
             if kind == _DATA and self.play and frame[5:9] == self.play.stream:
                 self._cost += self.play.add(frame)
             if kind in (_HEADERS, _CONTINUATION):
@@ -336,6 +341,8 @@ class _BotSide(_Side):
             raise _BadFrame
         asked = dict(cast(list[tuple[bytes, bytes]], self._decoder.decode(self._block, raw=True)))
         if asked.get(b":path") == _PLAY_PATH and self._relay.follows_turns:
+            if self.play:
+                self._replaced_streams.add(self.play.stream)
             self.play = _PlayMessages(opening[5:], self._relay.turns.read_request, _LONGEST_REQUEST)
             self.other.play = _PlayMessages(opening[5:], self._relay.turns.read_response, _LONGEST_RESPONSE)
         block = self._relay.headers_for(asked)

@@ -20,6 +20,8 @@ class OpenTurns:
         self._note = note
         self._open: dict[tuple[str, int], int] = {}
         """For each match and seat, the number of the turn that it owes, or `_GETTING_READY`."""
+        self._has_played: set[tuple[str, int]] = set()
+        """A seat that this process has played needs no getting ready when a new stream announces it again."""
         self._confirms_ready = False
         file.write_bytes(bytes(_COUNTER_BYTES))
         with file.open("r+b") as opened:
@@ -29,13 +31,15 @@ class OpenTurns:
     def start_over(self) -> None:
         """For a new process, which may use its full share of the CPU until it has connected."""
         self._open.clear()
+        self._has_played.clear()
         self._counter[0] = (self._counter[0] | 1) + 1
 
     def read_response(self, encoded: bytes) -> None:
         response = pb.PlayResponse.FromString(encoded)
         if response.seatings and self._confirms_ready:
             for seating in response.seatings:
-                self._open.setdefault((seating.match_id, seating.seat), _GETTING_READY)
+                if (key := (seating.match_id, seating.seat)) not in self._has_played or seating.start_over:
+                    self._open.setdefault(key, _GETTING_READY)
         if response.updates:
             for update in response.updates:
                 self._look_for_lateness(update)
@@ -46,6 +50,7 @@ class OpenTurns:
             if (key := (turn.match_id, turn.seat)) in self._open:
                 self._look_for_lateness(turn)
             self._open[key] = turn.number
+            self._has_played.add(key)
         if bool(self._open) == bool(self._counter[0] & 1):
             self._counter[0] += 1
 
@@ -56,6 +61,7 @@ class OpenTurns:
             # The server tells a new stream everything that is still open.
             self._confirms_ready = request.hello.confirms_ready
             self._open.clear()
+            self._counter[0] |= 1
         if request.ready:
             for ready in request.ready:
                 self._close((ready.match_id, ready.seat), _GETTING_READY)
