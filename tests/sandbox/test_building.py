@@ -37,6 +37,18 @@ async def test_a_compiled_bot_is_built_and_run_in_the_sandbox(sandbox, tmp_path,
     assert not (tmp_path / "source/bot").exists()
 
 
+@pytest.mark.slow
+async def test_java_collects_its_garbage_before_it_passes_the_memory_limit(sandbox, tmp_path):
+    loop = "for (int i = 0; i < 10000; i++) last = new byte[100000];"
+    (tmp_path / "A.java").write_text(
+        f"class A {{ static byte[] last; public static void main(String[] a) {{ {loop} }} }}"
+    )
+    if not sandbox.runtime.shows(java := Path(needs.program("java")).resolve()):
+        sandbox = await working_sandbox([java.parent.parent])
+    ending, output = await run(sandbox, ["java", "A.java"], Limits(memory_mb=256), folder=tmp_path)
+    assert ending == "", output
+
+
 @pytest.mark.parametrize("is_sandboxed", [False, True])
 async def test_a_build_that_fails_or_is_slow_leaves_only_its_output(sandbox, tmp_path, is_sandboxed):
     spec = source_folder(tmp_path, "printf 'main.c:1: \\033[1merror\\n'; exit 1")

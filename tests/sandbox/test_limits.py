@@ -92,7 +92,7 @@ while time.monotonic() < end and time.process_time() < 0.03: os.sched_yield()
 
 
 @pytest.mark.slow
-async def test_waiting_for_a_core_is_not_charged_but_short_lived_processes_are(sandbox, tmp_path):
+async def test_waiting_for_a_core_is_not_charged(sandbox, tmp_path):
     out_of_turn = tmp_path / "turns"
     out_of_turn.write_bytes((1).to_bytes(4, sys.byteorder))
     # Linux may share the CPU among sessions, so the core is kept busy in many.
@@ -104,11 +104,26 @@ async def test_waiting_for_a_core_is_not_charged_but_short_lived_processes_are(s
         for other in others:
             other.terminate()
             await other.wait()
-    log, command = tmp_path / "log", "for _ in $(seq 3000); do sh -c 'for _ in $(seq 3000); do :; done'; done"
+
+
+PAUSED = {
+    "short-lived processes": (
+        "for _ in $(seq 9000); do sh -c 'for _ in $(seq 3000); do :; done'; done",
+        1,
+        "out of turn",
+    ),
+    "many processes": ("for _ in $(seq 20); do timeout 90 yes >/dev/null & done; wait", 0, "more than its share"),
+}
+
+
+@pytest.mark.parametrize(("script", "turn_count", "note"), PAUSED.values(), ids=PAUSED)
+async def test_work_spread_over_processes_is_charged(sandbox, tmp_path, script, turn_count, note):
+    log, counter = tmp_path / "log", tmp_path / "turns"
+    counter.write_bytes(turn_count.to_bytes(4, sys.byteorder))
     async with sandbox.stage(None) as files:
-        process = await sandbox.start(["sh", "-c", command], files, Limits(), log, turn_counter=out_of_turn)
+        process = await sandbox.start(["sh", "-c", script], files, Limits(), log, turn_counter=counter)
         try:
-            await until(lambda: log.exists() and "out of turn" in log.read_text())
+            await until(lambda: log.exists() and note in log.read_text())
         finally:
             await process.stop()
 
@@ -137,7 +152,7 @@ class Pondering(Bot):
     async with Launcher(admin, tmp_path / "slots", sandbox=sandbox) as launcher:
         (many,) = launcher.launch(parse_bot("spinning.py", BOTS), tables[0].seat_tokens[0])
         (one,) = launcher.launch(parse_bot("pondering.py", tmp_path), tables[1].seat_tokens[0])
-        await until(lambda: "more than its share of the CPU" in log_of(many) and "out of turn" in log_of(one))
+        await until(lambda: "so it is paused" in log_of(many) and "out of turn" in log_of(one))
         began, before = monotonic(), cpu_seconds(many) + cpu_seconds(one)
         await asyncio.sleep(2)
         # Unchecked, the two would keep every core busy.
@@ -171,18 +186,36 @@ list(rpc.BotServiceStub(grpc.insecure_channel(os.environ["GUANDAN_SERVER"])).Pla
 
 
 AS_A_USER = """
-import asyncio, os
+import asyncio, os, sys
 from guandan.runner.sandbox import Limits, open_sandbox
 from tests.sandbox.slots import run
 
 async def main():
-    forking = "import os, time\\nfor _ in range(20):\\n    if not os.fork(): time.sleep(60)"
-    print(os.getuid(), *await run(sandbox := await open_sandbox(), forking, Limits(processes=8)))
-    stopping = "import os, signal\\nif os.fork(): os.setpgid(0, 0); os.waitpid(-1, os.WUNTRACED)\\n"
-    stopping += "else:\\n    while os.getpgid(os.getppid()) == os.getpgid(0): pass\\n    os.kill(0, signal.SIGSTOP)"
-    print(await asyncio.wait_for(run(sandbox, stopping, Limits()), 60))
+    sandbox = await open_sandbox()
+    print(os.getuid(), *await run(sandbox, sys.argv[1], Limits(processes=8)))
+    await asyncio.wait_for(run(sandbox, sys.argv[2], Limits()), 60)
 
 asyncio.run(main())
+"""
+# The meter may end it before it reaches the kernel's limit, so a lower one is tried first.
+FORKING = """
+import os, resource, time
+limits = resource.getrlimit(resource.RLIMIT_NPROC)
+resource.setrlimit(resource.RLIMIT_NPROC, (1, limits[1]))
+try: os.fork()
+except BlockingIOError: print("the kernel refuses more than", limits[1])
+resource.setrlimit(resource.RLIMIT_NPROC, limits)
+for _ in range(20):
+    if not os.fork(): time.sleep(60)
+"""
+STOPPING_ITS_GROUP = """
+import os, signal
+if os.fork():
+    os.setpgid(0, 0)
+    os.waitpid(-1, os.WUNTRACED)
+else:
+    while os.getpgid(os.getppid()) == os.getpgid(0): pass
+    os.kill(0, signal.SIGSTOP)
 """
 
 
@@ -199,11 +232,11 @@ async def test_the_limits_hold_for_a_user_as_they_do_for_root(sandbox):
         command += ["--dir", path.parent, "--ro-bind", path, path] if set(path.parents) & set(closed) else []
     command += ["setpriv", "--reuid=4321", "--regid=4321", "--clear-groups", "--inh-caps=-all"]
     process = await asyncio.create_subprocess_exec(
-        *(*command, sys.executable, "-c", AS_A_USER),
+        *(*command, sys.executable, "-c", AS_A_USER, FORKING, STOPPING_ITS_GROUP),
         cwd=needs.ROOT,
         env={"PATH": os.environ["PATH"], "HOME": "/nonexistent"},
         stdout=asyncio.subprocess.PIPE,
     )
     output = (await process.communicate())[0].decode()
-    assert output.startswith(f"4321 {PROCESSES}") and "BlockingIOError" in output
+    assert output.startswith(f"4321 {PROCESSES}") and "the kernel refuses more than 11" in output
     assert process.returncode == 0, "a bot that stopped its process group kept its sandbox from ending"

@@ -69,6 +69,7 @@ class Meter:
         self._out_of_turn_credit = _OUT_OF_TURN_SAVED_SECONDS
         self._turn_counter = os.open(plan["turn_counter"] or os.devnull, os.O_RDONLY)
         self._turns = 0
+        self._checks_since_turn = 0
         self._paused: set[str] = set()
         self._checks_running_while_paused = 0
 
@@ -172,8 +173,9 @@ class Meter:
         turns_before, self._turns = self._turns, self._read_turns()
         is_out_of_turn = self._turns % 2 == 1
         credit = self._out_of_turn_credit + elapsed * cores * _OUT_OF_TURN_PART
-        # Work that may have been done on a turn since the last check is not held against it.
-        credit -= used if is_out_of_turn and self._turns == turns_before else 0
+        self._checks_since_turn = self._checks_since_turn + 1 if is_out_of_turn and self._turns == turns_before else 0
+        # The first check after a turn is free, since a process that was started for that turn may still be ending.
+        credit -= used if self._checks_since_turn > 1 else 0
         self._out_of_turn_credit = min(max(credit, -_OUT_OF_TURN_SAVED_SECONDS), _OUT_OF_TURN_SAVED_SECONDS)
         if self._cpu_credit < 0:
             self._note(f"wanted more than its share of the CPU (cores: {cores:g}), so it is paused from time to time")

@@ -107,7 +107,7 @@ class SandboxGuardian:
             os.close(descriptor)
 
     def _prepare(self) -> Meter:
-        """Finish the sandbox, and let its shell start the program."""
+        """Set the limits and mounts, and let its shell start the program."""
         info = b""
         while b"}" not in info:
             if not (more := os.read(self._info, 4096)):

@@ -262,7 +262,7 @@ class Launcher:
             try:
                 yield start_sandboxed
             finally:
-                if not relay.was_dialled and not bot.crashes:
+                if not relay.has_connected and not bot.crashes:
                     bot.note("never connected to the server")
 
     async def _keep_running(

@@ -72,7 +72,7 @@ class SlotRelay:
         self._bearers = {f"Bearer {given}".encode(): f"Bearer {real}".encode() for given, real in tokens.items()}
         self.turns = turns
         self.follows_turns = len(tokens) == 1
-        self.was_dialled = False
+        self.has_connected = False
         self._note = note
         self._noted: set[str] = set()
         self._credits, self._credited = float(_MOST_CREDITS), monotonic()
@@ -145,7 +145,7 @@ class SlotRelay:
         async with asyncio.TaskGroup() as connections:
             while await room.acquire():
                 accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
-                self.was_dialled = True
+                self.has_connected = True
                 connections.create_task(self._serve(accepted)).add_done_callback(lambda _: room.release())
                 await asyncio.sleep(self.spend(_CALL_CREDITS))
 

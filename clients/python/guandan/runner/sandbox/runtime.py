@@ -77,10 +77,11 @@ def private_content(folder: Path) -> Path | None:
     database = os.environ.get("GUANDAN_DATABASE", "").removeprefix("sqlite:///")
     private = [Path.cwd(), Path(os.path.expanduser("~")), Path(tempfile.gettempdir()), *map(Path, _NEVER_SHOWN)]  # noqa: PTH111
     private += [Path(database)] if database else []
-    # A service account's home, or a container's first folder, may be a system folder that holds nothing private.
-    private = [path for path in private if path.resolve().parent != Path("/usr")]
     held = [path for path in private if path.resolve().is_relative_to(folder.resolve())]
-    return next(iter(held + [path for pattern in _SERVER_FILES for path in folder.glob(pattern)]), None)
+    # A service account's home, or a container's first folder, may be a system folder that holds nothing private.
+    system = [path for path in held if path.resolve().parent == Path("/usr")]
+    server_files = [path for place in (folder, *system) for pattern in _SERVER_FILES for path in place.glob(pattern)]
+    return next(iter([path for path in held if path not in system] + server_files), None)
 
 
 def _installations(python: Path) -> Iterable[Path]:

@@ -4,12 +4,13 @@ import asyncio
 import math
 import os
 import shutil
+from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Final
+from typing import Final, TypeAlias
 
 from guandan.client.bot_files import BadBot
 from guandan.runner.sandbox.limits import Limits, SandboxUnavailable
@@ -34,7 +35,17 @@ _ISOLATION: Final = (
     *("--hostname", "sandbox", "--die-with-parent", "--chdir", "/"),
 )
 _DEVICE_LINKS: Final = {"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"}
-_THREAD_VARIABLES: Final = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "GOMAXPROCS")
+_THREAD_VARIABLES: Final = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "GOMAXPROCS",
+    "PYTHON_CPU_COUNT",
+)
+# The rest of the memory limit is left for what a language needs beside its heap.
+_HEAP_PERCENT: Final = 70
+
+_CopyKey: TypeAlias = tuple[Path | None, tuple[Path, ...]]
 
 
 @dataclass
@@ -62,7 +73,8 @@ class Sandbox:
         self.folder = self._temporary.path
         """A private folder, which the next sandbox removes if this process is killed."""
         self._numbers = count()
-        self._staged: dict[tuple[Path | None, tuple[Path, ...]], tuple[asyncio.Task[StagedFiles], list[object]]] = {}
+        self._copies: dict[_CopyKey, asyncio.Task[StagedFiles]] = {}
+        self._copy_users: Counter[_CopyKey] = Counter()
         self._settings = self._write_settings()
 
     def new_path(self) -> Path:
@@ -78,16 +90,16 @@ class Sandbox:
     async def stage(self, folder: Path | None, files: Sequence[Path] = ()) -> AsyncIterator[StagedFiles]:
         """Prepare a bot's folder, or else the files that its command names. Raises `BadBot`."""
         key = (folder, () if folder else tuple(files))
-        if key not in self._staged:
-            self._staged[key] = asyncio.create_task(asyncio.to_thread(self._copy, self.new_path(), *key)), []
-        copying, users = self._staged[key]
-        users.append(self)
+        if key not in self._copies:
+            self._copies[key] = asyncio.create_task(asyncio.to_thread(self._copy, self.new_path(), *key))
+        copying = self._copies[key]
+        self._copy_users[key] += 1
         try:
             yield await asyncio.shield(copying)
         finally:
-            users.pop()
-            if not users:
-                del self._staged[key]
+            self._copy_users[key] -= 1
+            if not self._copy_users[key]:
+                del self._copies[key], self._copy_users[key]
                 with suppress(BadBot):
                     await asyncio.to_thread(shutil.rmtree, (await copying).folder.parent, ignore_errors=True)
 
@@ -129,8 +141,13 @@ class Sandbox:
         return await SupervisedProcess.start_sandboxed(plan)
 
     def _variables(self, limits: Limits) -> dict[str, str]:
-        # Libraries would otherwise start a thread for each core of the machine.
-        return dict.fromkeys(_THREAD_VARIABLES, str(math.ceil(limits.cpu_cores))) | {
+        # Programs would otherwise start a thread for each core of the machine, and let garbage grow to fit its memory.
+        cores, heap_mb = math.ceil(limits.cpu_cores), limits.memory_mb * _HEAP_PERCENT // 100
+        return dict.fromkeys(_THREAD_VARIABLES, str(cores)) | {
+            "JAVA_TOOL_OPTIONS": f"-XX:ActiveProcessorCount={cores} -XX:MaxRAM={limits.memory_mb}m "
+            f"-XX:MaxRAMPercentage={_HEAP_PERCENT}.0",
+            "NODE_OPTIONS": f"--max-old-space-size={heap_mb}",
+            "GOMEMLIMIT": f"{heap_mb}MiB",
             "PATH": self.runtime.search_path,
             "HOME": "/tmp",
             "USER": "bot",
