@@ -1,3 +1,4 @@
+import os
 import sys
 import zipfile
 
@@ -57,6 +58,7 @@ def test_a_command_keeps_relative_paths_and_names_no_file_outside(bot, tmp_path)
         ({"a.py": BOT.replace("Mine", "我").encode("gbk")}, "a.py is not UTF-8"),
         ({"a.py": BOT + "x = " + "-" * 100_000 + "1"}, "a.py is too large or too deeply nested"),
         ({"a.py": BOT + "x = " + "1+" * 100_000 + "1"}, "a.py is too large or too deeply nested"),
+        ({"bot.toml": '```toml\nrun = "a.py"\n```'}, "remove this line"),
         ({"bot.toml": 'runs = "a.py"'}, "bot.toml: unknown key 'runs': did you mean run?"),
         ({"bot.toml": "run = “a.py”"}, "use plain punctuation"),
         ({"bot.toml": "a." * 5000 + "a = 1"}, "over 4096 bytes"),
@@ -131,3 +133,11 @@ def test_a_program_may_exist_only_inside_the_sandbox(text, tmp_path):
     assert "inside" in parse_bot(text, tmp_path, sandboxed=True).command[0]
     with pytest.raises(BadBot, match="the program"):
         parse_bot(text, tmp_path)
+
+
+def test_a_command_that_the_locale_cannot_spell_is_refused(tmp_path, monkeypatch):
+    write_folder(tmp_path, {"a/bot.toml": 'run = "exec:echo 队"', "b/bot.toml": 'run = "greedy"\nbuild = "echo 队"'})
+    monkeypatch.setattr(os, "fsencode", lambda text: os.fspath(text).encode("ascii"))
+    for text in ("a", "b", "exec:echo 队"):
+        with pytest.raises(BadBot, match="set LC_ALL"):
+            parse_bot(text, tmp_path)

@@ -82,6 +82,8 @@ class TomlTable(BaseModel):
     @classmethod
     def advice_on_last_line(cls, lines: list[str]) -> str:
         """How to cure the last of these lines, which is not TOML, or "" if there is nothing to add."""
+        if lines[-1].lstrip().startswith("```"):
+            return "remove this line, which was copied from a page"
         if re.search("[=＝,，[]\\s*[“”‘’]|[＝，【]", lines[-1]):
             return 'use plain punctuation, as in key = ["a", "b"]'
         return "write / in place of \\ in a path" if "\\" in lines[-1] else ""

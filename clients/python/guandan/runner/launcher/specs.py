@@ -77,6 +77,7 @@ def parse_bot(text: str, base: str | Path = ".", *, sandboxed: bool = False) -> 
     base = Path(base).absolute()
     if "\0" in text:
         raise BadBot(f"{text!r} is not a bot: it holds a null character")
+    _check_locale_can_spell(text)
     if text in STRATEGIES:
         return BotSpec(text, python_module(_HOST, text), is_built_in=True)
     if text.startswith(_COMMAND_PREFIXES):
@@ -103,6 +104,8 @@ def bot_in_folder(folder: Path) -> BotSpec:
     folder = bot_folders.innermost(folder.absolute())
     file = bot_folders.read_bot_toml(folder)
     run, build = (file.run or "").strip(), ("sh", "-c", file.build) if file.build else ()
+    for text in (run, *build):
+        _check_locale_can_spell(text)
     if not run:
         run = bot_folders.only_python_bot(folder)
         command = python_module(_HOST, run)
@@ -123,6 +126,13 @@ def bot_in_folder(folder: Path) -> BotSpec:
     else:
         raise BadBot(f"bot.toml: {_not_a_bot(run, 'a Python file')}")
     return BotSpec(run, command, folder=folder, build=build)
+
+
+def _check_locale_can_spell(text: str) -> None:
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        raise BadBot(f"this locale cannot spell {text!r}: set LC_ALL=C.UTF-8") from None
 
 
 def _not_a_bot(text: str, *paths: str) -> BadBot:
