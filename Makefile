@@ -6,6 +6,8 @@ GO := clients/go
 CONTRACT := $(wildcard proto/guandan/v1/*.proto)
 PROMISED := tests/compatibility/contract.binpb
 COMPILED := .venv/compiled
+LADDER := docs/examples/ladder.toml
+LADDER_OPTIONS :=
 SEEDS ?= 10000
 # Many tests mostly wait, so even two cores keep four workers busy.
 WORKERS ?= 4
@@ -13,10 +15,13 @@ WORKERS ?= 4
 SLOW_WORKERS ?= 6
 LONGEST_FIRST := -n $(SLOW_WORKERS) -p tests.scheduling --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test test-slow test-compiled compiled bytecode simulate lint stubs promises web lint-web starters lint-starters go-libraries
+.PHONY: demo ladder test test-slow test-compiled compiled bytecode simulate lint stubs promises web lint-web starters lint-starters go-libraries
 
 demo: .venv/.run
 	$(BIN)/guandan demo
+
+ladder: .venv/.run
+	$(BIN)/guandan ladder run "$(LADDER)" $(LADDER_OPTIONS)
 
 test: bytecode
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not slow"

@@ -141,6 +141,7 @@ def submit_good_and_bad_bots(guandan, folder, ladder, tokens):
         "KeyError: 'no such key'",
     ):
         assert part in report
+    assert re.search(r'Traceback.*\n  File "(.*?)"', report)[1] == "/bot/raises.py"
     for private in (folder, ROOT, sys.prefix, "guandan-sandbox-"):
         assert str(private) not in report
     listed = guandan("versions", ladder, "--token", tokens["Red"]).out

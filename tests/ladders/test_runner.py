@@ -10,7 +10,7 @@ import pytest
 
 from guandan.archives import pack
 from guandan.client import Client, Ladders
-from guandan.runner.ladders.feedback import end_of_log
+from guandan.runner.ladders.feedback import end_of_log, without_sdk_frames
 from guandan.runner.ladders.machine import usable_cores
 from guandan.v1 import ladder_pb2 as pb
 from guandan.v1.account_service_pb2 import ROLE_RUNNER
@@ -230,3 +230,11 @@ def test_a_flood_of_bytes_that_are_no_text_still_fits_a_report(tmp_path):
     end = end_of_log(tmp_path / "bot.log", 1000)
     assert end.endswith("\ufffdlast words\n")
     assert 990 < len(end.encode()) <= 1000
+
+
+def test_a_traceback_loses_only_the_sdks_frames_before_the_bots_own():
+    start, end = "Traceback (most recent call last):\n", "KeyError: 1\n"
+    sdk = '  File "/opt/lib/guandan/client/seat.py", line 2, in ask\n    ask()\n    ^^^^^\n'
+    own = '  File "/bot/client/seat.py", line 8, in choose\n    choose()\n'
+    assert without_sdk_frames(2 * (start + sdk + sdk + own + sdk + end)) == 2 * (start + own + sdk + end)
+    assert without_sdk_frames(start + sdk + sdk + end) == start + sdk + sdk + end

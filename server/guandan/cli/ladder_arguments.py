@@ -1,7 +1,7 @@
 """How the ladder's commands read ids and entrants' names, and spell the contract's values."""
 
 import unicodedata
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
     from guandan.client import Ladders
     from guandan.v1.ladder_pb2 import Entrant
+
+# A ladder hears only from the runners that have one of its jobs or a free core.
+NO_RUNNER: Final = "No runner is connected, or all are busy with other ladders"
 
 LadderId = Annotated[
     str, typer.Argument(metavar="ID", callback=as_text, help="From the ladder's link, or `guandan ladder list`.")

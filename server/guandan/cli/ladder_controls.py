@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from guandan.cli import UsageError, as_text
-from guandan.cli.ladder_arguments import LadderId, entrant_named, local_time, print_row, word_for
+from guandan.cli.ladder_arguments import NO_RUNNER, LadderId, entrant_named, local_time, print_row, word_for
 from guandan.cli.servers import calls_server
 
 if TYPE_CHECKING:
@@ -176,7 +176,7 @@ async def queue(client: "Client", ladder_id: LadderId) -> None:
         failures = [f"{job.failures} failed tries"] if job.failures else []
         print_row(kind, names, job.runner or "waiting", f"queued {local_time(job.queue_time)}", *failures)
     if not now.runners:
-        print("No runner is connected, so nothing is checked or played: start `guandan runner`.", file=sys.stderr)
+        print(f"{NO_RUNNER}. `guandan runner` starts one.", file=sys.stderr)
 
 
 @app.command()

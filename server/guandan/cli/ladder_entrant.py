@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Final
 import typer
 
 from guandan.cli import UsageError, as_text, explain_write_errors, printable
-from guandan.cli.ladder_arguments import LadderId, entrant_named, local_time, print_lines, print_row, word_for
+from guandan.cli.ladder_arguments import (
+    NO_RUNNER,
+    LadderId,
+    entrant_named,
+    local_time,
+    print_lines,
+    print_row,
+    word_for,
+)
 from guandan.cli.servers import calls_server
 
 if TYPE_CHECKING:
@@ -119,7 +127,7 @@ async def keep_polling(client: "Client", ladder_id: str) -> AsyncIterator["pb.La
         yield (ladder := (await Ladders(client).get_ladder(ladder_id)).ladder)
         polls_alone = 0 if ladder.runners else polls_alone + 1
         if polls_alone == _POLLS_WITHOUT_RUNNER:
-            print("No runner is connected: this waits until the organiser starts `guandan runner`.", file=sys.stderr)
+            print(f"{NO_RUNNER}. This waits for one.", file=sys.stderr)
         await asyncio.sleep(_POLL_SECONDS)
 
 
@@ -151,7 +159,7 @@ async def encounters(
     worst: Annotated[bool, typer.Option("--worst", help="The lowest score first.")] = False,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most to print.")] = 50,
 ) -> None:
-    """Print each encounter's number, kind, state, sides and scores, newest first."""
+    """Print each encounter's number, kind, state, sides, scores and any faults, newest first."""
     from guandan.client import Ladders
 
     ladders, whose = Ladders(client), None
@@ -171,7 +179,12 @@ async def encounters(
 def _print_encounter(encounter: "pb.LadderEncounter", *, with_pairs: bool) -> None:
     sides = (f"{side.name} v{side.version}" for side in encounter.sides)
     scores = " : ".join(f"{side.score:.0%}" for side in encounter.sides) if encounter.pairs else "-"
-    print_row(encounter.number, word_for(encounter, "kind"), word_for(encounter, "state"), *sides, scores)
+    faults = (
+        f"{side.name} v{side.version}: timeouts {tally.timeouts}, illegal {tally.illegal}, crashes {tally.crashes}"
+        for side in encounter.sides
+        if (tally := side.tally).timeouts or tally.illegal or tally.crashes
+    )
+    print_row(encounter.number, word_for(encounter, "kind"), word_for(encounter, "state"), *sides, scores, *faults)
     for number, pair in enumerate(encounter.pairs if with_pairs else (), 1):
         scores = "void" if pair.is_void else " : ".join(f"{score:.0%}" for score in pair.scores)
         forfeits = (f"{side.name} forfeited" for side, did in zip(encounter.sides, pair.forfeited, strict=False) if did)

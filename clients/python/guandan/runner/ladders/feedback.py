@@ -7,9 +7,17 @@ import sysconfig
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Final
 
 from guandan.runner.sandbox import Sandbox
 from guandan.v1 import match_pb2, tournament_pb2
+
+_LEADING_SDK_FRAMES: Final = re.compile(
+    r"""^(Traceback[ ]\(most[ ]recent[ ]call[ ]last\):\n)
+    (?:[ ]{2}File[ ]"[^"\n]*/guandan/client/\w+\.py".*\n(?:[ ]{4}.*\n)*+)++
+    (?=[ ]{2}File[ ])""",
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def end_of_log(log: Path, most_bytes: int) -> str:
@@ -25,6 +33,11 @@ def end_of_log(log: Path, most_bytes: int) -> str:
 
 def last_bytes(text: str, most_bytes: int) -> str:
     return text.encode(errors="replace")[-most_bytes:].decode(errors="ignore")
+
+
+def without_sdk_frames(text: str) -> str:
+    """Each traceback begins at the bot's own code. One that lies wholly in the SDK is kept."""
+    return _LEADING_SDK_FRAMES.sub(r"\1", text)
 
 
 def without_paths(text: str, sandbox: Sandbox) -> str:

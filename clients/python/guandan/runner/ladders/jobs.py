@@ -16,7 +16,7 @@ from guandan.runner.checking import check_bot
 from guandan.runner.checking.review import CheckResult
 from guandan.runner.checking.scenarios import BOT_SEAT
 from guandan.runner.ladders.cache import VersionCache
-from guandan.runner.ladders.feedback import conduct_note, end_of_log, last_bytes, without_paths
+from guandan.runner.ladders.feedback import conduct_note, end_of_log, last_bytes, without_paths, without_sdk_frames
 from guandan.runner.ladders.machine import find_trouble, is_machines_fault
 from guandan.runner.launcher import BadBot, BotSpec, LaunchedBot, Launcher
 from guandan.runner.sandbox import Limits, Sandbox, SandboxUnavailable
@@ -227,7 +227,7 @@ class Job:
             self.disturb(await find_trouble(self._tools.runtime))
 
     def _log_of(self, bots: list[LaunchedBot], note: str) -> str:
-        outputs = [end_of_log(bot.log, _SLOT_LOG_BYTES) for bot in bots]
+        outputs = [without_sdk_frames(end_of_log(bot.log, _SLOT_LOG_BYTES)) for bot in bots]
         text = "".join(f"--- seat {seat} ---\n{output}" for seat, output in enumerate(outputs) if output) + note
         if text and self.disturbance:
             text += "guandan: the runner had trouble of its own, so no pair with a timeout or a crash counts\n"
@@ -235,7 +235,7 @@ class Job:
 
 
 def _explain(failure: CheckResult) -> str:
-    output = last_bytes(failure.output, _CHECK_LOG_BYTES)
+    output = last_bytes(without_sdk_frames(failure.output), _CHECK_LOG_BYTES)
     parts = {"Position: ": failure.position, "In Python: ": failure.python, "Its output ended with:\n": output}
     details = [label + text.rstrip() for label, text in parts.items() if text]
     return "\n".join([f'The bot failed the check "{failure.check}": {failure.why}', *details])
