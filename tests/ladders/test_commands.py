@@ -118,6 +118,11 @@ def test_a_ladder_runs_from_its_file_to_its_grades(guandan, tmp_path, monkeypatc
         assert second.process.wait(60) == 0
         assert "Traceback" not in second.output
 
+    # A closed ladder's results stay in reach, though its settings differ from the file's.
+    file.write_text("title = 'Over'\n" + LADDER.replace("2099", "2001"))
+    with Background(tmp_path / "third.log", *run) as third:
+        assert "Changed: title." in third.wait_for("Ctrl-C stops it")
+
 
 def submit_good_and_bad_bots(guandan, folder, ladder, tokens):
     def submit(name, bot, *flags, code=0):

@@ -105,6 +105,12 @@ async def _open_or_resume(admin: "Client", plan: "LadderPlan", settings: "Settin
         created = await ladders.create_ladder(plan.settings, request_id=request_id)
     ladder, lines = created.ladder, []
     if ladder.id in earlier:
+        if ladder.state != LADDER_STATE_OPEN:
+            # The organiser's page may have changed settings that are now fixed, and the results must stay in reach.
+            title, is_private = plan.settings.title, plan.settings.is_private
+            plan.settings.CopyFrom(ladder.settings)
+            plan.settings.title, plan.settings.is_private = title, is_private
+            lines.append("The ladder has closed, so only the file's title and private still apply.")
         ladder, changes = await _apply(ladders, ladder.id, plan)
         lines.append(f"Going on with the stored ladder. {changes}")
     host = _host_for_others(settings)

@@ -101,7 +101,8 @@ async def import_roster(
     text = io.StringIO()
     csv.writer(text).writerows([header, *([*earlier, *fresh] if earlier else rows)])
     write_private(target, "\ufeff" + text.getvalue())
-    return ImportedRoster(imported.added, target)
+    # A roster that is sent again gets its first answer, whose entrants are in the sheet already.
+    return ImportedRoster(imported.added if fresh else 0, target)
 
 
 def _earlier_rows(sheet: Path, header: list[str]) -> list[list[str]] | None:
