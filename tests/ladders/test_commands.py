@@ -263,8 +263,7 @@ async def test_no_link_and_no_other_file_is_lost_by_importing_rosters(admin, tmp
     links.unlink()
     await enter("Name\nAnn\n")
     assert sheet(links) == first
-    await enter("Name\nBob\nAnn\n")
-    await enter("Name\nBob\nAnn\n")
+    assert [(await enter("Name\nBob\nAnn\n")).added for _ in range(2)] == [1, 0]
     both = sheet(links)
     assert [row["Name"] for row in both] == ["Ann", "Bob"]
     assert both[:1] == first
