@@ -213,6 +213,8 @@ def close_and_export(guandan, folder, ladder, tokens):
     assert all(list(row) == keys and row["timeouts"] == row["crashes"] == 0 for row in rows)
     assert {row["bot"] for row in rows if row["place"]} == {"Red", "蓝队"}
     assert {row["ID"] for row in sheet(folder / "grades.csv")} >= {"1", "2", "3", "4"}
+    columns = "ID,Name,Team,entrant,status,place,version,elo,elo_low,elo_high,score,pairs"
+    assert ",".join(sheet(folder / "grades.csv")[0]) == columns
     report = (folder / "report.html").read_text(encoding="utf-8")
     assert "Spring &lt;b&gt;" in report
     assert "Cross table" in report

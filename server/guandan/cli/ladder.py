@@ -72,12 +72,12 @@ async def close(
     await ladders.close_ladder(ladder_id)
     if not wait:
         return
-    next_line = monotonic() + _SECONDS_BETWEEN_LINES
+    next_line, last_done = monotonic() + _SECONDS_BETWEEN_LINES, None
     async for ladder in ladder_entrant.keep_polling(client, ladder_id):
         if ladder.state == LADDER_STATE_FINISHED:
             break
-        if ladder.final_planned and monotonic() >= next_line:
-            next_line = monotonic() + _SECONDS_BETWEEN_LINES
+        if ladder.final_planned and ladder.final_done != last_done and monotonic() >= next_line:
+            next_line, last_done = monotonic() + _SECONDS_BETWEEN_LINES, ladder.final_done
             print(f"The final has played {ladder.final_done} of {ladder.final_planned} encounters.", file=sys.stderr)
     _print_standings(await fetch_ladder_results(ladders, ladder_id))
 
