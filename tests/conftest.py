@@ -1,4 +1,5 @@
 import gc
+import os
 import sys
 from contextlib import AsyncExitStack
 
@@ -16,6 +17,8 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 configure_logs("warning")
+# As in the server: on shared cores, numpy's threads only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.hookimpl(wrapper=True)

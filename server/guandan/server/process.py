@@ -22,6 +22,8 @@ async def serve_until_signalled(
 
     It is given a port of its own, since a certificate need not name an address that works from this machine.
     """
+    # numpy, which fits the ratings, would otherwise keep a spinning thread on every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     stopping = asyncio.Event()
     # A thread, so that it fires even if the drain hangs on the disk. All that was acknowledged is safe by then.
     deadline = threading.Timer(settings.drain_seconds, os._exit, [1])

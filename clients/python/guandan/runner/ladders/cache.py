@@ -43,13 +43,13 @@ class VersionCache:
 
     def __init__(self, ladders: Ladders, sandbox: Sandbox, most_bytes: int) -> None:
         self._ladders, self._sandbox, self._most_bytes = ladders, sandbox, most_bytes
-        self._entries: dict[tuple[str, int, str], _Entry] = {}
+        self._entries: dict[tuple[str, int, str, str], _Entry] = {}
 
     @asynccontextmanager
     async def prepared(self, ladder_id: str, version: pb.Version, rules: Rules) -> AsyncIterator[BotSpec]:
         """Raises `BadBot` for a bot that cannot start. Jobs that need a version at the same time share its build."""
         # A digest leaves out a lone file's name, which one entrant must not see in another's traceback.
-        key = (ladder_id, version.entrant, version.digest)
+        key = (ladder_id, version.entrant, version.digest, version.file_name)
         if (entry := self._entries.pop(key, None)) is None:
             folder = self._sandbox.new_path()
             entry = _Entry(folder, asyncio.create_task(self._prepare(ladder_id, version, rules, folder)))
