@@ -70,8 +70,10 @@ class EntryBots:
         notes = []
         for row in standings.rows:
             turns, tables = row.tally.timeouts - row.absences, row.absences
-            faults = [f"was not ready in time (tables: {tables})"] * bool(tables)
-            faults += [f"did not answer in time (turns: {turns})"] * bool(turns)
+            # The tables that a withdrawn entry forfeits unplayed are counted as absences too.
+            absence = "was not ready in time or had been withdrawn" if row.withdrawn else "was not ready in time"
+            faults = [f"did not answer in time (turns: {turns})"] if turns else []
+            faults += [f"{absence} (tables: {tables})"] if tables else []
             if faults:
                 what = f"{' and '.join(faults)}, in this slot or another of its entry"
                 notes += [bot.note_hang(what) for bot in self.launched.get(row.entry, [])]
