@@ -186,14 +186,21 @@ list(rpc.BotServiceStub(grpc.insecure_channel(os.environ["GUANDAN_SERVER"])).Pla
 
 
 AS_A_USER = """
-import asyncio, os, sys
+import asyncio, os, psutil, sys
 from guandan.runner.sandbox import Limits, open_sandbox
-from tests.sandbox.slots import run
+from tests.sandbox.slots import run, until
 
 async def main():
     sandbox = await open_sandbox()
     print(os.getuid(), *await run(sandbox, sys.argv[1], Limits(processes=8)))
-    await asyncio.wait_for(run(sandbox, sys.argv[2], Limits()), 60)
+    async with sandbox.stage(None) as files:
+        process = await sandbox.start(["sh", "-c", "kill -STOP 0"], files, Limits(), sandbox.new_path())
+        try:
+            await until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
+            psutil.Process(process.pid).parent().terminate()
+            await asyncio.wait_for(process.ended, 30)
+        finally:
+            await process.stop()
 
 asyncio.run(main())
 """
@@ -207,15 +214,6 @@ except BlockingIOError: print("the kernel refuses more than", limits[1])
 resource.setrlimit(resource.RLIMIT_NPROC, limits)
 for _ in range(20):
     if not os.fork(): time.sleep(60)
-"""
-STOPPING_ITS_GROUP = """
-import os, signal
-if os.fork():
-    os.setpgid(0, 0)
-    os.waitpid(-1, os.WUNTRACED)
-else:
-    while os.getpgid(os.getppid()) == os.getpgid(0): pass
-    os.kill(0, signal.SIGSTOP)
 """
 
 
@@ -232,7 +230,7 @@ async def test_the_limits_hold_for_a_user_as_they_do_for_root(sandbox):
         command += ["--dir", path.parent, "--ro-bind", path, path] if set(path.parents) & set(closed) else []
     command += ["setpriv", "--reuid=4321", "--regid=4321", "--clear-groups", "--inh-caps=-all"]
     process = await asyncio.create_subprocess_exec(
-        *(*command, sys.executable, "-c", AS_A_USER, FORKING, STOPPING_ITS_GROUP),
+        *(*command, sys.executable, "-c", AS_A_USER, FORKING),
         cwd=needs.ROOT,
         env={"PATH": os.environ["PATH"], "HOME": "/nonexistent"},
         stdout=asyncio.subprocess.PIPE,
