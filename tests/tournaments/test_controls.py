@@ -10,7 +10,7 @@ from guandan.client import Client, ClientError
 from guandan.client.serving import serve_strategy
 from guandan.internal.v1.storage_pb2 import TournamentRecord
 from guandan.server.errors import Refused
-from guandan.server.services import tournament_service
+from guandan.server.services import tournament_controls
 from guandan.server.tournaments import controls, director
 from guandan.server.tournaments.attendance import Attendance
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
@@ -265,7 +265,7 @@ async def test_tokens_are_replaced_for_good_and_the_record_is_bounded(client, ad
             await host.replace_tournament_token(id, **wrong)
     with refused("NOT_FOUND"):
         await host.revoke_tournament_token(id, (await anext(admin.list_tokens())).id)
-    monkeypatch.setattr(tournament_service, "_MOST_ACTIONS", 5)
+    monkeypatch.setattr(tournament_controls, "_MOST_ACTIONS", 5)
     with refused("LIMIT_REACHED"):
         await host.replace_tournament_token(id, ROLE_HOST)
     await admin.replace_tournament_token(id, ROLE_HOST)

@@ -9,7 +9,6 @@ from typing import Final
 from guandan.internal.v1.ladder_storage_pb2 import LadderRecord
 from guandan.server.access.callers import Caller, Grant, Role
 from guandan.server.access.endpoints import ADMIN, HOSTS, only, rpc
-from guandan.server.access.names import printable
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Refused
 from guandan.server.ladders import encounters, entrants, final, setup, standings
@@ -19,14 +18,13 @@ from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.ladders.spreadsheets import read_roster, write_sheet
 from guandan.server.ladders.state import LadderState
 from guandan.server.play_time import wall_ms
-from guandan.server.services.requests import page_number, page_size
+from guandan.server.services.requests import checked_reason, page_number, page_size
 from guandan.v1 import account_service_pb2, ladder_pb2, organiser_pb2
 from guandan.v1 import ladder_service_pb2 as pb
 
 _JOBS_SHOWN: Final = 200
 _MOST_TOKENS: Final = 2000
 _REPLACEMENTS_KEPT: Final = 100
-_LONGEST_REASON: Final = 200
 _LONGEST_SITE_URL: Final = 200
 _ACTION_BY_STATE: Final = {
     ladder_pb2.ENTRANT_STATE_ENTERED: "REINSTATE",
@@ -121,7 +119,7 @@ class LadderControls:
     async def set_entrant_state(self, request: pb.SetEntrantStateRequest, caller: Caller) -> pb.SetEntrantStateResponse:
         if request.state not in _ACTION_BY_STATE:
             raise Refused("INVALID_REQUEST", "state must be ENTERED, WITHDRAWN or DISQUALIFIED")
-        store, reason = self._registry.store, _checked_reason(request.reason)
+        store, reason = self._registry.store, checked_reason(request.reason)
         async with self._organising(request.ladder_id, caller) as (_, state):
             record = state.entrant(request.entrant)
             if record.entrant.state != request.state:
@@ -135,7 +133,7 @@ class LadderControls:
     async def replay_ladder_pairs(
         self, request: pb.ReplayLadderPairsRequest, caller: Caller
     ) -> pb.ReplayLadderPairsResponse:
-        reason, places = _checked_reason(request.reason), set(request.pairs)
+        reason, places = checked_reason(request.reason), set(request.pairs)
         async with self._organising(request.ladder_id, caller) as (director, state):
             if encounters.replay_pairs(state, await director.encounter(request.encounter), places, wall_ms()):
                 subject = f"encounter {request.encounter}, pair {', '.join(str(each + 1) for each in sorted(places))}"
@@ -154,7 +152,7 @@ class LadderControls:
         self, request: pb.ReplaceLadderTokenRequest, caller: Caller
     ) -> pb.ReplaceLadderTokenResponse:
         derived = self._tokens.deriver(caller, "ReplaceLadderToken", request.request_id)
-        reason = _checked_reason(request.reason)
+        reason = checked_reason(request.reason)
         async with self._revoking(request.ladder_id, caller) as (state, tokens):
             if request.role in (account_service_pb2.ROLE_HOST, account_service_pb2.ROLE_RUNNER):
                 grant = Grant(Role(request.role), request.ladder_id)
@@ -195,7 +193,7 @@ class LadderControls:
     async def revoke_ladder_token(
         self, request: pb.RevokeLadderTokenRequest, caller: Caller
     ) -> pb.RevokeLadderTokenResponse:
-        reason = _checked_reason(request.reason)
+        reason = checked_reason(request.reason)
         async with self._revoking(request.ladder_id, caller) as (state, tokens):
             if request.token_id not in tokens:
                 raise Refused("NOT_FOUND", "this ladder has no token with that id: it may be revoked already")
@@ -244,12 +242,6 @@ def _require_organiser(state: LadderState, caller: Caller) -> None:
 
 def _holder_name(state: LadderState, grant: Grant) -> str:
     return state.entrants[int(grant.subject)].entrant.name if grant.role is Role.ENTRANT else ""
-
-
-def _checked_reason(reason: str) -> str:
-    if len(reason) > _LONGEST_REASON:
-        raise Refused("INVALID_REQUEST", f"the reason has {len(reason)} characters: use at most {_LONGEST_REASON}")
-    return printable(reason)
 
 
 def _record_action(

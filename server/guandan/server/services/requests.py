@@ -1,15 +1,19 @@
-"""Reads the fields that several services' requests share: seeds, request ids and pages."""
+"""Reads the fields that several services' requests share: seeds, request ids, reasons and pages."""
 
 import hashlib
 import secrets
 from collections.abc import Sequence
+from typing import Final
 
 from google.protobuf.message import Message
 
 from guandan.engine.shuffle import SECRET_BYTES, secret_from_seed
+from guandan.server.access.names import printable
 from guandan.server.errors import Refused
 from guandan.v1.match_service_pb2 import CreateMatchRequest
 from guandan.v1.tournament_service_pb2 import CreateTournamentRequest
+
+_LONGEST_REASON: Final = 200
 
 
 def secret_for(request: CreateMatchRequest | CreateTournamentRequest) -> bytes:
@@ -19,6 +23,12 @@ def secret_for(request: CreateMatchRequest | CreateTournamentRequest) -> bytes:
 def hash_of(request: Message) -> bytes:
     """Tells a retry from another request under the same request id."""
     return hashlib.sha256(request.SerializeToString(deterministic=True)).digest()
+
+
+def checked_reason(reason: str) -> str:
+    if len(reason) > _LONGEST_REASON:
+        raise Refused("INVALID_REQUEST", f"the reason has {len(reason)} characters: use at most {_LONGEST_REASON}")
+    return printable(reason)
 
 
 def page_size(asked: int, default: int = 50, most: int = 200) -> int:
