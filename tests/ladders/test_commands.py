@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 import zipfile
 from dataclasses import fields
 from types import SimpleNamespace
@@ -15,10 +16,13 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from guandan.cli import ladder_setup
 from guandan.cli.main import main
 from guandan.client import Client, Ladders
+from guandan.runner.ladders.file import read_ladder_file
 from guandan.runner.ladders.rosters import import_roster
 from guandan.runner.tournaments.results import Row
+from guandan.server import Settings
 from tests.ladders.background import Background, is_running, wait_until
 from tests.needs import ROOT
 from tests.processes import run_guandan
@@ -122,6 +126,22 @@ def test_a_ladder_runs_from_its_file_to_its_grades(guandan, tmp_path, monkeypatc
     file.write_text("title = 'Over'\n" + LADDER.replace("2099", "2001"))
     with Background(tmp_path / "third.log", *run) as third:
         assert "Changed: title." in third.wait_for("Ctrl-C stops it")
+
+
+async def test_a_restart_keeps_a_deadline_that_was_put_off_until_the_file_is_saved_again(server, admin, tmp_path):
+    file, ladders = tmp_path / "course.toml", Ladders(admin)
+    file.write_text("deadline = 2099-01-01T00:00:00Z")
+
+    async def restart(saved_at):
+        os.utime(file, (saved_at, saved_at))
+        await ladder_setup._open_or_resume(admin, read_ladder_file(file), Settings(), server)
+        return await anext(ladders.list_ladders())
+
+    ladder = await restart(time.time() - 60)
+    ladder.settings.deadline.seconds += 86_400
+    await ladders.update_ladder(ladder.id, ladder.settings)
+    assert (await restart(time.time() - 60)).settings.deadline.ToDatetime().day == 2
+    assert (await restart(time.time() + 60)).settings.deadline.ToDatetime().day == 1
 
 
 def submit_good_and_bad_bots(guandan, folder, ladder, tokens):

@@ -104,7 +104,9 @@ async def _open_or_resume(admin: "Client", plan: "LadderPlan", settings: "Settin
     with _blaming(plan.file):
         created = await ladders.create_ladder(plan.settings, request_id=request_id)
     ladder, lines = created.ladder, []
-    if ladder.id in earlier:
+    if await _was_changed_since_saving(ladders, ladder.id, plan.file):
+        lines.append("Going on with the stored ladder and its settings, which are newer than the file.")
+    elif ladder.id in earlier:
         if ladder.state != LADDER_STATE_OPEN:
             # The organiser's page may have changed settings that are now fixed, and the results must stay in reach.
             title, is_private = plan.settings.title, plan.settings.is_private
@@ -259,6 +261,16 @@ async def roster(
         print(
             f"The links assume that the pages are at {site}: if not, run this again with --site-url.", file=sys.stderr
         )
+
+
+async def _was_changed_since_saving(ladders: "Ladders", ladder_id: str, file: Path) -> bool:
+    """A restart must not undo a change made on the organiser's page, such as a later deadline."""
+    from guandan.v1.organiser_pb2 import ORGANISER_ACTION_KIND_CHANGE_SETTINGS
+
+    async for action in ladders.list_ladder_actions(ladder_id):
+        if action.kind == ORGANISER_ACTION_KIND_CHANGE_SETTINGS:
+            return action.time.ToMilliseconds() > 1000 * file.stat().st_mtime
+    return False
 
 
 async def _apply(ladders: "Ladders", ladder_id: str, plan: "LadderPlan") -> tuple["Ladder", str]:
