@@ -123,7 +123,7 @@ runners:
     secretKey: token
   # For mutual TLS: a Secret with tls.crt and tls.key.
   clientCertificateSecretName: ""
-  # These replace single figures of the default, which for each core requests one CPU and 1Gi and allows 4Gi, with
+  # These replace single figures of the default, which for each core requests one CPU and 1Gi and allows 2Gi, with
   # 512Mi more of both for the runner, and 4Gi of disk. A CPU limit would pause bots while their clocks run.
   resources: {}
   # The container runtime's own profiles forbid the namespaces and mounts that the sandbox is made of. To use a profile

@@ -68,7 +68,8 @@ def write_bots(folder, targets):
             path.write_text(HONEST.format(percent))
     for source in sorted(BOTS.glob("*.py")):
         (own := folder / source.stem).mkdir()
-        (own / source.name).write_text(source.read_text())
+        # Spinning for two minutes in each encounter would double the length of the rehearsal.
+        (own / source.name).write_text(source.read_text().replace('"timeout", "120"', '"timeout", "20"'))
         (own / "two_faced.py").write_text(TWO_FACED.format(source.stem))
         (own / "bot.toml").write_text('run = "two_faced.py"')
         (own / "targets.json").write_text(json.dumps(targets))
@@ -181,4 +182,4 @@ async def rehearse(folder, seconds_open):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(asyncio.run(rehearse(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 400)))
+        sys.exit(asyncio.run(rehearse(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 300)))

@@ -2,13 +2,11 @@
 
 Bare and sandboxed rounds take turns against one server. The start is the time from launching one slot until it is
 ready. The pace is that of two tables of the starter bot, which does not think, with a process for each seat.
-Last, a bot that needs 0.2 s of CPU for a move plays two honest opponents, and then two that each spin in 20 processes.
 """
 
 import asyncio
 import sys
 import tempfile
-from pathlib import Path
 from statistics import median
 from time import monotonic
 
@@ -18,21 +16,9 @@ from guandan.client import Client, built_in_bot, remote_bot, starter
 from guandan.runner.launcher import Launcher, parse_bot
 from guandan.runner.sandbox import open_sandbox
 from tests.processes import ServerProcess
-from tests.sandbox.slots import BOTS
 
 BOT = parse_bot(starter.__file__)
 TABLES = 2
-THINKER = """
-import time
-from guandan.client import Bot
-
-class Thinker(Bot):
-    def choose(self, turn):
-        end = time.thread_time() + 0.2
-        while time.thread_time() < end:
-            pass
-        return turn.legal_actions[0]
-"""
 
 
 async def until_started(client, match_id):
@@ -72,18 +58,6 @@ async def pace_and_memory(client, launcher):
     return 1000 * len(times) / (max(times) - min(times)), megabytes
 
 
-async def think_ms(client, launcher, thinker, opponent):
-    """The mean and the longest time that the thinker was charged."""
-    table = await client.create_match(
-        [remote_bot(), remote_bot(), built_in_bot("greedy"), remote_bot()], deals=1, seed=1
-    )
-    launcher.launch(thinker, table.seat_tokens[0])
-    launcher.launch(opponent, table.seat_tokens[1::2])
-    await launcher.wait()
-    tally = (await client.get_match(table.match.id)).snapshot.match.seats[0].tally
-    return tally.think_ms / tally.actions, tally.longest_think_ms
-
-
 async def main(server, folder, rounds):
     sandboxes = {"bare": None, "sandboxed": await open_sandbox()}
     results = {name: [] for name in sandboxes}
@@ -93,11 +67,6 @@ async def main(server, folder, rounds):
                 async with Launcher(client, folder, sandbox=sandbox) as launcher:
                     start = await start_seconds(client, launcher)
                     results[name].append((start, *await pace_and_memory(client, launcher)))
-        (thinker := Path(folder, "thinker.py")).write_text(THINKER)
-        for name, opponent in [("honest", BOT), ("spinning", parse_bot("spinning.py", BOTS))]:
-            async with Launcher(client, folder, sandbox=sandboxes["sandboxed"]) as launcher:
-                mean, longest = await think_ms(client, launcher, parse_bot(str(thinker)), opponent)
-            print(f"against {name} opponents, 200 ms of thought takes {mean:.0f} ms, and at most {longest}")
     for name, rows in results.items():
         start, pace, megabytes = map(median, zip(*rows, strict=True))
         print(f"{name}: ready in {start:.3f} s, {pace:.0f} moves a second, {megabytes:.0f} MB a slot")

@@ -126,16 +126,34 @@ async def test_an_absent_bot_loses_unless_its_runner_was_disturbed(admin, was_di
 
 async def test_slow_bots_get_half_the_cores_and_the_rest_play_on(admin):
     ladder = await open_ladder(admin)
-    for name in ("slow", "slower", "quick"):
+    for name in ("slow", "slower", "slowest", "quick"):
         await (await ladder.join(name)).submit("random")
-    for claim in [await ladder.claim() for _ in range(3)]:
+    for claim in [await ladder.claim() for _ in range(4)]:
         await ladder.work(claim, think_ms=0 if claim.job.check.name == "quick" else 5000)
     runner = pb.Runner(name=RUNNER.name, cores=2)
-    met = [await ladder.claim(runner) for _ in range(5)]
+    met = [await ladder.claim(runner) for _ in range(2)]
     while (claim := await ladder.host.claim_job(ladder.id, runner)).HasField("job"):
         met.append(claim)
     names = [{side.name for side in claim.job.encounter.sides} for claim in met]
     assert sum(each != {"quick", "greedy"} for each in names) == 1
+
+
+async def test_one_version_never_has_all_of_a_runners_cores(admin):
+    ladder = await open_ladder(admin)
+    for name in "abcd":
+        await ladder.join(name, "random")
+    runner = pb.Runner(name="two cores", cores=2)
+    for _ in ("open", "final"):
+        claims = [await ladder.claim(runner) for _ in "12"]
+        while (claim := await ladder.host.claim_job(ladder.id, runner)).HasField("job"):
+            claims.append(claim)
+        names = [side.name for claim in claims for side in claim.job.encounter.sides if side.name != "greedy"]
+        assert sorted(names) == list("abcd")
+        await ladder.host.close_ladder(ladder.id)
+    for claim in claims:
+        await ladder.work(claim)
+    await ladder.work_until_finished()
+    assert (await ladder.now()).final_done == 10
 
 
 async def test_a_ladder_idles_when_the_ranks_are_clear_and_wakes_for_a_new_version(server, admin):

@@ -4,9 +4,9 @@
 {{- $name := printf "%s-runners" (include "guandan.name" .) }}
 {{- $tls := .Values.tls }}
 {{- $cores := int $runners.cores }}
-{{- /* A core plays one encounter, whose eight slots may each take 512 MiB by default. The runner itself gets as much as one slot. */}}
+{{- /* A core plays one encounter, whose eight slots may each take 256 MiB by default. The runner itself gets 512 MiB. */}}
 {{- $requests := dict "cpu" $cores "memory" (printf "%dMi" (add 512 (mul 1024 $cores))) "ephemeral-storage" "4Gi" }}
-{{- $limits := dict "memory" (printf "%dMi" (add 512 (mul 4096 $cores))) }}
+{{- $limits := dict "memory" (printf "%dMi" (add 512 (mul 2048 $cores))) }}
 {{- $token := empty $runners.token.secretName | ternary (dict "secretName" (include "guandan.adminSecret" .) "secretKey" .Values.adminToken.secretKey) $runners.token }}
 apiVersion: apps/v1
 kind: Deployment

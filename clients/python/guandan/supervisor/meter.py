@@ -84,7 +84,7 @@ class Meter:
         return not self._paused and self._checked < self._resumed + _CLOSELY_CHECKED_FOR_SECONDS
 
     def check(self) -> str:
-        """The limit that the program has gone over, as in "used more than 512 MB of memory", or ""."""
+        """The limit that the program has gone over, as in "used more than 256 MB of memory", or ""."""
         plan, stats = self._plan, self._read_stats()
         file_bytes = self._file_bytes() - self._first_file_bytes
         if file_bytes > plan["disk_mb"] * 2**20:

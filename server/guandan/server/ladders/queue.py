@@ -24,6 +24,7 @@ _SLOW_SECONDS: Final = 60
 _SECONDS_TO_START_A_BOT: Final = 2
 _MOVES_IN_A_PAIR: Final = 100
 _LONGEST_PAUSE_SECONDS: Final = 300
+_MOST_DRAWS_IN_A_CLAIM: Final = 10
 
 
 class Queue:
@@ -43,11 +44,12 @@ class Queue:
     def claim(self, state: LadderState, pairing: "Pairing | None", runner: pb.Runner, now_ms: int) -> JobRecord | None:
         self._note_seen(runner, now_ms)
         most_seconds = math.inf if self._has_room_for_slow(state) else _SLOW_SECONDS
-        job = self._next_queued(state, most_seconds)
+        busy = _busy_versions(state, runner)
+        job = self._next_queued(state, most_seconds, busy)
         if job is None and state.ladder.state == pb.LADDER_STATE_FINAL:
-            job = final.draw_next(state, now_ms)
+            job = _draw_final(state, busy, now_ms)
         elif job is None and state.ladder.state == pb.LADDER_STATE_OPEN and pairing:
-            job = _draw_rated(state, pairing, most_seconds, now_ms)
+            job = _draw_rated(state, pairing, most_seconds, busy, now_ms)
         self.found_nothing = job is None
         if job is None:
             return None
@@ -87,9 +89,10 @@ class Queue:
         cores = sum(runner.cores for runner in self.runners.values())
         return state.ladder.state != pb.LADDER_STATE_OPEN or slow < max(cores // 2, 1)
 
-    def _next_queued(self, state: LadderState, most_seconds: float) -> JobRecord | None:
+    def _next_queued(self, state: LadderState, most_seconds: float, busy: set[int]) -> JobRecord | None:
         for job in waiting_jobs(state):
-            if self._paused_until.get(job_key(job), 0) <= self._now() and _seconds_of_job(state, job) < most_seconds:
+            is_paused = self._paused_until.get(job_key(job), 0) > self._now()
+            if not is_paused and _seconds_of_job(state, job) < most_seconds and not _needs_any(state, job, busy):
                 return job
         return None
 
@@ -114,13 +117,37 @@ def versions_in(state: LadderState, job: JobRecord) -> list[VersionRecord]:
     return [state.versions[index] for index in indexes]
 
 
-def _draw_rated(state: LadderState, pairing: "Pairing", most_seconds: float, now_ms: int) -> JobRecord | None:
+def _busy_versions(state: LadderState, runner: pb.Runner) -> set[int]:
+    """Those that have a quarter of the runner's cores. With more, one slow or greedy bot could fill the machine."""
+    own = (job for job in state.jobs.values() if job.lease and job.runner == runner.name)
+    jobs = Counter(each.index for job in own for each in versions_in(state, job) if not state.author_of(each).is_anchor)
+    return {index for index, count in jobs.items() if count >= max(runner.cores // 4, 1)}
+
+
+def _needs_any(state: LadderState, job: JobRecord, versions: set[int]) -> bool:
+    return any(each.index in versions for each in versions_in(state, job))
+
+
+def _draw_final(state: LadderState, busy: set[int], now_ms: int) -> JobRecord | None:
+    """An encounter that is drawn while one of its sides is busy waits in the queue."""
+    for _ in range(_MOST_DRAWS_IN_A_CLAIM):
+        job = final.draw_next(state, now_ms)
+        if job is None or not _needs_any(state, job, busy):
+            return job
+    return None
+
+
+def _draw_rated(
+    state: LadderState, pairing: "Pairing", most_seconds: float, busy: set[int], now_ms: int
+) -> JobRecord | None:
     unfinished = Counter(
         index for each in state.unfinished.values() if each.encounter.kind == RATED for index in each.versions
     )
     versions = [state.versions[index] for index in pairing.versions]
     begun = [each.rated.encounters + unfinished[each.index] for each in versions]
-    seconds = [_seconds_of(state, each) if state.plays(each) else math.inf for each in versions]
+    seconds = [
+        _seconds_of(state, each) if state.plays(each) and each.index not in busy else math.inf for each in versions
+    ]
     forfeiting = [each.index for each in versions if each.rated.counts.forfeits >= each.rated.counts.pairs > 0]
     if (chosen := pairing.choose(state.settings.boards, begun, seconds, most_seconds, forfeiting)) is None:
         return None

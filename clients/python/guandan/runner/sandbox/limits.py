@@ -11,7 +11,7 @@ class SandboxUnavailable(Exception):
 class Limits:
     """For one slot, with all its processes together."""
 
-    memory_mb: int = 512
+    memory_mb: int = 256
     """The files that it writes count too, because they are kept in memory."""
     processes: int = 64
     """Threads count as processes."""
