@@ -144,11 +144,12 @@ async def test_one_version_never_has_all_of_a_runners_cores(admin):
         await ladder.join(name, "random")
     runner = pb.Runner(name="two cores", cores=2)
     for _ in ("open", "final"):
-        claims = [await ladder.claim(runner) for _ in "12"]
-        while (claim := await ladder.host.claim_job(ladder.id, runner)).HasField("job"):
-            claims.append(claim)
-        names = [side.name for claim in claims for side in claim.job.encounter.sides if side.name != "greedy"]
+        claims, names = [], []
+        while len(names) < 4:
+            claims.append(await ladder.claim(runner))
+            names += [side.name for side in claims[-1].job.encounter.sides if side.name != "greedy"]
         assert sorted(names) == list("abcd")
+        assert not (await ladder.host.claim_job(ladder.id, runner)).HasField("job")
         await ladder.host.close_ladder(ladder.id)
     for claim in claims:
         await ladder.work(claim)

@@ -1,16 +1,18 @@
 import os
 import re
 import subprocess
+from importlib import import_module
 
-from guandan.v1 import account_service_pb2, bot_service_pb2, match_service_pb2, tournament_service_pb2
 from tests import needs
 
 PAGE = (needs.ROOT / "docs/protocol.md").read_text(encoding="utf-8")
 
 
 def test_the_map_names_every_call_of_every_service():
-    for module in (account_service_pb2, bot_service_pb2, match_service_pb2, tournament_service_pb2):
-        [service] = module.DESCRIPTOR.services_by_name.values()
+    protos = list((needs.ROOT / "proto/guandan/v1").glob("*_service.proto"))
+    assert protos
+    for proto in protos:
+        [service] = import_module(f"guandan.v1.{proto.stem}_pb2").DESCRIPTOR.services_by_name.values()
         [row] = [line for line in PAGE.splitlines() if line.startswith(f"| `{service.name}` |")]
         assert set(re.findall(r"`(\w+)`", row)) == {service.name, *service.methods_by_name}
 
