@@ -5,6 +5,7 @@ import os
 import re
 import signal
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -76,6 +77,14 @@ class Scene:
                     return job.encounter, self.runners[job.runner], done
         return None
 
+    async def standings_after_timeout_or_end(self, tournament_id):
+        now = await self.admin.get_standings(tournament_id)
+        return (
+            now
+            if now.tournament.HasField("end_time") or any(row.tally.timeouts for row in now.standings.rows)
+            else None
+        )
+
     async def complete(self, number):
         (encounter,) = await self.encounters(number=number)
         return encounter if encounter.state == pb.ENCOUNTER_STATE_COMPLETE else None
@@ -119,16 +128,16 @@ async def test_failures_of_runners_and_the_server_lose_nothing_and_blame_nobody(
     await until(lambda: re.search(f"encounter {encounter.number},.*disturbed: .*the server", runner.output))
 
     # The bots reach the server through their runner, so they run out of time while it is stopped.
-    encounter, runner, done = await until(scene.in_mid_play)
-    runner.process.send_signal(signal.SIGSTOP)
-    interrupted.append((encounter.number, done))
-
-    async def has_timeouts():
-        rows = (await scene.admin.get_standings(encounter.tournament_id)).standings.rows
-        return any(row.tally.timeouts for row in rows)
-
-    await until(has_timeouts)
-    runner.process.send_signal(signal.SIGCONT)
+    # A stop between two boards ends with the lease instead, before any clock runs, so it may take a few tries.
+    for _ in range(6):
+        encounter, runner, done = await until(scene.in_mid_play)
+        runner.process.send_signal(signal.SIGSTOP)
+        interrupted.append((encounter.number, done))
+        rows = (await until(partial(scene.standings_after_timeout_or_end, encounter.tournament_id))).standings.rows
+        runner.process.send_signal(signal.SIGCONT)
+        if has_timeouts := any(row.tally.timeouts for row in rows):
+            break
+    assert has_timeouts
     await until(lambda: re.search(f"encounter {encounter.number},.*disturbed: .*the runner stalled", runner.output))
 
     for number, done in interrupted:

@@ -63,6 +63,9 @@ async def test_the_previous_version_plays_on_after_a_rejection_that_only_its_aut
         ] * 2
     with refused("FORBIDDEN"):
         await bob.calls.download_part(ladder.id, alice.number, 1, 0)
+    for entrant, version in [(alice.number, 0), (99, 0), (-1, 1)]:
+        with refused("NOT_FOUND"):
+            await ladder.host.download_part(ladder.id, entrant, version, 0)
     assert (await metrics_of(server))["guandan_ladder_submissions_total",] == 2
 
 

@@ -60,8 +60,10 @@ async def test_the_organisers_controls_do_not_disturb_a_run_or_its_resumption(ad
 
     results = await run_plan(plan, admin, folder, request_id="the same command", before_progress=steer)
     assert results.state == "finished"
-    rows = {row.bot: (row.withdrawn, row.forfeits > 0, row.actions > 0) for row in results.rows}
-    assert rows == {"a": (True, True, False)} | dict.fromkeys(["b", "c", "late"], (False, False, True))
+    rows = {row.bot: (row.withdrawn, row.forfeits > 0) for row in results.rows}
+    assert rows == {"a": (True, True)} | dict.fromkeys(["b", "c", "late"], (False, False))
+    # Whether "a" has moved depends on how soon the pause came.
+    assert all(row.actions for row in results.rows if row.bot != "a")
     assert (await run_plan(plan, admin, folder, request_id="the same command")).rows == results.rows
 
 

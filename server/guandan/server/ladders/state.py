@@ -52,8 +52,9 @@ class LadderState:
         return self.entrants[number]
 
     def version(self, entrant: int, number: int) -> VersionRecord:
-        if not 1 <= number <= len(self.versions_of[self.entrant(entrant).entrant.number]):
-            raise Refused("NOT_FOUND", f"{self.entrants[entrant].entrant.name!r} has no version {number}")
+        name = self.entrant(entrant).entrant.name
+        if not 1 <= number <= len(self.versions_of[entrant]):
+            raise Refused("NOT_FOUND", f"{name!r} has no version {number}")
         return self.versions_of[entrant][number - 1]
 
     def author_of(self, version: VersionRecord) -> pb.Entrant:
