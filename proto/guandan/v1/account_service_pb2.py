@@ -16,39 +16,39 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n guandan/v1/account_service.proto\x12\nguandan.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"H\n\x07\x41\x63\x63ount\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"S\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x1e\n\x04role\x18\x02 \x01(\x0e\x32\x10.guandan.v1.Role\x12\r\n\x05scope\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\"8\n\x14\x43reateAccountRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"o\n\x15\x43reateAccountResponse\x12$\n\x07\x61\x63\x63ount\x18\x01 \x01(\x0b\x32\x13.guandan.v1.Account\x12 \n\x05token\x18\x02 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x0e\n\x06secret\x18\x03 \x01(\t\"<\n\x13ListAccountsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"V\n\x14ListAccountsResponse\x12%\n\x08\x61\x63\x63ounts\x18\x01 \x03(\x0b\x32\x13.guandan.v1.Account\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"J\n\x12\x43reateTokenRequest\x12 \n\x05token\x18\x01 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"G\n\x13\x43reateTokenResponse\x12 \n\x05token\x18\x01 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\"I\n\x11ListTokensRequest\x12\r\n\x05scope\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"P\n\x12ListTokensResponse\x12!\n\x06tokens\x18\x01 \x03(\x0b\x32\x11.guandan.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"&\n\x12RevokeTokenRequest\x12\x10\n\x08token_id\x18\x01 \x01(\t\"\x15\n\x13RevokeTokenResponse*\x9e\x01\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_ADMIN\x10\x01\x12\x10\n\x0cROLE_ACCOUNT\x10\x02\x12\r\n\tROLE_SEAT\x10\x03\x12\r\n\tROLE_HOST\x10\x04\x12\x0e\n\nROLE_GUEST\x10\x05\x12\r\n\tROLE_SLOT\x10\x06\x12\x10\n\x0cROLE_ENTRANT\x10\x07\x12\x0f\n\x0bROLE_RUNNER\x10\x08\x32\xa6\x03\n\x0e\x41\x63\x63ountService\x12T\n\rCreateAccount\x12 .guandan.v1.CreateAccountRequest\x1a!.guandan.v1.CreateAccountResponse\x12Q\n\x0cListAccounts\x12\x1f.guandan.v1.ListAccountsRequest\x1a .guandan.v1.ListAccountsResponse\x12N\n\x0b\x43reateToken\x12\x1e.guandan.v1.CreateTokenRequest\x1a\x1f.guandan.v1.CreateTokenResponse\x12K\n\nListTokens\x12\x1d.guandan.v1.ListTokensRequest\x1a\x1e.guandan.v1.ListTokensResponse\x12N\n\x0bRevokeToken\x12\x1e.guandan.v1.RevokeTokenRequest\x1a\x1f.guandan.v1.RevokeTokenResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n guandan/v1/account_service.proto\x12\nguandan.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"m\n\x07\x41\x63\x63ount\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nis_backend\x18\x03 \x01(\x08\x12\x0f\n\x07\x62\x61\x63kend\x18\x04 \x01(\t\"S\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x1e\n\x04role\x18\x02 \x01(\x0e\x32\x10.guandan.v1.Role\x12\r\n\x05scope\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\"L\n\x14\x43reateAccountRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x12\n\nis_backend\x18\x03 \x01(\x08\"o\n\x15\x43reateAccountResponse\x12$\n\x07\x61\x63\x63ount\x18\x01 \x01(\x0b\x32\x13.guandan.v1.Account\x12 \n\x05token\x18\x02 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x0e\n\x06secret\x18\x03 \x01(\t\"<\n\x13ListAccountsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"V\n\x14ListAccountsResponse\x12%\n\x08\x61\x63\x63ounts\x18\x01 \x03(\x0b\x32\x13.guandan.v1.Account\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"J\n\x12\x43reateTokenRequest\x12 \n\x05token\x18\x01 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"G\n\x13\x43reateTokenResponse\x12 \n\x05token\x18\x01 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\"I\n\x11ListTokensRequest\x12\r\n\x05scope\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"P\n\x12ListTokensResponse\x12!\n\x06tokens\x18\x01 \x03(\x0b\x32\x11.guandan.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"&\n\x12RevokeTokenRequest\x12\x10\n\x08token_id\x18\x01 \x01(\t\"\x15\n\x13RevokeTokenResponse*\x9e\x01\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_ADMIN\x10\x01\x12\x10\n\x0cROLE_ACCOUNT\x10\x02\x12\r\n\tROLE_SEAT\x10\x03\x12\r\n\tROLE_HOST\x10\x04\x12\x0e\n\nROLE_GUEST\x10\x05\x12\r\n\tROLE_SLOT\x10\x06\x12\x10\n\x0cROLE_ENTRANT\x10\x07\x12\x0f\n\x0bROLE_RUNNER\x10\x08\x32\xa6\x03\n\x0e\x41\x63\x63ountService\x12T\n\rCreateAccount\x12 .guandan.v1.CreateAccountRequest\x1a!.guandan.v1.CreateAccountResponse\x12Q\n\x0cListAccounts\x12\x1f.guandan.v1.ListAccountsRequest\x1a .guandan.v1.ListAccountsResponse\x12N\n\x0b\x43reateToken\x12\x1e.guandan.v1.CreateTokenRequest\x1a\x1f.guandan.v1.CreateTokenResponse\x12K\n\nListTokens\x12\x1d.guandan.v1.ListTokensRequest\x1a\x1e.guandan.v1.ListTokensResponse\x12N\n\x0bRevokeToken\x12\x1e.guandan.v1.RevokeTokenRequest\x1a\x1f.guandan.v1.RevokeTokenResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'guandan.v1.account_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROLE']._serialized_start=931
-  _globals['_ROLE']._serialized_end=1089
+  _globals['_ROLE']._serialized_start=988
+  _globals['_ROLE']._serialized_end=1146
   _globals['_ACCOUNT']._serialized_start=81
-  _globals['_ACCOUNT']._serialized_end=153
-  _globals['_TOKEN']._serialized_start=155
-  _globals['_TOKEN']._serialized_end=238
-  _globals['_CREATEACCOUNTREQUEST']._serialized_start=240
-  _globals['_CREATEACCOUNTREQUEST']._serialized_end=296
-  _globals['_CREATEACCOUNTRESPONSE']._serialized_start=298
-  _globals['_CREATEACCOUNTRESPONSE']._serialized_end=409
-  _globals['_LISTACCOUNTSREQUEST']._serialized_start=411
-  _globals['_LISTACCOUNTSREQUEST']._serialized_end=471
-  _globals['_LISTACCOUNTSRESPONSE']._serialized_start=473
-  _globals['_LISTACCOUNTSRESPONSE']._serialized_end=559
-  _globals['_CREATETOKENREQUEST']._serialized_start=561
-  _globals['_CREATETOKENREQUEST']._serialized_end=635
-  _globals['_CREATETOKENRESPONSE']._serialized_start=637
-  _globals['_CREATETOKENRESPONSE']._serialized_end=708
-  _globals['_LISTTOKENSREQUEST']._serialized_start=710
-  _globals['_LISTTOKENSREQUEST']._serialized_end=783
-  _globals['_LISTTOKENSRESPONSE']._serialized_start=785
-  _globals['_LISTTOKENSRESPONSE']._serialized_end=865
-  _globals['_REVOKETOKENREQUEST']._serialized_start=867
-  _globals['_REVOKETOKENREQUEST']._serialized_end=905
-  _globals['_REVOKETOKENRESPONSE']._serialized_start=907
-  _globals['_REVOKETOKENRESPONSE']._serialized_end=928
-  _globals['_ACCOUNTSERVICE']._serialized_start=1092
-  _globals['_ACCOUNTSERVICE']._serialized_end=1514
+  _globals['_ACCOUNT']._serialized_end=190
+  _globals['_TOKEN']._serialized_start=192
+  _globals['_TOKEN']._serialized_end=275
+  _globals['_CREATEACCOUNTREQUEST']._serialized_start=277
+  _globals['_CREATEACCOUNTREQUEST']._serialized_end=353
+  _globals['_CREATEACCOUNTRESPONSE']._serialized_start=355
+  _globals['_CREATEACCOUNTRESPONSE']._serialized_end=466
+  _globals['_LISTACCOUNTSREQUEST']._serialized_start=468
+  _globals['_LISTACCOUNTSREQUEST']._serialized_end=528
+  _globals['_LISTACCOUNTSRESPONSE']._serialized_start=530
+  _globals['_LISTACCOUNTSRESPONSE']._serialized_end=616
+  _globals['_CREATETOKENREQUEST']._serialized_start=618
+  _globals['_CREATETOKENREQUEST']._serialized_end=692
+  _globals['_CREATETOKENRESPONSE']._serialized_start=694
+  _globals['_CREATETOKENRESPONSE']._serialized_end=765
+  _globals['_LISTTOKENSREQUEST']._serialized_start=767
+  _globals['_LISTTOKENSREQUEST']._serialized_end=840
+  _globals['_LISTTOKENSRESPONSE']._serialized_start=842
+  _globals['_LISTTOKENSRESPONSE']._serialized_end=922
+  _globals['_REVOKETOKENREQUEST']._serialized_start=924
+  _globals['_REVOKETOKENREQUEST']._serialized_end=962
+  _globals['_REVOKETOKENRESPONSE']._serialized_start=964
+  _globals['_REVOKETOKENRESPONSE']._serialized_end=985
+  _globals['_ACCOUNTSERVICE']._serialized_start=1149
+  _globals['_ACCOUNTSERVICE']._serialized_end=1571
 # @@protoc_insertion_point(module_scope)

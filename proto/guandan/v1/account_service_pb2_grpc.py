@@ -7,7 +7,8 @@ from guandan.v1 import account_service_pb2 as guandan_dot_v1_dot_account__servic
 
 
 class AccountServiceStub:
-    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself.
+    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself, and that a backend
+    may make each call for its own users.
     """
 
     def __init__(self, channel):
@@ -44,7 +45,8 @@ class AccountServiceStub:
 
 
 class AccountServiceServicer:
-    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself.
+    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself, and that a backend
+    may make each call for its own users.
     """
 
     def CreateAccount(self, request, context):
@@ -119,7 +121,8 @@ def add_AccountServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AccountService:
-    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself.
+    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself, and that a backend
+    may make each call for its own users.
     """
 
     @staticmethod

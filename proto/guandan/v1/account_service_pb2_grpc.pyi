@@ -25,7 +25,9 @@ class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ig
 
 
 class AccountServiceStub:
-    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself."""
+    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself, and that a backend
+    may make each call for its own users.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -44,7 +46,9 @@ class AccountServiceStub:
 
 @_typing.type_check_only
 class AccountServiceAsyncStub(AccountServiceStub):
-    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself."""
+    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself, and that a backend
+    may make each call for its own users.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateAccount: _aio.UnaryUnaryMultiCallable[_account_service_pb2.CreateAccountRequest, _account_service_pb2.CreateAccountResponse]  # type: ignore[assignment]
@@ -59,7 +63,9 @@ class AccountServiceAsyncStub(AccountServiceStub):
     """Revokes a token, and closes its streams."""
 
 class AccountServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself."""
+    """Accounts and tokens. Every call needs the admin token, except that any token may revoke itself, and that a backend
+    may make each call for its own users.
+    """
 
     @_abc_1.abstractmethod
     def CreateAccount(

@@ -60,9 +60,11 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_SEAT_TAKEN: _ErrorReason.ValueType  # 24
     """The seat, or every seat, is taken."""
     ERROR_REASON_SWITCHED_OFF: _ErrorReason.ValueType  # 25
-    """The match has hints or autoplay switched off."""
+    """The match has hints, autoplay or table messages switched off."""
     ERROR_REASON_SEALED: _ErrorReason.ValueType  # 26
     """The match is hidden until every table that plays the same deals has finished them."""
+    ERROR_REASON_ALREADY_SEATED: _ErrorReason.ValueType  # 27
+    """The person already has a seat at this table."""
     ERROR_REASON_TOKEN_REQUIRED: _ErrorReason.ValueType  # 40
     """The call needs a token."""
     ERROR_REASON_BAD_TOKEN: _ErrorReason.ValueType  # 41
@@ -121,9 +123,11 @@ ERROR_REASON_WRONG_STATE: ErrorReason.ValueType  # 23
 ERROR_REASON_SEAT_TAKEN: ErrorReason.ValueType  # 24
 """The seat, or every seat, is taken."""
 ERROR_REASON_SWITCHED_OFF: ErrorReason.ValueType  # 25
-"""The match has hints or autoplay switched off."""
+"""The match has hints, autoplay or table messages switched off."""
 ERROR_REASON_SEALED: ErrorReason.ValueType  # 26
 """The match is hidden until every table that plays the same deals has finished them."""
+ERROR_REASON_ALREADY_SEATED: ErrorReason.ValueType  # 27
+"""The person already has a seat at this table."""
 ERROR_REASON_TOKEN_REQUIRED: ErrorReason.ValueType  # 40
 """The call needs a token."""
 ERROR_REASON_BAD_TOKEN: ErrorReason.ValueType  # 41

@@ -77,6 +77,15 @@ class Event(_message.Message):
     AUTOPLAY_CHANGED_FIELD_NUMBER: _builtins.int
     ACTION_REFUSED_FIELD_NUMBER: _builtins.int
     FAULT_REPORTED_FIELD_NUMBER: _builtins.int
+    SEAT_LEFT_FIELD_NUMBER: _builtins.int
+    SEAT_OPENED_FIELD_NUMBER: _builtins.int
+    SEAT_RESERVED_FIELD_NUMBER: _builtins.int
+    SEATS_SWAPPED_FIELD_NUMBER: _builtins.int
+    HOST_CHANGED_FIELD_NUMBER: _builtins.int
+    REMATCH_ACCEPTED_FIELD_NUMBER: _builtins.int
+    RESIGNATION_CHANGED_FIELD_NUMBER: _builtins.int
+    MESSAGE_SENT_FIELD_NUMBER: _builtins.int
+    MESSAGES_SWITCHED_FIELD_NUMBER: _builtins.int
     sequence: _builtins.int
     """Counted from 1, with no gaps, and the same for every viewer."""
     time_ms: _builtins.int
@@ -127,7 +136,7 @@ class Event(_message.Message):
 
     @_builtins.property
     def deal_ended(self) -> Global___DealEnded:
-        """The deal is over. `deal_started` or `match_ended` follows."""
+        """The deal is over. `match_ended` follows, or any seat changes that were waiting and then `deal_started`."""
 
     @_builtins.property
     def match_ended(self) -> Global___MatchEnded:
@@ -165,6 +174,42 @@ class Event(_message.Message):
     def fault_reported(self) -> Global___FaultReported:
         """A bot crashed."""
 
+    @_builtins.property
+    def seat_left(self) -> Global___SeatLeft:
+        """A player left or was removed. During play, `seat_taken` by a built-in bot follows, or `match_ended`."""
+
+    @_builtins.property
+    def seat_opened(self) -> Global___SeatOpened:
+        """During play, a built-in bot's seat became free for a person to take."""
+
+    @_builtins.property
+    def seat_reserved(self) -> Global___SeatReserved:
+        """A person will take an open seat at the next deal, or no longer will."""
+
+    @_builtins.property
+    def seats_swapped(self) -> Global___SeatsSwapped:
+        """Two seats changed players, or will at the next deal."""
+
+    @_builtins.property
+    def host_changed(self) -> Global___HostChanged:
+        """The host's rights moved."""
+
+    @_builtins.property
+    def rematch_accepted(self) -> Global___RematchAccepted:
+        """A person who was awaited at a rematch has come."""
+
+    @_builtins.property
+    def resignation_changed(self) -> Global___ResignationChanged:
+        """A player offered to resign, or the offer was taken back or declined."""
+
+    @_builtins.property
+    def message_sent(self) -> Global___MessageSent:
+        """A player said something to the table."""
+
+    @_builtins.property
+    def messages_switched(self) -> Global___MessagesSwitched:
+        """The host turned table messages off or on."""
+
     def __init__(
         self,
         *,
@@ -191,12 +236,21 @@ class Event(_message.Message):
         autoplay_changed: Global___AutoplayChanged | None = ...,
         action_refused: Global___ActionRefused | None = ...,
         fault_reported: Global___FaultReported | None = ...,
+        seat_left: Global___SeatLeft | None = ...,
+        seat_opened: Global___SeatOpened | None = ...,
+        seat_reserved: Global___SeatReserved | None = ...,
+        seats_swapped: Global___SeatsSwapped | None = ...,
+        host_changed: Global___HostChanged | None = ...,
+        rematch_accepted: Global___RematchAccepted | None = ...,
+        resignation_changed: Global___ResignationChanged | None = ...,
+        message_sent: Global___MessageSent | None = ...,
+        messages_switched: Global___MessagesSwitched | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["action_refused", b"action_refused", "anti_tribute", b"anti_tribute", "autoplay_changed", b"autoplay_changed", "body", b"body", "card_chosen", b"card_chosen", "cards_returned", b"cards_returned", "deal_ended", b"deal_ended", "deal_started", b"deal_started", "decision", b"decision", "fault_reported", b"fault_reported", "match_created", b"match_created", "match_ended", b"match_ended", "match_paused", b"match_paused", "match_resumed", b"match_resumed", "play_started", b"play_started", "played", b"played", "presence_changed", b"presence_changed", "seat_taken", b"seat_taken", "tribute_due", b"tribute_due", "tribute_paid", b"tribute_paid", "trick_ended", b"trick_ended", "went_out", b"went_out"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action_refused", b"action_refused", "anti_tribute", b"anti_tribute", "autoplay_changed", b"autoplay_changed", "body", b"body", "card_chosen", b"card_chosen", "cards_returned", b"cards_returned", "deal_ended", b"deal_ended", "deal_started", b"deal_started", "decision", b"decision", "fault_reported", b"fault_reported", "host_changed", b"host_changed", "match_created", b"match_created", "match_ended", b"match_ended", "match_paused", b"match_paused", "match_resumed", b"match_resumed", "message_sent", b"message_sent", "messages_switched", b"messages_switched", "play_started", b"play_started", "played", b"played", "presence_changed", b"presence_changed", "rematch_accepted", b"rematch_accepted", "resignation_changed", b"resignation_changed", "seat_left", b"seat_left", "seat_opened", b"seat_opened", "seat_reserved", b"seat_reserved", "seat_taken", b"seat_taken", "seats_swapped", b"seats_swapped", "tribute_due", b"tribute_due", "tribute_paid", b"tribute_paid", "trick_ended", b"trick_ended", "went_out", b"went_out"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action_refused", b"action_refused", "anti_tribute", b"anti_tribute", "autoplay_changed", b"autoplay_changed", "body", b"body", "card_chosen", b"card_chosen", "cards_returned", b"cards_returned", "deal_ended", b"deal_ended", "deal_started", b"deal_started", "decision", b"decision", "fault_reported", b"fault_reported", "match_created", b"match_created", "match_ended", b"match_ended", "match_paused", b"match_paused", "match_resumed", b"match_resumed", "play_started", b"play_started", "played", b"played", "presence_changed", b"presence_changed", "seat_taken", b"seat_taken", "sequence", b"sequence", "time_ms", b"time_ms", "tribute_due", b"tribute_due", "tribute_paid", b"tribute_paid", "trick_ended", b"trick_ended", "went_out", b"went_out"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action_refused", b"action_refused", "anti_tribute", b"anti_tribute", "autoplay_changed", b"autoplay_changed", "body", b"body", "card_chosen", b"card_chosen", "cards_returned", b"cards_returned", "deal_ended", b"deal_ended", "deal_started", b"deal_started", "decision", b"decision", "fault_reported", b"fault_reported", "host_changed", b"host_changed", "match_created", b"match_created", "match_ended", b"match_ended", "match_paused", b"match_paused", "match_resumed", b"match_resumed", "message_sent", b"message_sent", "messages_switched", b"messages_switched", "play_started", b"play_started", "played", b"played", "presence_changed", b"presence_changed", "rematch_accepted", b"rematch_accepted", "resignation_changed", b"resignation_changed", "seat_left", b"seat_left", "seat_opened", b"seat_opened", "seat_reserved", b"seat_reserved", "seat_taken", b"seat_taken", "seats_swapped", b"seats_swapped", "sequence", b"sequence", "time_ms", b"time_ms", "tribute_due", b"tribute_due", "tribute_paid", b"tribute_paid", "trick_ended", b"trick_ended", "went_out", b"went_out"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["played", "trick_ended", "went_out", "deal_started", "tribute_due", "anti_tribute", "card_chosen", "tribute_paid", "cards_returned", "play_started", "deal_ended", "match_ended", "match_created", "seat_taken", "match_paused", "match_resumed", "presence_changed", "autoplay_changed", "action_refused", "fault_reported"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["played", "trick_ended", "went_out", "deal_started", "tribute_due", "anti_tribute", "card_chosen", "tribute_paid", "cards_returned", "play_started", "deal_ended", "match_ended", "match_created", "seat_taken", "match_paused", "match_resumed", "presence_changed", "autoplay_changed", "action_refused", "fault_reported", "seat_left", "seat_opened", "seat_reserved", "seats_swapped", "host_changed", "rematch_accepted", "resignation_changed", "message_sent", "messages_switched"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -682,11 +736,97 @@ class SeatTaken(_message.Message):
 
     SEAT_FIELD_NUMBER: _builtins.int
     PLAYER_FIELD_NUMBER: _builtins.int
+    IS_AWAITED_FIELD_NUMBER: _builtins.int
     seat: _builtins.int
     """Where."""
+    is_awaited: _builtins.bool
+    """See `Seat.is_awaited`."""
     @_builtins.property
     def player(self) -> _match_pb2.Player:
         """Who."""
+
+    def __init__(
+        self,
+        *,
+        seat: _builtins.int = ...,
+        player: _match_pb2.Player | None = ...,
+        is_awaited: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["player", b"player"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_awaited", b"is_awaited", "player", b"player", "seat", b"seat"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SeatTaken: _TypeAlias = SeatTaken  # noqa: Y015
+
+@_typing.final
+class SeatLeft(_message.Message):
+    """A player is no longer at the table."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    PLAYER_FIELD_NUMBER: _builtins.int
+    WAS_REMOVED_FIELD_NUMBER: _builtins.int
+    seat: _builtins.int
+    """The seat."""
+    was_removed: _builtins.bool
+    """It was the host's doing, not the player's own."""
+    @_builtins.property
+    def player(self) -> _match_pb2.Player:
+        """Who sat there."""
+
+    def __init__(
+        self,
+        *,
+        seat: _builtins.int = ...,
+        player: _match_pb2.Player | None = ...,
+        was_removed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["player", b"player"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["player", b"player", "seat", b"seat", "was_removed", b"was_removed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SeatLeft: _TypeAlias = SeatLeft  # noqa: Y015
+
+@_typing.final
+class SeatOpened(_message.Message):
+    """See `Seat.is_open`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    seat: _builtins.int
+    """The seat."""
+    def __init__(
+        self,
+        *,
+        seat: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["seat", b"seat"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SeatOpened: _TypeAlias = SeatOpened  # noqa: Y015
+
+@_typing.final
+class SeatReserved(_message.Message):
+    """See `Seat.next_player`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    PLAYER_FIELD_NUMBER: _builtins.int
+    seat: _builtins.int
+    """The seat."""
+    @_builtins.property
+    def player(self) -> _match_pb2.Player:
+        """Unset if the person who was waiting has left or been removed."""
 
     def __init__(
         self,
@@ -700,7 +840,157 @@ class SeatTaken(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___SeatTaken: _TypeAlias = SeatTaken  # noqa: Y015
+Global___SeatReserved: _TypeAlias = SeatReserved  # noqa: Y015
+
+@_typing.final
+class SeatsSwapped(_message.Message):
+    """Two seats exchange their players. Before play, one of them may be empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_FIELD_NUMBER: _builtins.int
+    SECOND_FIELD_NUMBER: _builtins.int
+    FROM_NEXT_DEAL_FIELD_NUMBER: _builtins.int
+    first: _builtins.int
+    """One seat."""
+    second: _builtins.int
+    """The other."""
+    from_next_deal: _builtins.bool
+    """Nobody moves yet: the two exchange their `Seat.next_seat`. The moves are logged when the deal has ended."""
+    def __init__(
+        self,
+        *,
+        first: _builtins.int = ...,
+        second: _builtins.int = ...,
+        from_next_deal: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "from_next_deal", b"from_next_deal", "second", b"second"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SeatsSwapped: _TypeAlias = SeatsSwapped  # noqa: Y015
+
+@_typing.final
+class HostChanged(_message.Message):
+    """See `Seat.is_host`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    seat: _builtins.int
+    """The new host's seat. Unset when the last person has left, and the host token has the rights again."""
+    def __init__(
+        self,
+        *,
+        seat: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seat", b"_seat", "seat", b"seat"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seat", b"_seat", "seat", b"seat"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seat: _TypeAlias = _typing.Literal["seat"]  # noqa: Y015
+    _WhichOneofArgType__seat: _TypeAlias = _typing.Literal["_seat", b"_seat"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seat) -> _WhichOneofReturnType__seat | None: ...
+
+Global___HostChanged: _TypeAlias = HostChanged  # noqa: Y015
+
+@_typing.final
+class RematchAccepted(_message.Message):
+    """See `Seat.is_awaited`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    seat: _builtins.int
+    """Who has come."""
+    def __init__(
+        self,
+        *,
+        seat: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["seat", b"seat"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RematchAccepted: _TypeAlias = RematchAccepted  # noqa: Y015
+
+@_typing.final
+class ResignationChanged(_message.Message):
+    """See `Seat.offers_to_resign`. An offer also lapses, with no event, when the deal ends or either partner leaves."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    OFFERED_FIELD_NUMBER: _builtins.int
+    seat: _builtins.int
+    """Who offered, took the offer back or declined it."""
+    offered: _builtins.bool
+    """False if the team no longer has an offer."""
+    def __init__(
+        self,
+        *,
+        seat: _builtins.int = ...,
+        offered: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["offered", b"offered", "seat", b"seat"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResignationChanged: _TypeAlias = ResignationChanged  # noqa: Y015
+
+@_typing.final
+class MessageSent(_message.Message):
+    """A table message."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    seat: _builtins.int
+    """Who said it."""
+    message: _match_pb2.TableMessage.ValueType
+    """What."""
+    def __init__(
+        self,
+        *,
+        seat: _builtins.int = ...,
+        message: _match_pb2.TableMessage.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "seat", b"seat"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MessageSent: _TypeAlias = MessageSent  # noqa: Y015
+
+@_typing.final
+class MessagesSwitched(_message.Message):
+    """See `MatchSettings.messages_off`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGES_OFF_FIELD_NUMBER: _builtins.int
+    messages_off: _builtins.bool
+    """Its new value."""
+    def __init__(
+        self,
+        *,
+        messages_off: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages_off", b"messages_off"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MessagesSwitched: _TypeAlias = MessagesSwitched  # noqa: Y015
 
 @_typing.final
 class MatchPaused(_message.Message):

@@ -30,12 +30,12 @@ class _MatchStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MatchState
     DESCRIPTOR: _descriptor.EnumDescriptor
     MATCH_STATE_UNSPECIFIED: _MatchState.ValueType  # 0
     MATCH_STATE_WAITING: _MatchState.ValueType  # 1
-    """Until every seat is taken and every remote bot is ready."""
+    """Until every seat is taken, every remote bot is ready and, in a rematch, every person has accepted."""
     MATCH_STATE_PLAYING: _MatchState.ValueType  # 2
     MATCH_STATE_PAUSED: _MatchState.ValueType  # 3
     """No turn is open and no clock runs."""
     MATCH_STATE_FINISHED: _MatchState.ValueType  # 4
-    """Played to its end, or forfeited."""
+    """Played to its end, forfeited or resigned."""
     MATCH_STATE_ABORTED: _MatchState.ValueType  # 5
     """Stopped without a result."""
 
@@ -44,12 +44,12 @@ class MatchState(_MatchState, metaclass=_MatchStateEnumTypeWrapper):
 
 MATCH_STATE_UNSPECIFIED: MatchState.ValueType  # 0
 MATCH_STATE_WAITING: MatchState.ValueType  # 1
-"""Until every seat is taken and every remote bot is ready."""
+"""Until every seat is taken, every remote bot is ready and, in a rematch, every person has accepted."""
 MATCH_STATE_PLAYING: MatchState.ValueType  # 2
 MATCH_STATE_PAUSED: MatchState.ValueType  # 3
 """No turn is open and no clock runs."""
 MATCH_STATE_FINISHED: MatchState.ValueType  # 4
-"""Played to its end, or forfeited."""
+"""Played to its end, forfeited or resigned."""
 MATCH_STATE_ABORTED: MatchState.ValueType  # 5
 """Stopped without a result."""
 Global___MatchState: _TypeAlias = MatchState  # noqa: Y015
@@ -116,9 +116,13 @@ class _EndReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EndReason.V
     """By `AbortMatch`, or with its tournament."""
     END_REASON_EXPIRED: _EndReason.ValueType  # 5
     """It never started, nobody moved for too long, or no team passed A in 500 deals."""
+    END_REASON_RESIGNED: _EndReason.ValueType  # 6
+    """A team gave up, with `Resign`."""
+    END_REASON_TIME_UP: _EndReason.ValueType  # 7
+    """A deal ended after `MatchSettings.duration_ms` had run out."""
 
 class EndReason(_EndReason, metaclass=_EndReasonEnumTypeWrapper):
-    """Why a match ended. The first three finish it; the rest abort it."""
+    """Why a match ended. `ABORTED` and `EXPIRED` abort it, and the others finish it."""
 
 END_REASON_UNSPECIFIED: EndReason.ValueType  # 0
 END_REASON_PASSED_ACE: EndReason.ValueType  # 1
@@ -128,13 +132,83 @@ END_REASON_ABORTED: EndReason.ValueType  # 4
 """By `AbortMatch`, or with its tournament."""
 END_REASON_EXPIRED: EndReason.ValueType  # 5
 """It never started, nobody moved for too long, or no team passed A in 500 deals."""
+END_REASON_RESIGNED: EndReason.ValueType  # 6
+"""A team gave up, with `Resign`."""
+END_REASON_TIME_UP: EndReason.ValueType  # 7
+"""A deal ended after `MatchSettings.duration_ms` had run out."""
 Global___EndReason: _TypeAlias = EndReason  # noqa: Y015
+
+class _TableMessage:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TableMessageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TableMessage.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TABLE_MESSAGE_UNSPECIFIED: _TableMessage.ValueType  # 0
+    TABLE_MESSAGE_HELLO: _TableMessage.ValueType  # 1
+    TABLE_MESSAGE_GOOD_LUCK: _TableMessage.ValueType  # 2
+    TABLE_MESSAGE_WELL_PLAYED: _TableMessage.ValueType  # 3
+    TABLE_MESSAGE_THANKS: _TableMessage.ValueType  # 4
+    TABLE_MESSAGE_SORRY: _TableMessage.ValueType  # 5
+    TABLE_MESSAGE_HURRY_PLEASE: _TableMessage.ValueType  # 6
+    TABLE_MESSAGE_BACK_SOON: _TableMessage.ValueType  # 7
+    TABLE_MESSAGE_GOOD_GAME: _TableMessage.ValueType  # 8
+    TABLE_MESSAGE_SMILE: _TableMessage.ValueType  # 20
+    """The rest are emotes."""
+    TABLE_MESSAGE_LAUGH: _TableMessage.ValueType  # 21
+    TABLE_MESSAGE_THUMBS_UP: _TableMessage.ValueType  # 22
+    TABLE_MESSAGE_SURPRISE: _TableMessage.ValueType  # 23
+    TABLE_MESSAGE_THINKING: _TableMessage.ValueType  # 24
+    TABLE_MESSAGE_TEARS: _TableMessage.ValueType  # 25
+
+class TableMessage(_TableMessage, metaclass=_TableMessageEnumTypeWrapper):
+    """What a player can say to the table. A frontend words or draws each in its own way. There is no free text, with
+    which partners could name their cards.
+    """
+
+TABLE_MESSAGE_UNSPECIFIED: TableMessage.ValueType  # 0
+TABLE_MESSAGE_HELLO: TableMessage.ValueType  # 1
+TABLE_MESSAGE_GOOD_LUCK: TableMessage.ValueType  # 2
+TABLE_MESSAGE_WELL_PLAYED: TableMessage.ValueType  # 3
+TABLE_MESSAGE_THANKS: TableMessage.ValueType  # 4
+TABLE_MESSAGE_SORRY: TableMessage.ValueType  # 5
+TABLE_MESSAGE_HURRY_PLEASE: TableMessage.ValueType  # 6
+TABLE_MESSAGE_BACK_SOON: TableMessage.ValueType  # 7
+TABLE_MESSAGE_GOOD_GAME: TableMessage.ValueType  # 8
+TABLE_MESSAGE_SMILE: TableMessage.ValueType  # 20
+"""The rest are emotes."""
+TABLE_MESSAGE_LAUGH: TableMessage.ValueType  # 21
+TABLE_MESSAGE_THUMBS_UP: TableMessage.ValueType  # 22
+TABLE_MESSAGE_SURPRISE: TableMessage.ValueType  # 23
+TABLE_MESSAGE_THINKING: TableMessage.ValueType  # 24
+TABLE_MESSAGE_TEARS: TableMessage.ValueType  # 25
+Global___TableMessage: _TypeAlias = TableMessage  # noqa: Y015
 
 @_typing.final
 class Match(_message.Message):
     """A match at one table. Seats 0 to 3 act in that order; seats 0 and 2 are team 0, and 1 and 3 are team 1."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     ID_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
@@ -149,6 +223,9 @@ class Match(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
     SEALED_FIELD_NUMBER: _builtins.int
+    TIME_LEFT_MS_FIELD_NUMBER: _builtins.int
+    REMATCH_OF_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Chosen by the server."""
     state: Global___MatchState.ValueType
@@ -163,6 +240,12 @@ class Match(_message.Message):
     """The tournament that it belongs to, if any."""
     sealed: _builtins.bool
     """The caller may not see its play yet, because these deals are still being played at some table."""
+    time_left_ms: _builtins.int
+    """In a timed match that is not over: what is left of `MatchSettings.duration_ms`. At 0, this deal is the last.
+    Set only in a `Snapshot`.
+    """
+    rematch_of: _builtins.str
+    """The match that this is a rematch of, if any."""
     @_builtins.property
     def settings(self) -> Global___MatchSettings:
         """As created, with every default filled in."""
@@ -187,6 +270,10 @@ class Match(_message.Message):
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """When it finished or was aborted."""
 
+    @_builtins.property
+    def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """From `CreateMatchRequest.metadata`. Only the account that created the match, its host token and the admin see it."""
+
     def __init__(
         self,
         *,
@@ -203,12 +290,17 @@ class Match(_message.Message):
         end_time: _timestamp_pb2.Timestamp | None = ...,
         tournament_id: _builtins.str = ...,
         sealed: _builtins.bool = ...,
+        time_left_ms: _builtins.int | None = ...,
+        rematch_of: _builtins.str = ...,
+        metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "outcome", b"outcome", "settings", b"settings"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_time_left_ms", b"_time_left_ms", "create_time", b"create_time", "end_time", b"end_time", "outcome", b"outcome", "settings", b"settings", "time_left_ms", b"time_left_ms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "deals", b"deals", "end_time", b"end_time", "id", b"id", "outcome", b"outcome", "prearranged", b"prearranged", "sealed", b"sealed", "seats", b"seats", "secret", b"secret", "secret_hash", b"secret_hash", "settings", b"settings", "state", b"state", "tournament_id", b"tournament_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_left_ms", b"_time_left_ms", "create_time", b"create_time", "deals", b"deals", "end_time", b"end_time", "id", b"id", "metadata", b"metadata", "outcome", b"outcome", "prearranged", b"prearranged", "rematch_of", b"rematch_of", "sealed", b"sealed", "seats", b"seats", "secret", b"secret", "secret_hash", b"secret_hash", "settings", b"settings", "state", b"state", "time_left_ms", b"time_left_ms", "tournament_id", b"tournament_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__time_left_ms: _TypeAlias = _typing.Literal["time_left_ms"]  # noqa: Y015
+    _WhichOneofArgType__time_left_ms: _TypeAlias = _typing.Literal["_time_left_ms", b"_time_left_ms"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_left_ms) -> _WhichOneofReturnType__time_left_ms | None: ...
 
 Global___Match: _TypeAlias = Match  # noqa: Y015
 
@@ -227,6 +319,8 @@ class MatchSettings(_message.Message):
     CARD_COUNTER_FIELD_NUMBER: _builtins.int
     PACE_MS_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
+    DURATION_MS_FIELD_NUMBER: _builtins.int
+    MESSAGES_OFF_FIELD_NUMBER: _builtins.int
     deals: _builtins.int
     """End after this many deals, at most 500, unless a team passes A first. 0 plays until a team does."""
     is_private: _builtins.bool
@@ -245,6 +339,10 @@ class MatchSettings(_message.Message):
     """
     title: _builtins.str
     """A name for the table, of at most 64 characters."""
+    duration_ms: _builtins.int
+    """After this much play, not counting pauses, the deal in progress is the last. At most a day. 0 is no limit."""
+    messages_off: _builtins.bool
+    """`SendMessage` is refused. The host can change this with `SetMessages`."""
     @_builtins.property
     def rules(self) -> _rules_pb2.Rules:
         """Defaults to `house`."""
@@ -265,10 +363,12 @@ class MatchSettings(_message.Message):
         card_counter: _builtins.bool | None = ...,
         pace_ms: _builtins.int = ...,
         title: _builtins.str = ...,
+        duration_ms: _builtins.int = ...,
+        messages_off: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_autoplay", b"_autoplay", "_card_counter", b"_card_counter", "_hints", b"_hints", "autoplay", b"autoplay", "card_counter", b"card_counter", "clock", b"clock", "hints", b"hints", "rules", b"rules"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_autoplay", b"_autoplay", "_card_counter", b"_card_counter", "_hints", b"_hints", "autoplay", b"autoplay", "card_counter", b"card_counter", "clock", b"clock", "deals", b"deals", "hints", b"hints", "is_private", b"is_private", "pace_ms", b"pace_ms", "rules", b"rules", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_autoplay", b"_autoplay", "_card_counter", b"_card_counter", "_hints", b"_hints", "autoplay", b"autoplay", "card_counter", b"card_counter", "clock", b"clock", "deals", b"deals", "duration_ms", b"duration_ms", "hints", b"hints", "is_private", b"is_private", "messages_off", b"messages_off", "pace_ms", b"pace_ms", "rules", b"rules", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__autoplay: _TypeAlias = _typing.Literal["autoplay"]  # noqa: Y015
     _WhichOneofArgType__autoplay: _TypeAlias = _typing.Literal["_autoplay", b"_autoplay"]  # noqa: Y015
@@ -350,7 +450,9 @@ class Player(_message.Message):
     strategy: _builtins.str
     """For a built-in bot: "random", "greedy" or "heuristic" (the default)."""
     account: _builtins.str
-    """The account whose tokens hold this seat, in place of a seat token. Only that account or the admin may name it."""
+    """The account whose tokens hold this seat, in place of a seat token. Only that account, its backend
+    or the admin may name it.
+    """
     def __init__(
         self,
         *,
@@ -369,7 +471,7 @@ Global___Player: _TypeAlias = Player  # noqa: Y015
 
 @_typing.final
 class Seat(_message.Message):
-    """The state of one seat."""
+    """The state of one seat. Its team's level, its bank, its turn numbers and its tally stay with it when players change."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -379,6 +481,12 @@ class Seat(_message.Message):
     BANK_MS_FIELD_NUMBER: _builtins.int
     TIME_LEFT_MS_FIELD_NUMBER: _builtins.int
     TALLY_FIELD_NUMBER: _builtins.int
+    IS_OPEN_FIELD_NUMBER: _builtins.int
+    NEXT_PLAYER_FIELD_NUMBER: _builtins.int
+    NEXT_SEAT_FIELD_NUMBER: _builtins.int
+    IS_HOST_FIELD_NUMBER: _builtins.int
+    IS_AWAITED_FIELD_NUMBER: _builtins.int
+    OFFERS_TO_RESIGN_FIELD_NUMBER: _builtins.int
     away: _builtins.bool
     """Its last stream closed and no new one has opened."""
     autoplay: _builtins.bool
@@ -387,13 +495,27 @@ class Seat(_message.Message):
     """What is left of its `Clock.bank_ms`, not counting time spent on an open turn."""
     time_left_ms: _builtins.int
     """While it has an open turn with a limit: the time until that turn times out, bank included."""
+    is_open: _builtins.bool
+    """During play: a built-in bot plays it only until a person takes it with `JoinMatch` or `MoveToSeat`."""
+    next_seat: _builtins.int
+    """Where its player, or its `next_player`, sits from the next deal, if that is another seat."""
+    is_host: _builtins.bool
+    """Its player has the host's rights."""
+    is_awaited: _builtins.bool
+    """In a rematch: its player has not called `Rematch` yet, and the match waits for that."""
+    offers_to_resign: _builtins.bool
+    """Its player has offered to resign, and waits for the partner's answer."""
     @_builtins.property
     def player(self) -> Global___Player:
-        """Unset while the seat is open."""
+        """Unset while the seat is empty, which it can be only before play."""
 
     @_builtins.property
     def tally(self) -> Global___Tally:
         """Its counts of actions, time and faults. Set once the match is over and not sealed."""
+
+    @_builtins.property
+    def next_player(self) -> Global___Player:
+        """The person who replaces that bot at the start of the next deal."""
 
     def __init__(
         self,
@@ -404,13 +526,24 @@ class Seat(_message.Message):
         bank_ms: _builtins.int = ...,
         time_left_ms: _builtins.int | None = ...,
         tally: Global___Tally | None = ...,
+        is_open: _builtins.bool = ...,
+        next_player: Global___Player | None = ...,
+        next_seat: _builtins.int | None = ...,
+        is_host: _builtins.bool = ...,
+        is_awaited: _builtins.bool = ...,
+        offers_to_resign: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_time_left_ms", b"_time_left_ms", "player", b"player", "tally", b"tally", "time_left_ms", b"time_left_ms"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_next_seat", b"_next_seat", "_time_left_ms", b"_time_left_ms", "next_player", b"next_player", "next_seat", b"next_seat", "player", b"player", "tally", b"tally", "time_left_ms", b"time_left_ms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_left_ms", b"_time_left_ms", "autoplay", b"autoplay", "away", b"away", "bank_ms", b"bank_ms", "player", b"player", "tally", b"tally", "time_left_ms", b"time_left_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next_seat", b"_next_seat", "_time_left_ms", b"_time_left_ms", "autoplay", b"autoplay", "away", b"away", "bank_ms", b"bank_ms", "is_awaited", b"is_awaited", "is_host", b"is_host", "is_open", b"is_open", "next_player", b"next_player", "next_seat", b"next_seat", "offers_to_resign", b"offers_to_resign", "player", b"player", "tally", b"tally", "time_left_ms", b"time_left_ms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__next_seat: _TypeAlias = _typing.Literal["next_seat"]  # noqa: Y015
+    _WhichOneofArgType__next_seat: _TypeAlias = _typing.Literal["_next_seat", b"_next_seat"]  # noqa: Y015
     _WhichOneofReturnType__time_left_ms: _TypeAlias = _typing.Literal["time_left_ms"]  # noqa: Y015
     _WhichOneofArgType__time_left_ms: _TypeAlias = _typing.Literal["_time_left_ms", b"_time_left_ms"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__next_seat) -> _WhichOneofReturnType__next_seat | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_left_ms) -> _WhichOneofReturnType__time_left_ms | None: ...
 
 Global___Seat: _TypeAlias = Seat  # noqa: Y015
@@ -504,10 +637,13 @@ class Outcome(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     WINNER_FIELD_NUMBER: _builtins.int
     FORFEITED_SEATS_FIELD_NUMBER: _builtins.int
+    LEADING_TEAM_FIELD_NUMBER: _builtins.int
     reason: Global___EndReason.ValueType
     """Why it ended."""
     winner: _builtins.int
-    """The team that passed A, or the only team that did not forfeit."""
+    """The team that passed A, or the only team that did not forfeit or resign."""
+    leading_team: _builtins.int
+    """After a fixed number of deals or a fixed time: the team at the higher level. Unset if the levels are equal."""
     @_builtins.property
     def forfeited_seats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The seats that forfeited."""
@@ -518,13 +654,19 @@ class Outcome(_message.Message):
         reason: Global___EndReason.ValueType = ...,
         winner: _builtins.int | None = ...,
         forfeited_seats: _abc.Iterable[_builtins.int] | None = ...,
+        leading_team: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_winner", b"_winner", "winner", b"winner"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_leading_team", b"_leading_team", "_winner", b"_winner", "leading_team", b"leading_team", "winner", b"winner"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_winner", b"_winner", "forfeited_seats", b"forfeited_seats", "reason", b"reason", "winner", b"winner"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_leading_team", b"_leading_team", "_winner", b"_winner", "forfeited_seats", b"forfeited_seats", "leading_team", b"leading_team", "reason", b"reason", "winner", b"winner"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__leading_team: _TypeAlias = _typing.Literal["leading_team"]  # noqa: Y015
+    _WhichOneofArgType__leading_team: _TypeAlias = _typing.Literal["_leading_team", b"_leading_team"]  # noqa: Y015
     _WhichOneofReturnType__winner: _TypeAlias = _typing.Literal["winner"]  # noqa: Y015
     _WhichOneofArgType__winner: _TypeAlias = _typing.Literal["_winner", b"_winner"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__leading_team) -> _WhichOneofReturnType__leading_team | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__winner) -> _WhichOneofReturnType__winner | None: ...
 
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015

@@ -10,8 +10,12 @@ class MatchServiceStub:
     """For frontends and scripts. Send any token as the metadata `authorization: Bearer TOKEN`.
 
     "A viewer" below is anyone for a public match. For a private one it is a holder of one of its tokens,
-    an account that created it or sits in it, or the admin. "The host" is the host token, the account that
-    created the match, or the admin. A request's `seat` may be left out when the token holds just one.
+    an account that created it or sits in it, or the admin. "The host" is the account that created the
+    match, the admin, and the player with `Seat.is_host` or, if there is none, the host token. A request's `seat` may be
+    left out when the token holds just one.
+
+    Nobody may see two hands of one deal. So during play, a player leaves a seat at once, but arrives in one only at the
+    start of the next deal. A tournament's matches refuse seat changes, rematches, resignations and table messages.
     """
 
     def __init__(self, channel):
@@ -35,10 +39,65 @@ class MatchServiceStub:
                 request_serializer=guandan_dot_v1_dot_match__service__pb2.ListMatchesRequest.SerializeToString,
                 response_deserializer=guandan_dot_v1_dot_match__service__pb2.ListMatchesResponse.FromString,
                 _registered_method=True)
+        self.ListEndedMatches = channel.unary_unary(
+                '/guandan.v1.MatchService/ListEndedMatches',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.ListEndedMatchesRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.ListEndedMatchesResponse.FromString,
+                _registered_method=True)
         self.JoinMatch = channel.unary_unary(
                 '/guandan.v1.MatchService/JoinMatch',
                 request_serializer=guandan_dot_v1_dot_match__service__pb2.JoinMatchRequest.SerializeToString,
                 response_deserializer=guandan_dot_v1_dot_match__service__pb2.JoinMatchResponse.FromString,
+                _registered_method=True)
+        self.LeaveMatch = channel.unary_unary(
+                '/guandan.v1.MatchService/LeaveMatch',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.LeaveMatchRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.LeaveMatchResponse.FromString,
+                _registered_method=True)
+        self.MoveToSeat = channel.unary_unary(
+                '/guandan.v1.MatchService/MoveToSeat',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.MoveToSeatRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.MoveToSeatResponse.FromString,
+                _registered_method=True)
+        self.SwapSeats = channel.unary_unary(
+                '/guandan.v1.MatchService/SwapSeats',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.SwapSeatsRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.SwapSeatsResponse.FromString,
+                _registered_method=True)
+        self.OpenSeat = channel.unary_unary(
+                '/guandan.v1.MatchService/OpenSeat',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.OpenSeatRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.OpenSeatResponse.FromString,
+                _registered_method=True)
+        self.SeatBot = channel.unary_unary(
+                '/guandan.v1.MatchService/SeatBot',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.SeatBotRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.SeatBotResponse.FromString,
+                _registered_method=True)
+        self.HandOverHost = channel.unary_unary(
+                '/guandan.v1.MatchService/HandOverHost',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.HandOverHostRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.HandOverHostResponse.FromString,
+                _registered_method=True)
+        self.Rematch = channel.unary_unary(
+                '/guandan.v1.MatchService/Rematch',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.RematchRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.RematchResponse.FromString,
+                _registered_method=True)
+        self.Resign = channel.unary_unary(
+                '/guandan.v1.MatchService/Resign',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.ResignRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.ResignResponse.FromString,
+                _registered_method=True)
+        self.SendMessage = channel.unary_unary(
+                '/guandan.v1.MatchService/SendMessage',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.SendMessageRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.SendMessageResponse.FromString,
+                _registered_method=True)
+        self.SetMessages = channel.unary_unary(
+                '/guandan.v1.MatchService/SetMessages',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.SetMessagesRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.SetMessagesResponse.FromString,
                 _registered_method=True)
         self.WatchMatch = channel.unary_stream(
                 '/guandan.v1.MatchService/WatchMatch',
@@ -106,8 +165,12 @@ class MatchServiceServicer:
     """For frontends and scripts. Send any token as the metadata `authorization: Bearer TOKEN`.
 
     "A viewer" below is anyone for a public match. For a private one it is a holder of one of its tokens,
-    an account that created it or sits in it, or the admin. "The host" is the host token, the account that
-    created the match, or the admin. A request's `seat` may be left out when the token holds just one.
+    an account that created it or sits in it, or the admin. "The host" is the account that created the
+    match, the admin, and the player with `Seat.is_host` or, if there is none, the host token. A request's `seat` may be
+    left out when the token holds just one.
+
+    Nobody may see two hands of one deal. So during play, a player leaves a seat at once, but arrives in one only at the
+    start of the next deal. A tournament's matches refuse seat changes, rematches, resignations and table messages.
     """
 
     def CreateMatch(self, request, context):
@@ -131,15 +194,97 @@ class MatchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListEndedMatches(self, request, context):
+        """The matches that the caller's account created, in the order in which they ended, from any point on. The admin
+        gets all. Tournaments' matches are left out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def JoinMatch(self, request, context):
-        """Takes an open seat. For a viewer; only the host may seat a built-in bot.
+        """Takes an empty seat or, during play, reserves an open one for a person. For a viewer; only the host may seat a
+        built-in bot.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LeaveMatch(self, request, context):
+        """Gives up a seat or a reservation, after which the token only watches. During play a built-in bot takes over and
+        the seat is open, or the team forfeits if that is the `Clock.absence_policy`. For the seat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MoveToSeat(self, request, context):
+        """Moves to an empty or open seat. For the seat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SwapSeats(self, request, context):
+        """Exchanges the players of two seats. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def OpenSeat(self, request, context):
+        """Removes a seat's player, be it a person or a bot, so that a person can take it. During play a built-in bot plays it
+        meanwhile. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SeatBot(self, request, context):
+        """Gives a seat to a built-in bot, in place of whoever has or has reserved it. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def HandOverHost(self, request, context):
+        """Gives the host's rights to a seated person, whose own token then has them. For the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Rematch(self, request, context):
+        """Brings the players and bots of a match that is over to one new table with the same settings and new cards. Every
+        caller gets the same match, which starts once each person has called. For a seat or the host.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Resign(self, request, context):
+        """Offers to give up the match, or agrees to the partner's offer. For the seat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SendMessage(self, request, context):
+        """Says a preset message to the table: at most three in ten seconds. For the seat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetMessages(self, request, context):
+        """Turns table messages off or on. For the host.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def WatchMatch(self, request, context):
-        """Follows a match. For a viewer. A seat's newer stream replaces its older one.
+        """Follows a match. For a viewer. A player's stream follows them from seat to seat, and replaces their older one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -240,10 +385,65 @@ def add_MatchServiceServicer_to_server(servicer, server):
                     request_deserializer=guandan_dot_v1_dot_match__service__pb2.ListMatchesRequest.FromString,
                     response_serializer=guandan_dot_v1_dot_match__service__pb2.ListMatchesResponse.SerializeToString,
             ),
+            'ListEndedMatches': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEndedMatches,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.ListEndedMatchesRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.ListEndedMatchesResponse.SerializeToString,
+            ),
             'JoinMatch': grpc.unary_unary_rpc_method_handler(
                     servicer.JoinMatch,
                     request_deserializer=guandan_dot_v1_dot_match__service__pb2.JoinMatchRequest.FromString,
                     response_serializer=guandan_dot_v1_dot_match__service__pb2.JoinMatchResponse.SerializeToString,
+            ),
+            'LeaveMatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.LeaveMatch,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.LeaveMatchRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.LeaveMatchResponse.SerializeToString,
+            ),
+            'MoveToSeat': grpc.unary_unary_rpc_method_handler(
+                    servicer.MoveToSeat,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.MoveToSeatRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.MoveToSeatResponse.SerializeToString,
+            ),
+            'SwapSeats': grpc.unary_unary_rpc_method_handler(
+                    servicer.SwapSeats,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.SwapSeatsRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.SwapSeatsResponse.SerializeToString,
+            ),
+            'OpenSeat': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenSeat,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.OpenSeatRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.OpenSeatResponse.SerializeToString,
+            ),
+            'SeatBot': grpc.unary_unary_rpc_method_handler(
+                    servicer.SeatBot,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.SeatBotRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.SeatBotResponse.SerializeToString,
+            ),
+            'HandOverHost': grpc.unary_unary_rpc_method_handler(
+                    servicer.HandOverHost,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.HandOverHostRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.HandOverHostResponse.SerializeToString,
+            ),
+            'Rematch': grpc.unary_unary_rpc_method_handler(
+                    servicer.Rematch,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.RematchRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.RematchResponse.SerializeToString,
+            ),
+            'Resign': grpc.unary_unary_rpc_method_handler(
+                    servicer.Resign,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.ResignRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.ResignResponse.SerializeToString,
+            ),
+            'SendMessage': grpc.unary_unary_rpc_method_handler(
+                    servicer.SendMessage,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.SendMessageRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.SendMessageResponse.SerializeToString,
+            ),
+            'SetMessages': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetMessages,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.SetMessagesRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.SetMessagesResponse.SerializeToString,
             ),
             'WatchMatch': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchMatch,
@@ -317,8 +517,12 @@ class MatchService:
     """For frontends and scripts. Send any token as the metadata `authorization: Bearer TOKEN`.
 
     "A viewer" below is anyone for a public match. For a private one it is a holder of one of its tokens,
-    an account that created it or sits in it, or the admin. "The host" is the host token, the account that
-    created the match, or the admin. A request's `seat` may be left out when the token holds just one.
+    an account that created it or sits in it, or the admin. "The host" is the account that created the
+    match, the admin, and the player with `Seat.is_host` or, if there is none, the host token. A request's `seat` may be
+    left out when the token holds just one.
+
+    Nobody may see two hands of one deal. So during play, a player leaves a seat at once, but arrives in one only at the
+    start of the next deal. A tournament's matches refuse seat changes, rematches, resignations and table messages.
     """
 
     @staticmethod
@@ -403,6 +607,33 @@ class MatchService:
             _registered_method=True)
 
     @staticmethod
+    def ListEndedMatches(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/ListEndedMatches',
+            guandan_dot_v1_dot_match__service__pb2.ListEndedMatchesRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.ListEndedMatchesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def JoinMatch(request,
             target,
             options=(),
@@ -419,6 +650,276 @@ class MatchService:
             '/guandan.v1.MatchService/JoinMatch',
             guandan_dot_v1_dot_match__service__pb2.JoinMatchRequest.SerializeToString,
             guandan_dot_v1_dot_match__service__pb2.JoinMatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LeaveMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/LeaveMatch',
+            guandan_dot_v1_dot_match__service__pb2.LeaveMatchRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.LeaveMatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MoveToSeat(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/MoveToSeat',
+            guandan_dot_v1_dot_match__service__pb2.MoveToSeatRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.MoveToSeatResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SwapSeats(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/SwapSeats',
+            guandan_dot_v1_dot_match__service__pb2.SwapSeatsRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.SwapSeatsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OpenSeat(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/OpenSeat',
+            guandan_dot_v1_dot_match__service__pb2.OpenSeatRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.OpenSeatResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SeatBot(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/SeatBot',
+            guandan_dot_v1_dot_match__service__pb2.SeatBotRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.SeatBotResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def HandOverHost(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/HandOverHost',
+            guandan_dot_v1_dot_match__service__pb2.HandOverHostRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.HandOverHostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Rematch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/Rematch',
+            guandan_dot_v1_dot_match__service__pb2.RematchRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.RematchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Resign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/Resign',
+            guandan_dot_v1_dot_match__service__pb2.ResignRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.ResignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SendMessage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/SendMessage',
+            guandan_dot_v1_dot_match__service__pb2.SendMessageRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.SendMessageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetMessages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/SetMessages',
+            guandan_dot_v1_dot_match__service__pb2.SetMessagesRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.SetMessagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -28,8 +28,12 @@ class MatchServiceStub:
     """For frontends and scripts. Send any token as the metadata `authorization: Bearer TOKEN`.
 
     "A viewer" below is anyone for a public match. For a private one it is a holder of one of its tokens,
-    an account that created it or sits in it, or the admin. "The host" is the host token, the account that
-    created the match, or the admin. A request's `seat` may be left out when the token holds just one.
+    an account that created it or sits in it, or the admin. "The host" is the account that created the
+    match, the admin, and the player with `Seat.is_host` or, if there is none, the host token. A request's `seat` may be
+    left out when the token holds just one.
+
+    Nobody may see two hands of one deal. So during play, a player leaves a seat at once, but arrives in one only at the
+    start of the next deal. A tournament's matches refuse seat changes, rematches, resignations and table messages.
     """
 
     @_typing.overload
@@ -42,10 +46,42 @@ class MatchServiceStub:
     """The match as the caller may see it now. For a viewer."""
     ListMatches: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.ListMatchesRequest, _match_service_pb2.ListMatchesResponse]
     """Public matches and those that the caller's account created or sits in, newest first. The admin gets all."""
+    ListEndedMatches: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.ListEndedMatchesRequest, _match_service_pb2.ListEndedMatchesResponse]
+    """The matches that the caller's account created, in the order in which they ended, from any point on. The admin
+    gets all. Tournaments' matches are left out.
+    """
     JoinMatch: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.JoinMatchRequest, _match_service_pb2.JoinMatchResponse]
-    """Takes an open seat. For a viewer; only the host may seat a built-in bot."""
+    """Takes an empty seat or, during play, reserves an open one for a person. For a viewer; only the host may seat a
+    built-in bot.
+    """
+    LeaveMatch: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.LeaveMatchRequest, _match_service_pb2.LeaveMatchResponse]
+    """Gives up a seat or a reservation, after which the token only watches. During play a built-in bot takes over and
+    the seat is open, or the team forfeits if that is the `Clock.absence_policy`. For the seat.
+    """
+    MoveToSeat: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.MoveToSeatRequest, _match_service_pb2.MoveToSeatResponse]
+    """Moves to an empty or open seat. For the seat."""
+    SwapSeats: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.SwapSeatsRequest, _match_service_pb2.SwapSeatsResponse]
+    """Exchanges the players of two seats. For the host."""
+    OpenSeat: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.OpenSeatRequest, _match_service_pb2.OpenSeatResponse]
+    """Removes a seat's player, be it a person or a bot, so that a person can take it. During play a built-in bot plays it
+    meanwhile. For the host.
+    """
+    SeatBot: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.SeatBotRequest, _match_service_pb2.SeatBotResponse]
+    """Gives a seat to a built-in bot, in place of whoever has or has reserved it. For the host."""
+    HandOverHost: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.HandOverHostRequest, _match_service_pb2.HandOverHostResponse]
+    """Gives the host's rights to a seated person, whose own token then has them. For the host."""
+    Rematch: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.RematchRequest, _match_service_pb2.RematchResponse]
+    """Brings the players and bots of a match that is over to one new table with the same settings and new cards. Every
+    caller gets the same match, which starts once each person has called. For a seat or the host.
+    """
+    Resign: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.ResignRequest, _match_service_pb2.ResignResponse]
+    """Offers to give up the match, or agrees to the partner's offer. For the seat."""
+    SendMessage: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.SendMessageRequest, _match_service_pb2.SendMessageResponse]
+    """Says a preset message to the table: at most three in ten seconds. For the seat."""
+    SetMessages: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.SetMessagesRequest, _match_service_pb2.SetMessagesResponse]
+    """Turns table messages off or on. For the host."""
     WatchMatch: _grpc.UnaryStreamMultiCallable[_match_service_pb2.WatchMatchRequest, _match_service_pb2.WatchMatchResponse]
-    """Follows a match. For a viewer. A seat's newer stream replaces its older one."""
+    """Follows a match. For a viewer. A player's stream follows them from seat to seat, and replaces their older one."""
     Act: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.ActRequest, _match_service_pb2.ActResponse]
     """Answers a turn, and returns once the action is on disk. For the seat."""
     CheckAction: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.CheckActionRequest, _match_service_pb2.CheckActionResponse]
@@ -74,8 +110,12 @@ class MatchServiceAsyncStub(MatchServiceStub):
     """For frontends and scripts. Send any token as the metadata `authorization: Bearer TOKEN`.
 
     "A viewer" below is anyone for a public match. For a private one it is a holder of one of its tokens,
-    an account that created it or sits in it, or the admin. "The host" is the host token, the account that
-    created the match, or the admin. A request's `seat` may be left out when the token holds just one.
+    an account that created it or sits in it, or the admin. "The host" is the account that created the
+    match, the admin, and the player with `Seat.is_host` or, if there is none, the host token. A request's `seat` may be
+    left out when the token holds just one.
+
+    Nobody may see two hands of one deal. So during play, a player leaves a seat at once, but arrives in one only at the
+    start of the next deal. A tournament's matches refuse seat changes, rematches, resignations and table messages.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -85,10 +125,42 @@ class MatchServiceAsyncStub(MatchServiceStub):
     """The match as the caller may see it now. For a viewer."""
     ListMatches: _aio.UnaryUnaryMultiCallable[_match_service_pb2.ListMatchesRequest, _match_service_pb2.ListMatchesResponse]  # type: ignore[assignment]
     """Public matches and those that the caller's account created or sits in, newest first. The admin gets all."""
+    ListEndedMatches: _aio.UnaryUnaryMultiCallable[_match_service_pb2.ListEndedMatchesRequest, _match_service_pb2.ListEndedMatchesResponse]  # type: ignore[assignment]
+    """The matches that the caller's account created, in the order in which they ended, from any point on. The admin
+    gets all. Tournaments' matches are left out.
+    """
     JoinMatch: _aio.UnaryUnaryMultiCallable[_match_service_pb2.JoinMatchRequest, _match_service_pb2.JoinMatchResponse]  # type: ignore[assignment]
-    """Takes an open seat. For a viewer; only the host may seat a built-in bot."""
+    """Takes an empty seat or, during play, reserves an open one for a person. For a viewer; only the host may seat a
+    built-in bot.
+    """
+    LeaveMatch: _aio.UnaryUnaryMultiCallable[_match_service_pb2.LeaveMatchRequest, _match_service_pb2.LeaveMatchResponse]  # type: ignore[assignment]
+    """Gives up a seat or a reservation, after which the token only watches. During play a built-in bot takes over and
+    the seat is open, or the team forfeits if that is the `Clock.absence_policy`. For the seat.
+    """
+    MoveToSeat: _aio.UnaryUnaryMultiCallable[_match_service_pb2.MoveToSeatRequest, _match_service_pb2.MoveToSeatResponse]  # type: ignore[assignment]
+    """Moves to an empty or open seat. For the seat."""
+    SwapSeats: _aio.UnaryUnaryMultiCallable[_match_service_pb2.SwapSeatsRequest, _match_service_pb2.SwapSeatsResponse]  # type: ignore[assignment]
+    """Exchanges the players of two seats. For the host."""
+    OpenSeat: _aio.UnaryUnaryMultiCallable[_match_service_pb2.OpenSeatRequest, _match_service_pb2.OpenSeatResponse]  # type: ignore[assignment]
+    """Removes a seat's player, be it a person or a bot, so that a person can take it. During play a built-in bot plays it
+    meanwhile. For the host.
+    """
+    SeatBot: _aio.UnaryUnaryMultiCallable[_match_service_pb2.SeatBotRequest, _match_service_pb2.SeatBotResponse]  # type: ignore[assignment]
+    """Gives a seat to a built-in bot, in place of whoever has or has reserved it. For the host."""
+    HandOverHost: _aio.UnaryUnaryMultiCallable[_match_service_pb2.HandOverHostRequest, _match_service_pb2.HandOverHostResponse]  # type: ignore[assignment]
+    """Gives the host's rights to a seated person, whose own token then has them. For the host."""
+    Rematch: _aio.UnaryUnaryMultiCallable[_match_service_pb2.RematchRequest, _match_service_pb2.RematchResponse]  # type: ignore[assignment]
+    """Brings the players and bots of a match that is over to one new table with the same settings and new cards. Every
+    caller gets the same match, which starts once each person has called. For a seat or the host.
+    """
+    Resign: _aio.UnaryUnaryMultiCallable[_match_service_pb2.ResignRequest, _match_service_pb2.ResignResponse]  # type: ignore[assignment]
+    """Offers to give up the match, or agrees to the partner's offer. For the seat."""
+    SendMessage: _aio.UnaryUnaryMultiCallable[_match_service_pb2.SendMessageRequest, _match_service_pb2.SendMessageResponse]  # type: ignore[assignment]
+    """Says a preset message to the table: at most three in ten seconds. For the seat."""
+    SetMessages: _aio.UnaryUnaryMultiCallable[_match_service_pb2.SetMessagesRequest, _match_service_pb2.SetMessagesResponse]  # type: ignore[assignment]
+    """Turns table messages off or on. For the host."""
     WatchMatch: _aio.UnaryStreamMultiCallable[_match_service_pb2.WatchMatchRequest, _match_service_pb2.WatchMatchResponse]  # type: ignore[assignment]
-    """Follows a match. For a viewer. A seat's newer stream replaces its older one."""
+    """Follows a match. For a viewer. A player's stream follows them from seat to seat, and replaces their older one."""
     Act: _aio.UnaryUnaryMultiCallable[_match_service_pb2.ActRequest, _match_service_pb2.ActResponse]  # type: ignore[assignment]
     """Answers a turn, and returns once the action is on disk. For the seat."""
     CheckAction: _aio.UnaryUnaryMultiCallable[_match_service_pb2.CheckActionRequest, _match_service_pb2.CheckActionResponse]  # type: ignore[assignment]
@@ -116,8 +188,12 @@ class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
     """For frontends and scripts. Send any token as the metadata `authorization: Bearer TOKEN`.
 
     "A viewer" below is anyone for a public match. For a private one it is a holder of one of its tokens,
-    an account that created it or sits in it, or the admin. "The host" is the host token, the account that
-    created the match, or the admin. A request's `seat` may be left out when the token holds just one.
+    an account that created it or sits in it, or the admin. "The host" is the account that created the
+    match, the admin, and the player with `Seat.is_host` or, if there is none, the host token. A request's `seat` may be
+    left out when the token holds just one.
+
+    Nobody may see two hands of one deal. So during play, a player leaves a seat at once, but arrives in one only at the
+    start of the next deal. A tournament's matches refuse seat changes, rematches, resignations and table messages.
     """
 
     @_abc_1.abstractmethod
@@ -145,12 +221,110 @@ class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
         """Public matches and those that the caller's account created or sits in, newest first. The admin gets all."""
 
     @_abc_1.abstractmethod
+    def ListEndedMatches(
+        self,
+        request: _match_service_pb2.ListEndedMatchesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.ListEndedMatchesResponse, _abc.Awaitable[_match_service_pb2.ListEndedMatchesResponse]]:
+        """The matches that the caller's account created, in the order in which they ended, from any point on. The admin
+        gets all. Tournaments' matches are left out.
+        """
+
+    @_abc_1.abstractmethod
     def JoinMatch(
         self,
         request: _match_service_pb2.JoinMatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_match_service_pb2.JoinMatchResponse, _abc.Awaitable[_match_service_pb2.JoinMatchResponse]]:
-        """Takes an open seat. For a viewer; only the host may seat a built-in bot."""
+        """Takes an empty seat or, during play, reserves an open one for a person. For a viewer; only the host may seat a
+        built-in bot.
+        """
+
+    @_abc_1.abstractmethod
+    def LeaveMatch(
+        self,
+        request: _match_service_pb2.LeaveMatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.LeaveMatchResponse, _abc.Awaitable[_match_service_pb2.LeaveMatchResponse]]:
+        """Gives up a seat or a reservation, after which the token only watches. During play a built-in bot takes over and
+        the seat is open, or the team forfeits if that is the `Clock.absence_policy`. For the seat.
+        """
+
+    @_abc_1.abstractmethod
+    def MoveToSeat(
+        self,
+        request: _match_service_pb2.MoveToSeatRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.MoveToSeatResponse, _abc.Awaitable[_match_service_pb2.MoveToSeatResponse]]:
+        """Moves to an empty or open seat. For the seat."""
+
+    @_abc_1.abstractmethod
+    def SwapSeats(
+        self,
+        request: _match_service_pb2.SwapSeatsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.SwapSeatsResponse, _abc.Awaitable[_match_service_pb2.SwapSeatsResponse]]:
+        """Exchanges the players of two seats. For the host."""
+
+    @_abc_1.abstractmethod
+    def OpenSeat(
+        self,
+        request: _match_service_pb2.OpenSeatRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.OpenSeatResponse, _abc.Awaitable[_match_service_pb2.OpenSeatResponse]]:
+        """Removes a seat's player, be it a person or a bot, so that a person can take it. During play a built-in bot plays it
+        meanwhile. For the host.
+        """
+
+    @_abc_1.abstractmethod
+    def SeatBot(
+        self,
+        request: _match_service_pb2.SeatBotRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.SeatBotResponse, _abc.Awaitable[_match_service_pb2.SeatBotResponse]]:
+        """Gives a seat to a built-in bot, in place of whoever has or has reserved it. For the host."""
+
+    @_abc_1.abstractmethod
+    def HandOverHost(
+        self,
+        request: _match_service_pb2.HandOverHostRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.HandOverHostResponse, _abc.Awaitable[_match_service_pb2.HandOverHostResponse]]:
+        """Gives the host's rights to a seated person, whose own token then has them. For the host."""
+
+    @_abc_1.abstractmethod
+    def Rematch(
+        self,
+        request: _match_service_pb2.RematchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.RematchResponse, _abc.Awaitable[_match_service_pb2.RematchResponse]]:
+        """Brings the players and bots of a match that is over to one new table with the same settings and new cards. Every
+        caller gets the same match, which starts once each person has called. For a seat or the host.
+        """
+
+    @_abc_1.abstractmethod
+    def Resign(
+        self,
+        request: _match_service_pb2.ResignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.ResignResponse, _abc.Awaitable[_match_service_pb2.ResignResponse]]:
+        """Offers to give up the match, or agrees to the partner's offer. For the seat."""
+
+    @_abc_1.abstractmethod
+    def SendMessage(
+        self,
+        request: _match_service_pb2.SendMessageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.SendMessageResponse, _abc.Awaitable[_match_service_pb2.SendMessageResponse]]:
+        """Says a preset message to the table: at most three in ten seconds. For the seat."""
+
+    @_abc_1.abstractmethod
+    def SetMessages(
+        self,
+        request: _match_service_pb2.SetMessagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.SetMessagesResponse, _abc.Awaitable[_match_service_pb2.SetMessagesResponse]]:
+        """Turns table messages off or on. For the host."""
 
     @_abc_1.abstractmethod
     def WatchMatch(
@@ -158,7 +332,7 @@ class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _match_service_pb2.WatchMatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_match_service_pb2.WatchMatchResponse], _abc.AsyncIterator[_match_service_pb2.WatchMatchResponse]]:
-        """Follows a match. For a viewer. A seat's newer stream replaces its older one."""
+        """Follows a match. For a viewer. A player's stream follows them from seat to seat, and replaces their older one."""
 
     @_abc_1.abstractmethod
     def Act(

@@ -4,7 +4,7 @@ import { preset } from "../storage";
 import { Button, Checkbox, Select, TextField } from "../ui/controls";
 import { Page } from "../ui/Page";
 import { words } from "../words";
-import { en, type RuleSwitch } from "../words/en";
+import { en, type RuleSwitch } from "../words/lobby";
 import { NameField, PresetField } from "./Lobby";
 import { DEFAULT_PACE_MS, openTable } from "./openTable";
 

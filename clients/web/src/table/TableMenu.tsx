@@ -8,7 +8,7 @@ import { autoReport, showCounter } from "../storage";
 import { Button, Checkbox, ShareLink } from "../ui/controls";
 import { Dialog } from "../ui/overlays";
 import { words } from "../words";
-import type { RuleSwitch } from "../words/en";
+import type { RuleSwitch } from "../words/lobby";
 import { ScoreSheet } from "./Results";
 import type { Table } from "./useTable";
 

@@ -3,8 +3,18 @@ import { type Action, ActionKind, Rank } from "guandan/v1/cards_pb";
 import type { ErrorReason } from "guandan/v1/errors_pb";
 import { rankLabel } from "../cards/faces";
 import { language } from "../storage";
-import { en, type Words } from "./en";
-import { zh } from "./zh";
+import * as ladder from "./ladder";
+import * as lobby from "./lobby";
+import * as play from "./play";
+import * as results from "./results";
+import * as seats from "./seats";
+import * as site from "./site";
+import * as tournament from "./tournament";
+
+const en = { ...ladder.en, ...lobby.en, ...play.en, ...results.en, ...seats.en, ...site.en, ...tournament.en };
+const zh = { ...ladder.zh, ...lobby.zh, ...play.zh, ...results.zh, ...seats.zh, ...site.zh, ...tournament.zh };
+
+export type Words = typeof en;
 
 language.subscribe((code) => {
   document.documentElement.lang = code === "zh" ? "zh-Hans" : "en";

@@ -37,7 +37,7 @@ class LogEntry(_message.Message):
     legal_index: _builtins.int
     """The index into the legal list, if the action was sent as one. It lets a retry be recognised."""
     join_id: _builtins.str
-    """For a join: an id derived from its request id, to the same end."""
+    """For a join, a seat change or a table message: an id derived from its request id, to the same end."""
     player_id: _builtins.str
     """For a join: the id by which tokens name the new player. If empty, as for the players who are seated when
     the match is created and for all in format 1, it is the number of the seat taken.
@@ -70,6 +70,26 @@ class MatchHeader(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class MetadataEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SECRET_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
     CREATOR_FIELD_NUMBER: _builtins.int
@@ -78,6 +98,8 @@ class MatchHeader(_message.Message):
     SLOTS_FIELD_NUMBER: _builtins.int
     TWINS_FIELD_NUMBER: _builtins.int
     LADDER_ID_FIELD_NUMBER: _builtins.int
+    REMATCH_OF_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     secret: _builtins.bytes
     """The 32 bytes that the deals follow from."""
     creator: _builtins.str
@@ -88,6 +110,8 @@ class MatchHeader(_message.Message):
     """The tournament that it belongs to, if any."""
     ladder_id: _builtins.str
     """The ladder that its tournament belongs to, if any."""
+    rematch_of: _builtins.str
+    """See `guandan.v1.Match`."""
     @_builtins.property
     def start(self) -> _rules_pb2.Position:
         """The first deal, if the creator chose one."""
@@ -100,6 +124,10 @@ class MatchHeader(_message.Message):
     def twins(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The other matches that play these deals. This one is sealed until they and it are over."""
 
+    @_builtins.property
+    def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """See `guandan.v1.Match`."""
+
     def __init__(
         self,
         *,
@@ -111,10 +139,12 @@ class MatchHeader(_message.Message):
         slots: _abc.Iterable[_builtins.str] | None = ...,
         twins: _abc.Iterable[_builtins.str] | None = ...,
         ladder_id: _builtins.str = ...,
+        rematch_of: _builtins.str = ...,
+        metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "ladder_id", b"ladder_id", "request_hash", b"request_hash", "secret", b"secret", "slots", b"slots", "start", b"start", "tournament_id", b"tournament_id", "twins", b"twins"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "ladder_id", b"ladder_id", "metadata", b"metadata", "rematch_of", b"rematch_of", "request_hash", b"request_hash", "secret", b"secret", "slots", b"slots", "start", b"start", "tournament_id", b"tournament_id", "twins", b"twins"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -46,6 +46,15 @@ class MatchService:
     _streams: Streams
     _rate_limit: RateLimit
 
+    @rpc(ANYONE)
+    async def _not_built(self, request: object, caller: Caller) -> None:
+        raise Refused("UNAVAILABLE", "this call is not built yet")
+
+    list_ended_matches = _not_built
+
+    leave_match = move_to_seat = swap_seats = open_seat = seat_bot = _not_built
+    hand_over_host = rematch = resign = send_message = set_messages = _not_built
+
     @rpc(CREATORS)
     async def create_match(self, request: pb.CreateMatchRequest, caller: Caller) -> pb.CreateMatchResponse:
         derived = self._tokens.deriver(caller, "CreateMatch", request.request_id)
