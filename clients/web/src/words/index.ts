@@ -3,6 +3,7 @@ import { type Action, ActionKind, Rank } from "guandan/v1/cards_pb";
 import type { ErrorReason } from "guandan/v1/errors_pb";
 import { rankLabel } from "../cards/faces";
 import { language } from "../storage";
+import * as deal from "./deal";
 import * as ladder from "./ladder";
 import * as lobby from "./lobby";
 import * as play from "./play";
@@ -11,8 +12,26 @@ import * as seats from "./seats";
 import * as site from "./site";
 import * as tournament from "./tournament";
 
-const en = { ...ladder.en, ...lobby.en, ...play.en, ...results.en, ...seats.en, ...site.en, ...tournament.en };
-const zh = { ...ladder.zh, ...lobby.zh, ...play.zh, ...results.zh, ...seats.zh, ...site.zh, ...tournament.zh };
+const en = {
+  ...deal.en,
+  ...ladder.en,
+  ...lobby.en,
+  ...play.en,
+  ...results.en,
+  ...seats.en,
+  ...site.en,
+  ...tournament.en,
+};
+const zh = {
+  ...deal.zh,
+  ...ladder.zh,
+  ...lobby.zh,
+  ...play.zh,
+  ...results.zh,
+  ...seats.zh,
+  ...site.zh,
+  ...tournament.zh,
+};
 
 export type Words = typeof en;
 

@@ -1,7 +1,5 @@
 export const en = {
   // Play
-  deal: (number: number) => `Deal ${number}`,
-  level: "Level",
   hand: "Your hand",
   counter: "Card counter",
   play: "Play",
@@ -28,25 +26,11 @@ export const en = {
   beats: "beats the table",
   severalReadings: "These cards can be played in several ways.",
   pickReading: "Play these cards as…",
-  reported: (count: number) => `${count} left!`,
-  missedReport: "Missed the report",
-  timedOut: "Out of time",
-  inherits: "Inherits the lead",
   paused: "The host has paused the match.",
-
-  // Tribute
-  tributeDue: (names: string[]) =>
-    `Tribute: after losing the last deal, ${names.join(" and ")} must give up a top card.`,
-  antiTribute: (names: string[]) => `Anti-tribute: no tribute from ${names.join(" and ")}, thanks to both big jokers.`,
-  pays: (giver: string, receiver: string) => `${giver} pays ${receiver}`,
-  getsBack: "and gets back",
-  awaitsReturn: "and awaits a return",
 };
 
 export const zh: typeof en = {
   // Play
-  deal: (number) => `第 ${number} 局`,
-  level: "打",
   hand: "你的手牌",
   counter: "记牌器",
   play: "出牌",
@@ -73,16 +57,5 @@ export const zh: typeof en = {
   beats: "压得过",
   severalReadings: "这些牌有多种出法。",
   pickReading: "这手牌要怎么出？",
-  reported: (count) => `报牌：剩 ${count} 张`,
-  missedReport: "漏报，本轮停牌",
-  timedOut: "超时",
-  inherits: "接风",
   paused: "房主已暂停对局。",
-
-  // Tribute
-  tributeDue: (names) => `进贡：${names.join("、")} 上局落败，须交出最大的牌。`,
-  antiTribute: (names) => `抗贡：${names.join("、")} 持有两张大王，免于进贡。`,
-  pays: (giver, receiver) => `${giver} 进贡给 ${receiver}`,
-  getsBack: "还贡",
-  awaitsReturn: "等待还贡",
 };
