@@ -1,6 +1,6 @@
 """The typed client for frontends and scripts. Each method is one call of the contract, which states its rules."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable, Mapping
 from contextlib import aclosing
 from copy import copy
 from functools import partial
@@ -11,19 +11,23 @@ import grpc
 
 from guandan.client.channel import Tls
 from guandan.client.connection import ServerConnection
-from guandan.engine import Action, Kind, Position, Rules
+from guandan.client.errors import ClientError
+from guandan.client.retries import Retries
+from guandan.engine import Action, Card, Kind, Position, Rules
 from guandan.engine.cards import as_int
-from guandan.engine.notation import Move, as_choice
+from guandan.engine.notation import Move, as_choice, parse_cards
 from guandan.v1 import account_service_pb2 as accounts
-from guandan.v1 import events_pb2, match_pb2, organiser_pb2, tournament_pb2
+from guandan.v1 import cards_pb2, events_pb2, match_pb2, organiser_pb2, tournament_pb2
 from guandan.v1 import match_service_pb2 as matches
 from guandan.v1 import tournament_service_pb2 as tournaments
 from guandan.v1.account_service_pb2_grpc import AccountServiceStub
 from guandan.v1.match_service_pb2_grpc import MatchServiceStub
 from guandan.v1.tournament_service_pb2_grpc import TournamentServiceStub
 from guandan.wire import action_from_wire, choice_to_wire, position_to_wire, rules_to_wire
+from guandan.wire.values import cards_to_wire
 
 RETRY_SECONDS: Final = 5.0
+_LONGEST_FEED_WAIT_SECONDS: Final = 25.0
 
 _Request = TypeVar("_Request")
 _Reply = TypeVar("_Reply")
@@ -92,6 +96,8 @@ class Client:
         settings: match_pb2.MatchSettings | None = None,
         start: Position | None = None,
         seed: int | None = None,
+        host_seat: int | None = None,
+        metadata: Mapping[str, str] | None = None,
         request_id: str | None = None,
     ) -> matches.CreateMatchResponse:
         """None leaves a seat open. `rules` and `deals` override those in `settings`."""
@@ -101,6 +107,8 @@ class Client:
             players=[player or match_pb2.Player() for player in players],
             start=None if start is None else position_to_wire(start),
             seed=seed,
+            host_seat=host_seat,
+            metadata=metadata,
         )
         if rules is not None:
             request.settings.rules.CopyFrom(rules_to_wire(rules))
@@ -112,10 +120,42 @@ class Client:
         return await self._call(self._matches.GetMatch, matches.GetMatchRequest(match_id=match_id, seat=seat))
 
     def list_matches(
-        self, *, states: Iterable[match_pb2.MatchState.ValueType] = (), tournament_id: str = "", page_size: int = 200
+        self,
+        *,
+        states: Iterable[match_pb2.MatchState.ValueType] = (),
+        tournament_id: str = "",
+        account: str = "",
+        page_size: int = 200,
     ) -> AsyncIterator[match_pb2.Match]:
-        request = matches.ListMatchesRequest(states=states, tournament_id=tournament_id, page_size=page_size)
+        request = matches.ListMatchesRequest(
+            states=states, tournament_id=tournament_id, account=account, page_size=page_size
+        )
         return self._connection.read_pages(self._matches.ListMatches, request, "matches")
+
+    async def list_ended_matches(
+        self, cursor: str = "", *, follow: bool = False, page_size: int = 200
+    ) -> AsyncGenerator[matches.ListEndedMatchesResponse]:
+        """Pages of the matches that ended after `cursor`. Store a page's `cursor` once its `matches` are handled.
+
+        No page is empty. With `follow`, it goes on waiting for more, however often the connection is cut.
+        """
+        wait_seconds = min(_LONGEST_FEED_WAIT_SECONDS, self._connection.timeout / 2)
+        request = matches.ListEndedMatchesRequest(cursor=cursor, page_size=page_size)
+        retries = Retries(0)
+        while True:
+            try:
+                page = await self._call(self._matches.ListEndedMatches, request)
+            except ClientError as error:
+                await retries.wait_or_raise(error)
+                continue
+            request.cursor = page.cursor
+            if follow:
+                retries.note_message()
+                request.wait_ms = round(1000 * wait_seconds)
+            if page.matches:
+                yield page
+            elif not follow:
+                return
 
     async def join_match(
         self,
@@ -128,28 +168,102 @@ class Client:
         request = matches.JoinMatchRequest(match_id=match_id, seat=seat, player=player, request_id=_or_new(request_id))
         return await self._call(self._matches.JoinMatch, request)
 
+    async def leave_match(self, match_id: str, *, seat: int | None = None) -> None:
+        await self._call(self._matches.LeaveMatch, matches.LeaveMatchRequest(match_id=match_id, seat=seat))
+
+    async def move_to_seat(self, match_id: str, to_seat: int, *, seat: int | None = None) -> None:
+        request = matches.MoveToSeatRequest(match_id=match_id, seat=seat, to_seat=to_seat)
+        await self._call(self._matches.MoveToSeat, request)
+
+    async def swap_seats(self, match_id: str, first: int, second: int, *, request_id: str | None = None) -> None:
+        request = matches.SwapSeatsRequest(
+            match_id=match_id, first=first, second=second, request_id=_or_new(request_id)
+        )
+        await self._call(self._matches.SwapSeats, request)
+
+    async def open_seat(self, match_id: str, seat: int, *, request_id: str | None = None) -> None:
+        request = matches.OpenSeatRequest(match_id=match_id, seat=seat, request_id=_or_new(request_id))
+        await self._call(self._matches.OpenSeat, request)
+
+    async def seat_bot(
+        self, match_id: str, seat: int, strategy: str = "heuristic", *, name: str = "", request_id: str | None = None
+    ) -> None:
+        request = matches.SeatBotRequest(
+            match_id=match_id, seat=seat, name=name, strategy=strategy, request_id=_or_new(request_id)
+        )
+        await self._call(self._matches.SeatBot, request)
+
+    async def hand_over_host(self, match_id: str, seat: int, *, request_id: str | None = None) -> None:
+        request = matches.HandOverHostRequest(match_id=match_id, seat=seat, request_id=_or_new(request_id))
+        await self._call(self._matches.HandOverHost, request)
+
+    async def rematch(self, match_id: str) -> matches.RematchResponse:
+        return await self._call(self._matches.Rematch, matches.RematchRequest(match_id=match_id))
+
+    async def resign(self, match_id: str, *, seat: int | None = None, play_on: bool = False) -> None:
+        """Offers to resign, or agrees to the partner's offer. With `play_on`, takes an offer back or declines it."""
+        await self._call(self._matches.Resign, matches.ResignRequest(match_id=match_id, seat=seat, play_on=play_on))
+
+    async def send_message(
+        self,
+        match_id: str,
+        message: match_pb2.TableMessage.ValueType,
+        *,
+        seat: int | None = None,
+        request_id: str | None = None,
+    ) -> None:
+        request = matches.SendMessageRequest(
+            match_id=match_id, seat=seat, message=message, request_id=_or_new(request_id)
+        )
+        await self._call(self._matches.SendMessage, request)
+
+    async def set_messages(self, match_id: str, *, messages_off: bool) -> None:
+        request = matches.SetMessagesRequest(match_id=match_id, messages_off=messages_off)
+        await self._call(self._matches.SetMessages, request)
+
     async def watch_match(
-        self, match_id: str, *, seat: int | None = None, after_sequence: int | None = None, after_time_ms: int = 0
+        self,
+        match_id: str,
+        *,
+        seat: int | None = None,
+        after_sequence: int | None = None,
+        after_time_ms: int = 0,
+        once: bool = False,
     ) -> AsyncGenerator[matches.WatchMatchResponse]:
         """The match's events and state, with no gap and no repeat however often the connection is cut.
 
         Heartbeats are left out. The last message's `end` says whether the match is over or a newer stream took the
-        seat. A message with `start_over` says that the server has lost events: forget the earlier ones. To be told so
-        when resuming from `after_sequence`, give that event's `time_ms` as `after_time_ms`.
+        seat, which reconnecting never takes back. A message with `start_over` says that the server has lost events:
+        forget the earlier ones. To be told so when resuming from `after_sequence`, give that event's `time_ms` as
+        `after_time_ms`. With `once`, it ends at the first snapshot and replaces no other stream.
         """
         request = matches.WatchMatchRequest(
-            match_id=match_id, seat=seat, after_sequence=after_sequence, after_time_ms=after_time_ms
+            match_id=match_id,
+            seat=seat,
+            after_sequence=after_sequence,
+            after_time_ms=after_time_ms,
+            client_id=token_hex(16),
+            once=once,
         )
+        was_seated = False
         async with aclosing(self._connection.follow(partial(self._matches.WatchMatch, request))) as messages:
             async for message in messages:
+                request.is_reconnect = True
                 if message.events:
                     last = message.events[-1]
                     request.after_sequence, request.after_time_ms = last.sequence, last.time_ms
                 elif message.start_over:
                     request.ClearField("after_sequence")
                     request.ClearField("after_time_ms")
+                # The seat that was asked for is no longer the token's once its player has moved or left.
+                if seat is not None and message.snapshot.HasField("seat"):
+                    request.seat, was_seated = message.snapshot.seat, True
+                elif was_seated and message.HasField("snapshot"):
+                    request.ClearField("seat")
                 if message.ListFields():
                     yield message
+                if once and message.HasField("snapshot"):
+                    return
 
     async def act(
         self, match_id: str, turn: int, move: Move | int, *, seat: int | None = None, report: int | None = None
@@ -175,11 +289,17 @@ class Client:
         request = matches.CheckActionRequest(match_id=match_id, seat=seat, action=action)
         return await self._call(self._matches.CheckAction, request)
 
-    async def arrange_hand(self, match_id: str, *, seat: int | None = None) -> matches.ArrangeHandResponse:
-        return await self._call(self._matches.ArrangeHand, matches.ArrangeHandRequest(match_id=match_id, seat=seat))
+    async def arrange_hand(
+        self, match_id: str, *, seat: int | None = None, grouped_cards: str | Iterable[Card] = ()
+    ) -> matches.ArrangeHandResponse:
+        request = matches.ArrangeHandRequest(match_id=match_id, seat=seat, grouped_cards=_wire_cards(grouped_cards))
+        return await self._call(self._matches.ArrangeHand, request)
 
-    async def get_hint(self, match_id: str, *, seat: int | None = None) -> list[Action]:
-        hint = await self._call(self._matches.GetHint, matches.GetHintRequest(match_id=match_id, seat=seat))
+    async def get_hint(
+        self, match_id: str, *, seat: int | None = None, grouped_cards: str | Iterable[Card] = ()
+    ) -> list[Action]:
+        request = matches.GetHintRequest(match_id=match_id, seat=seat, grouped_cards=_wire_cards(grouped_cards))
+        hint = await self._call(self._matches.GetHint, request)
         return [action_from_wire(action) for action in hint.actions]
 
     async def set_autoplay(self, match_id: str, autoplay: bool, *, seat: int | None = None) -> None:
@@ -337,8 +457,10 @@ class Client:
         request = tournaments.ListTournamentActionsRequest(tournament_id=tournament_id, page_size=page_size)
         return self._connection.read_pages(self._tournaments.ListTournamentActions, request, "actions")
 
-    async def create_account(self, name: str, *, request_id: str | None = None) -> accounts.CreateAccountResponse:
-        request = accounts.CreateAccountRequest(name=name, request_id=_or_new(request_id))
+    async def create_account(
+        self, name: str, *, is_backend: bool = False, request_id: str | None = None
+    ) -> accounts.CreateAccountResponse:
+        request = accounts.CreateAccountRequest(name=name, is_backend=is_backend, request_id=_or_new(request_id))
         return await self._call(self._accounts.CreateAccount, request)
 
     def list_accounts(self, *, page_size: int = 200) -> AsyncIterator[accounts.Account]:
@@ -362,6 +484,10 @@ class Client:
 
     def _call(self, method: grpc.aio.UnaryUnaryMultiCallable[_Request, _Reply], request: _Request) -> Awaitable[_Reply]:
         return self._connection.call(method, request)
+
+
+def _wire_cards(cards: str | Iterable[Card]) -> Iterable[cards_pb2.Card.ValueType]:
+    return cards_to_wire(parse_cards(cards) if isinstance(cards, str) else cards)
 
 
 def _or_new(request_id: str | None) -> str:
