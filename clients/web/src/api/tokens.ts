@@ -39,6 +39,20 @@ export function viewerToken(matchId: string): string | undefined {
   return guest ?? host ?? Object.values(seats)[0];
 }
 
+/** The part of a link that lets its holder see the match even if it is private. It shows no seat's cards. */
+export function invitationTo(matchId: string): Record<string, string> {
+  const { guest } = tokensFor(matchId);
+  return guest ? { invite: guest } : {};
+}
+
+/** Keeps the invitation that a link carries, once the server has taken it. */
+export async function acceptInvitation(matchId: string, link: URLSearchParams) {
+  const invite = link.get("invite");
+  if (!invite) return;
+  await matches.getMatch({ matchId }, withToken(invite));
+  saveTokens(matchId, { guest: invite });
+}
+
 export function chooseSeat(matchId: string, seat: number | undefined) {
   tabStorage.write(`seat.${matchId}`, { seat });
 }
