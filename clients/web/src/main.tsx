@@ -9,6 +9,7 @@ import { ReplayPage } from "./replay/ReplayPage";
 import { type Route, route } from "./route";
 import { TablePage } from "./table/TablePage";
 import { TournamentPage } from "./tournament/TournamentPage";
+import { Confirmation } from "./ui/confirmation";
 import { Toast } from "./ui/overlays";
 
 function App() {
@@ -18,6 +19,7 @@ function App() {
     <>
       <CurrentPage key={page === "ladder" ? id : visit} {...route.value} />
       <TokenDialog />
+      <Confirmation />
       <Toast />
     </>
   );

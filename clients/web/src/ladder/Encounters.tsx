@@ -3,9 +3,9 @@ import { useState } from "preact/hooks";
 import { ladders, withToken } from "../api/calls";
 import { linkTo } from "../route";
 import { ReplayLinks } from "../tournament/PairList";
+import { ConfirmButton } from "../ui/confirmation";
+import { QUICK_POLL_MS, ReadingStatus, usePages, usePolled } from "../ui/requests";
 import { localTime, percent, signed, words } from "../words";
-import { ConfirmButton } from "./confirmation";
-import { QUICK_POLL_MS, ReadingStatus, usePages, usePolled } from "./requests";
 import type { Session } from "./session";
 
 const ENCOUNTERS_ON_A_PAGE = 10;

@@ -5,11 +5,10 @@ import { type Ladder, LadderState } from "guandan/v1/ladder_pb";
 import { ladderTokens, workingTokens } from "../api/eventTokens";
 import { linkTo } from "../route";
 import { ConnectionBanner, Page } from "../ui/Page";
+import { ReadingStatus, usePolled } from "../ui/requests";
 import { localTime, words } from "../words";
-import { Confirmation } from "./confirmation";
 import { EntrantPage } from "./entrant/EntrantPage";
 import { OrganiserPage } from "./organiser/OrganiserPage";
-import { ReadingStatus, usePolled } from "./requests";
 import { Standings } from "./Standings";
 import { entrantLink, loadLadder, organiserLink, type Session, sessionOf } from "./session";
 import { JoinForm, RevokedLinks, TokenLink } from "./signIn";
@@ -39,7 +38,6 @@ function FollowedLadder({ ladderId, query, visit }: Props) {
       <ReadingStatus of={polled} reasons={{ [ErrorReason.NOT_FOUND]: invite ? t.wrongInvite : t.notFound }} />
       {session && !invite && <Tabs session={session} query={query} />}
       {session && <Content key={`${visit} ${session.viewerToken}`} session={session} query={query} />}
-      <Confirmation />
       <ConnectionBanner connection={{ state: isLost ? "reconnecting" : "live" }} />
     </Page>
   );

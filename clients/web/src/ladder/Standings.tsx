@@ -4,10 +4,10 @@ import { useState } from "preact/hooks";
 import { ladders, withToken } from "../api/calls";
 import { Interval } from "../tournament/StandingsTable";
 import { Button } from "../ui/controls";
+import { ReadingStatus, usePolled } from "../ui/requests";
 import { percent, signed, words } from "../words";
 import { useNameSearch } from "./nameSearch";
 import { StandingsPlot, scaleOf } from "./plots";
-import { ReadingStatus, usePolled } from "./requests";
 import { entrantLink, type Session } from "./session";
 
 export function Standings({ session }: { session: Session }) {

@@ -1,7 +1,7 @@
 /** Taking a file from the visitor, and giving one. */
 import { useEffect, useState } from "preact/hooks";
+import { InputError } from "../ui/requests";
 import { fileSize, words } from "../words";
-import { InputError } from "./requests";
 
 interface FilePickerProps {
   label: string;

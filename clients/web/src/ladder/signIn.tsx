@@ -4,11 +4,11 @@ import { ErrorReason } from "guandan/v1/errors_pb";
 import { ladders, useRequest, withRequestId, withToken } from "../api/calls";
 import { keepLadderToken, type LadderToken, signOut, workingTokens } from "../api/eventTokens";
 import { linkTo } from "../route";
+import { ConfirmButton } from "../ui/confirmation";
 import { Button, ShareLink, TextField } from "../ui/controls";
 import { LoadingOrError, Notice } from "../ui/Page";
+import { CallForm } from "../ui/requests";
 import { words } from "../words";
-import { ConfirmButton } from "./confirmation";
-import { CallForm } from "./requests";
 import { entrantLink, organiserLink, type Session } from "./session";
 
 /** Keeps a link's token once the server has said whose it is, and goes to that person's page. */

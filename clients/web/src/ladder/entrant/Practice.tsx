@@ -3,8 +3,8 @@ import { EntrantState, type Version, VersionState } from "guandan/v1/ladder_pb";
 import { ladders, withRequestId, withToken } from "../../api/calls";
 import { Select } from "../../ui/controls";
 import { toast } from "../../ui/overlays";
+import { CallForm, ReadingStatus, usePolled } from "../../ui/requests";
 import { words } from "../../words";
-import { CallForm, ReadingStatus, usePolled } from "../requests";
 
 const RIVALS_POLL_MS = 60_000;
 

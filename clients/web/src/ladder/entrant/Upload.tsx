@@ -6,9 +6,9 @@ import { isTemporary } from "../../api/calls";
 import { tabStorage } from "../../storage";
 import { Button } from "../../ui/controls";
 import { toast } from "../../ui/overlays";
+import { Failure, InputError, ignoreSecondClick, useCall } from "../../ui/requests";
 import { percent, words } from "../../words";
 import { download, FilePicker } from "../files";
-import { Failure, InputError, ignoreSecondClick, useCall } from "../requests";
 import type { Session } from "../session";
 import { Submission } from "./transfer";
 

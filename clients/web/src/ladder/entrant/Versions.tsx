@@ -1,11 +1,11 @@
 import { type Version, VersionState } from "guandan/v1/ladder_pb";
 import { useState } from "preact/hooks";
 import { Button } from "../../ui/controls";
+import { CallForm } from "../../ui/requests";
 import { fileSize, localTime, signed, words } from "../../words";
 import { Output } from "../Encounters";
 import { download } from "../files";
 import { colourOf, HistoryPlot, historyOf } from "../plots";
-import { CallForm } from "../requests";
 import { fetchVersion } from "./transfer";
 
 const VERSIONS_AT_FIRST = 5;

@@ -1,6 +1,6 @@
 import { ladders, withToken } from "../../api/calls";
+import { ReadingStatus, usePages } from "../../ui/requests";
 import { localTime, words } from "../../words";
-import { ReadingStatus, usePages } from "../requests";
 import type { Session } from "../session";
 
 export function ActionRecord({ session: { ladderId, organiserToken } }: { session: Session }) {

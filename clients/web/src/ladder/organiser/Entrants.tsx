@@ -1,10 +1,10 @@
 import { Role } from "guandan/v1/account_service_pb";
 import { type Entrant, EntrantState } from "guandan/v1/ladder_pb";
 import { ladders, withToken } from "../../api/calls";
+import { ConfirmButton } from "../../ui/confirmation";
+import { ReadingStatus, usePolled } from "../../ui/requests";
 import { words } from "../../words";
-import { ConfirmButton } from "../confirmation";
 import { useNameSearch } from "../nameSearch";
-import { ReadingStatus, usePolled } from "../requests";
 import { EntrantBadges } from "../Standings";
 import { entrantLink, type Session } from "../session";
 import { ReplaceTokenButton } from "./Tokens";

@@ -4,12 +4,12 @@ import type { GetQueueResponse, ImportRosterResponse } from "guandan/v1/ladder_s
 import { useState } from "preact/hooks";
 import { ladders, SITE_URL, withRequestId, withToken } from "../../api/calls";
 import { linkTo } from "../../route";
+import { ConfirmButton } from "../../ui/confirmation";
 import { Button, ShareLink, TextField } from "../../ui/controls";
+import { CallForm, InputError, ReadingStatus, usePolled } from "../../ui/requests";
 import { localTime, words } from "../../words";
-import { ConfirmButton } from "../confirmation";
 import { Opponents } from "../Encounters";
 import { bytesOf, downloadCsv, FilePicker } from "../files";
-import { CallForm, InputError, ReadingStatus, usePolled } from "../requests";
 import type { Session } from "../session";
 
 const QUEUE_POLL_MS = 5000;

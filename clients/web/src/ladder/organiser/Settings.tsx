@@ -2,11 +2,11 @@ import { type Timestamp, timestampDate, timestampFromDate } from "@bufbuild/prot
 import { useSignal } from "@preact/signals";
 import { useRef } from "preact/hooks";
 import { ladders, withToken } from "../../api/calls";
+import { ask, ConfirmButton } from "../../ui/confirmation";
 import { Checkbox, TextField } from "../../ui/controls";
 import { toast } from "../../ui/overlays";
+import { CallForm, InputError } from "../../ui/requests";
 import { words } from "../../words";
-import { ask, ConfirmButton } from "../confirmation";
-import { CallForm, InputError } from "../requests";
 import type { Session } from "../session";
 
 /** As a `datetime-local` field holds it: in the visitor's time zone, to the minute. */

@@ -3,11 +3,11 @@ import type { NamedToken } from "guandan/v1/organiser_pb";
 import { ladders, withRequestId, withToken } from "../../api/calls";
 import { keepLadderToken } from "../../api/eventTokens";
 import { linkTo } from "../../route";
+import { ConfirmButton } from "../../ui/confirmation";
 import { ShareLink } from "../../ui/controls";
+import { ReadingStatus, usePolled } from "../../ui/requests";
 import { words } from "../../words";
-import { ConfirmButton } from "../confirmation";
 import { useNameSearch } from "../nameSearch";
-import { ReadingStatus, usePolled } from "../requests";
 import type { Session } from "../session";
 
 export function Tokens({ session }: { session: Session }) {

@@ -2,9 +2,9 @@
 import { signal, useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { TextField } from "../ui/controls";
-import { Dialog } from "../ui/overlays";
 import { words } from "../words";
+import { TextField } from "./controls";
+import { Dialog } from "./overlays";
 import { CallForm } from "./requests";
 
 /** Longer than the gap in a double click, whose second click may land on the dialog's button. */

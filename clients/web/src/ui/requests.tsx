@@ -1,12 +1,13 @@
-/** How the ladder's pages read from the server and change things, and how they show waiting and failure. */
+/** How pages read from the server and change things, and how they show waiting and failure. */
+import "./requests.css";
 import { signal, useSignal } from "@preact/signals";
 import { ErrorReason } from "guandan/v1/errors_pb";
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { detailOf, isTemporary, reasonOf } from "../api/calls";
-import { Button } from "../ui/controls";
-import { toastFailure } from "../ui/overlays";
 import { explain, words } from "../words";
+import { Button } from "./controls";
+import { toastFailure } from "./overlays";
 
 const POLL_MS = 10_000;
 /** For something that the visitor is waiting for, such as a check. */
