@@ -276,6 +276,7 @@ class ListMatchesRequest(_message.Message):
     STATES_FIELD_NUMBER: _builtins.int
     TOURNAMENT_ID_FIELD_NUMBER: _builtins.int
     ACCOUNT_FIELD_NUMBER: _builtins.int
+    WITHOUT_TOURNAMENTS_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """Defaults to 50. More than 200 counts as 200."""
     page_token: _builtins.str
@@ -284,6 +285,8 @@ class ListMatchesRequest(_message.Message):
     """Only this tournament's matches."""
     account: _builtins.str
     """Only matches in which this account sits or has sat."""
+    without_tournaments: _builtins.bool
+    """Leave out the matches of tournaments, as a lobby would."""
     @_builtins.property
     def states(self) -> _containers.RepeatedScalarFieldContainer[_match_pb2.MatchState.ValueType]:
         """Only matches in one of these states. Empty for all."""
@@ -296,10 +299,11 @@ class ListMatchesRequest(_message.Message):
         states: _abc.Iterable[_match_pb2.MatchState.ValueType] | None = ...,
         tournament_id: _builtins.str = ...,
         account: _builtins.str = ...,
+        without_tournaments: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "page_size", b"page_size", "page_token", b"page_token", "states", b"states", "tournament_id", b"tournament_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "page_size", b"page_size", "page_token", b"page_token", "states", b"states", "tournament_id", b"tournament_id", "without_tournaments", b"without_tournaments"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -130,6 +130,7 @@ class MatchService:
             before=page_number(request.page_token),
             states=set(request.states),
             tournament_id=request.tournament_id,
+            without_tournaments=request.without_tournaments,
             visible_to=None if caller.is_admin or request.tournament_id else own,
         )
         # A tournament's matches are either all private or all public, and are open to the same callers.

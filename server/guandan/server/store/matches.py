@@ -143,6 +143,7 @@ class MatchStore:
         before: int | None = None,
         states: Collection[int] = (),
         tournament_id: str = "",
+        without_tournaments: bool = False,
         visible_to: str | None = None,
     ) -> tuple[list[MatchRow], int | None]:
         """Matches newest first, and the `before` of the next page if there is one.
@@ -153,6 +154,8 @@ class MatchStore:
         filters: list[tuple[str, Sequence[Value]]] = [
             ("tournament_id = ?", [tournament_id]) if tournament_id else ("in_ladder = 0", ())
         ]
+        if without_tournaments:
+            filters.append(("tournament_id = ''", ()))
         if before is not None:
             filters.append(("number < ?", [before]))
         if states:
