@@ -10,6 +10,7 @@ from guandan.wire import action_from_wire, rules_to_wire
 from tests.server.support import HANDS, refused, seat_table, until
 
 COMPETITION = rules_to_wire(Rules.competition())
+HAND_WITH_TWO_FLUSHES = "H2 S2 S3 S4 S5 S6 S7 S7 H7 D7 C8 C9 CT CQ D9 D9 HJ HJ DJ DQ SK SK HK CA DA SB HR"
 
 
 @pytest.mark.parametrize(
@@ -146,6 +147,46 @@ async def test_arranging_uses_each_card_once_and_finds_flushes(client):
     arranged = await table.seats[0].arrange_hand(table.id)
     assert sorted(card for group in arranged.groups for card in group.cards) == sorted(parse_cards(hand))
     assert [str(action_from_wire(flush)) for flush in arranged.straight_flushes] == ["straight flush 3: S3 S4 S5 S6 S7"]
+
+
+async def test_the_loose_cards_are_arranged_around_the_groups_and_each_flush_is_listed_once(client):
+    table = await seat_table(client, start=Position(hands=[HAND_WITH_TWO_FLUSHES, "SA", "C3", "D3"], level="2"))
+    clubs = parse_cards("C8 C9 CT H2 CQ")
+    arranged = await table.seats[0].arrange_hand(table.id, grouped_cards=clubs)
+    loose = [card for group in arranged.groups for card in group.cards]
+    assert sorted([*loose, *clubs]) == sorted(parse_cards(HAND_WITH_TWO_FLUSHES))
+    assert sum(len(group.cards) > 3 for group in arranged.groups) >= 2
+    assert [str(action_from_wire(flush)) for flush in arranged.straight_flushes] == [
+        "straight flush 3: S3 S4 S5 S6 S7",
+        "straight flush 4: S4 S5 S6 S7 H2",
+        "straight flush 8: C8 C9 CT H2 CQ",
+        "straight flush 3: S3 S4 S5 S6 S7 H2",
+    ]
+    assert not (await table.seats[0].arrange_hand(table.id, grouped_cards=parse_cards(HAND_WITH_TWO_FLUSHES))).groups
+
+
+@pytest.mark.parametrize("start", [{"leader": 3}, {"previous_order": [1, 3, 2]}], ids=["play", "tribute"])
+@pytest.mark.parametrize(("grouped", "loose"), [("SK", "DK"), ("DK", "SK")])
+async def test_a_hint_takes_the_loose_one_of_two_suits(client, start, grouped, loose):
+    table = await seat_table(client, start=Position(hands=["S3 SK DK", "C3", "D3", "SQ H4"], level="2", **start))
+    if "leader" in start:
+        await table.play(3, "SQ")
+    hints = await table.seats[0].get_hint(table.id, grouped_cards=parse_cards(grouped))
+    assert [hint.cards for hint in hints if hint.cards] == [parse_cards(loose)]
+
+
+@pytest.mark.parametrize("call", ["arrange_hand", "get_hint"])
+async def test_grouped_cards_must_be_cards_of_the_hand(client, call):
+    table = await seat_table(client, start=Position(hands=["S3 S4", "SA", "CA", "DA"], leader=0))
+    for cards, reason in [
+        (parse_cards("SA"), "NOT_HELD"),
+        (parse_cards("S3 S3"), "NOT_HELD"),
+        ([0], "MALFORMED"),
+        ([999], "MALFORMED"),
+        (parse_cards("S3") * 29, "MALFORMED"),
+    ]:
+        with refused(reason):
+            await getattr(table.seats[0], call)(table.id, grouped_cards=cards)
 
 
 async def test_hints_and_autoplay_play_the_seat(server, client):

@@ -1,4 +1,4 @@
-"""Turns planned plays into real cards."""
+"""Turns planned plays into real cards, and chooses between cards that make the same play."""
 
 from collections.abc import Iterable
 from typing import SupportsIndex
@@ -6,8 +6,8 @@ from typing import SupportsIndex
 from guandan.bots.counting import CardCounter
 from guandan.bots.planning import Planner
 from guandan.bots.plays import NO_SUIT, PlannedPlay
-from guandan.engine import Action, Card, Rank, Rules, View, readings, sort_cards
-from guandan.engine.cards import DECK, HAND_SIZE, as_rank, card_of
+from guandan.engine import Action, Card, Kind, Rank, Rules, View, legal_plays, readings, sort_cards, wild_card
+from guandan.engine.cards import DECK, HAND_SIZE, as_rank, card_of, without
 from guandan.engine.combinations import bomb_tier, strength
 from guandan.engine.deal import Deal
 from guandan.engine.events import DealStarted
@@ -28,6 +28,48 @@ def arrange(hand: Iterable[SupportsIndex], level: SupportsIndex, rules: Rules) -
     return sorted(
         actions, key=lambda play: (bomb_tier(play, rules), play.kind, len(play.cards), strength(play, view.level))
     )
+
+
+def straight_flushes(view: View) -> list[Action]:
+    """One straight flush for each suit, lowest rank and length that the hand can make, with the fewest wilds."""
+    wild = wild_card(view.level)
+    found: dict[tuple[object, ...], Action] = {}
+    for play in legal_plays(view.hand, view.level, view.rules):
+        if play.kind is Kind.STRAIGHT_FLUSH:
+            naturals = [card for card in play.cards if card is not wild]
+            key = (naturals[0].suit, play.rank, len(play.cards))
+            if key not in found or play.cards.count(wild) < found[key].cards.count(wild):
+                found[key] = play
+    return list(found.values())
+
+
+def with_loose_cards(action: Action, grouped: tuple[Card, ...], view: View) -> Action:
+    """The same play, tribute or return, with cards outside `grouped` wherever they will do. It spends no extra wild."""
+    loose = without(view.hand, grouped)
+    naturals = [card for cards in HandIndex(loose, view.level, view.rules).by_rank for card in cards]
+    while (swapped := _with_one_more_loose_card(action, loose, naturals, view)) is not None:
+        action = swapped
+    return action
+
+
+def _with_one_more_loose_card(
+    action: Action, loose: tuple[Card, ...], naturals: list[Card], view: View
+) -> Action | None:
+    cards, wild = action.cards, wild_card(view.level)
+    spares = [card for card in naturals if cards.count(card) < loose.count(card)]
+    for card in cards:
+        if cards.count(card) <= loose.count(card):
+            continue
+        for spare in spares:
+            if card is not wild and spare.rank is not card.rank:
+                continue
+            is_given = action.kind is Kind.TRIBUTE or action.kind is Kind.RETURN
+            swapped = (*without(cards, [card]), spare)
+            # Another suit can turn a straight into a flush, or a flush into a straight.
+            for other in view.legal_actions if is_given else readings(swapped, view.level, view.rules):
+                if other == Action(action.kind, action.rank, swapped):
+                    return other.with_report(action.report)
+    return None
 
 
 def assign_cards(plays: list[PlannedPlay], view: View) -> list[Action]:

@@ -194,8 +194,10 @@ class MatchService:
     async def arrange_hand(self, request: pb.ArrangeHandRequest, caller: Caller) -> pb.ArrangeHandResponse:
         access = await self._access(request.match_id, caller, seat_in(request))
         groups, flushes = await self._thinkers.ask(
-            caller.creator_key, access.state, _seat_with_cards(access), "arrange"
+            caller.creator_key, access.state, _seat_with_cards(access), "arrange", request.grouped_cards
         )
+        # The player may have left the seat while the worker thought.
+        access.require_seat()
         return pb.ArrangeHandResponse(
             groups=map(wire.action_to_wire, groups), straight_flushes=map(wire.action_to_wire, flushes)
         )
@@ -207,7 +209,9 @@ class MatchService:
         if not access.state.settings.hints:
             raise Refused("SWITCHED_OFF", "this match does not allow hints: choose for yourself")
         moves.require_turn(access.state, seat)
-        [hints] = await self._thinkers.ask(caller.creator_key, access.state, seat, "hint")
+        [hints] = await self._thinkers.ask(caller.creator_key, access.state, seat, "hint", request.grouped_cards)
+        # The player may have left the seat while the worker thought.
+        access.require_seat()
         return pb.GetHintResponse(actions=map(wire.action_to_wire, hints))
 
     @rpc(PLAYERS)

@@ -4,19 +4,21 @@ import asyncio
 import pickle
 import sys
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
 import structlog
 
-from guandan.engine import Action
+from guandan.engine import Action, Card, IllegalAction, Malformed, NotHeld, format_cards
+from guandan.engine.cards import HAND_SIZE
 from guandan.server.errors import Refused, internal, unavailable
 from guandan.server.ops.metrics import Metrics
 from guandan.server.table.encoding import encode_turn
 from guandan.server.table.state import TableState
 from guandan.server.table.visibility import Viewer
+from guandan.wire import cards_from_wire
 
 _WORKER: Final = (sys.executable, "-P", str(Path(__file__).with_name("worker.py")))
 _MOST_HINTS_OF_A_CALLER: Final = 64
@@ -122,8 +124,14 @@ class Thinkers:
         assert strategy is not None
         self._put(state.header.creator, state, seat, strategy, lambda lists: on_choice(lists[0][0] if lists else None))
 
-    async def ask(self, caller: str, state: TableState, seat: int, task: str) -> ActionLists:
+    async def ask(
+        self, caller: str, state: TableState, seat: int, task: str, grouped_cards: Sequence[int]
+    ) -> ActionLists:
         """A seat's question about its own hand: `task` is "hint" or "arrange"."""
+        try:
+            grouped = _read_grouped_cards(grouped_cards, state.view(seat).hand)
+        except IllegalAction as error:
+            raise Refused.illegal(error) from None
         if self._waiting_hints[caller] >= _MOST_HINTS_OF_A_CALLER:
             raise Refused("RATE_LIMITED", "too many of your hints are waiting: wait for their answers")
         answered: asyncio.Future[ActionLists | None] = asyncio.Future()
@@ -134,7 +142,7 @@ class Thinkers:
 
         self._waiting_hints[caller] += 1
         # Under a name of its own, so that a person's hint does not queue behind the bots of their other tables.
-        self._put(f"hints of {caller}", state, seat, task, on_done)
+        self._put(f"hints of {caller}", state, seat, task, on_done, grouped)
         await asyncio.wait([answered], timeout=LONGEST_THOUGHT_SECONDS)
         if not answered.done() or self._is_closed:
             raise unavailable()
@@ -151,13 +159,15 @@ class Thinkers:
         while self._queue.length:
             self._queue.take().on_done(None)
 
-    def _put(self, caller: str, state: TableState, seat: int, task: str, on_done: _OnDone) -> None:
+    def _put(
+        self, caller: str, state: TableState, seat: int, task: str, on_done: _OnDone, grouped: tuple[Card, ...] = ()
+    ) -> None:
         if self._is_closed:
             on_done(None)
             return
         events = state.log.encoded(Viewer(seat), state.sequence_before_deal, state.log.length)
         turn = encode_turn(state.id, state.seats[seat].turn, state.view(seat), events, [], None)
-        job = _Job(pickle.dumps((task, state.game.rules, turn)), on_done)
+        job = _Job(pickle.dumps((task, state.game.rules, turn, grouped)), on_done)
         self._queue.put(caller, state.header.tournament_id or state.id, job)
         if self._idle:
             self._idle.pop().set_result(None)
@@ -196,3 +206,13 @@ class Thinkers:
             structlog.get_logger().error("built-in bot failed", cause=answer)
             break
         return None
+
+
+def _read_grouped_cards(numbers: Sequence[int], hand: tuple[Card, ...]) -> tuple[Card, ...]:
+    # A hand has one card more while it holds a tribute.
+    if len(numbers) > HAND_SIZE + 1:
+        raise Malformed(f"grouped_cards has {len(numbers)} cards, more than a hand holds: send fewer")
+    cards = cards_from_wire(numbers)
+    if missing := Counter(cards) - Counter(hand):
+        raise NotHeld(f"the hand lacks {format_cards(missing.elements())}: put only held cards in grouped_cards")
+    return cards

@@ -12,7 +12,9 @@ from functools import reduce
 from typing import Final
 
 from guandan import bots, wire
-from guandan.engine import Action, Kind, Rules, legal_plays
+from guandan.bots.arranging import straight_flushes, with_loose_cards
+from guandan.engine import Action, Card, Rules
+from guandan.engine.cards import without
 from guandan.engine.deal import deal_after
 from guandan.v1.bot_service_pb2 import PlayResponse
 
@@ -20,16 +22,15 @@ from guandan.v1.bot_service_pb2 import PlayResponse
 _NICENESS: Final = 5
 
 
-def think(task: str, rules: Rules, encoded_turn: bytes) -> list[list[Action]]:
+def think(task: str, rules: Rules, encoded_turn: bytes, grouped: tuple[Card, ...]) -> list[list[Action]]:
     """A worker is sent what a remote bot would be, so it cannot use a hidden card."""
     [turn] = PlayResponse.FromString(encoded_turn).turns
     deal = reduce(deal_after, map(wire.event_from_wire, turn.events), None)
     view = wire.view_from_wire(turn.view, rules, deal)
     if task == "hint":
-        return [bots.hints(view)]
+        return [list(dict.fromkeys(with_loose_cards(hint, grouped, view) for hint in bots.hints(view)))]
     if task == "arrange":
-        flushes = [play for play in legal_plays(view.hand, view.level, rules) if play.kind is Kind.STRAIGHT_FLUSH]
-        return [bots.arrange(view.hand, view.level, rules), flushes]
+        return [bots.arrange(without(view.hand, grouped), view.level, rules), straight_flushes(view)]
     return [[bots.STRATEGIES[task](view, view.seat)]]
 
 
