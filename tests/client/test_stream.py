@@ -11,7 +11,14 @@ from guandan.engine import Match, seen_by
 from guandan.terminal.joining import TableAccess
 from guandan.terminal.seated_table import SeatedTable
 from guandan.v1 import bot_service_pb2 as pb
-from guandan.v1 import bot_service_pb2_grpc, errors_pb2, match_service_pb2, match_service_pb2_grpc, stream_pb2
+from guandan.v1 import (
+    bot_service_pb2_grpc,
+    errors_pb2,
+    events_pb2,
+    match_service_pb2,
+    match_service_pb2_grpc,
+    stream_pb2,
+)
 from guandan.wire import event_to_wire, view_to_wire
 
 SEAT = {"match_id": "m", "seat": 0}
@@ -265,6 +272,50 @@ async def test_a_new_stream_that_agrees_keeps_the_bot(script, bots):
     assert [len(bot.turns) for bot in bots] == [2]
 
 
+def swap_before_the_last_deal(script):
+    """The log, in which seats 0 and 2 change places before its last deal, and where that deal starts."""
+    events = script.events()
+    start = max(index for index, event in enumerate(events) if event.HasField("deal_started"))
+    events.insert(start, events_pb2.Event(seats_swapped={"first": 0, "second": 2}))
+    for sequence, event in enumerate(events, 1):
+        event.sequence = event.time_ms = sequence
+    return events, start + 1
+
+
+async def test_a_lost_seat_is_told_its_own_deal_and_no_ending_and_its_late_answer_is_dropped(script, bots):
+    stream = await script.seated(script.turn())
+    await stream.answer()
+    bots[0].may_answer.clear()
+    await stream.send(turns=[script.turn(2, len(script.log))])
+    while len(bots[0].turns) < 2:
+        await asyncio.sleep(0.01)
+    told = len(script.log)
+    script.play_until(lambda match: match.view(0).deal_number == 2 and 0 in match.seats_to_act)
+    events, start = swap_before_the_last_deal(script)
+    ending = events_pb2.Event(sequence=len(events) + 1, match_ended={})
+    await stream.send(updates=[pb.Update(**SEAT, events=[*events[told:], ending], seat_lost=True)])
+    turn = pb.Turn(**SEAT, number=9, view=view_to_wire(script.match.view(0)), events=events[start:])
+    await stream.send(seatings=[pb.Seating(**SEAT), pb.Seating(match_id="other")], turns=[turn])
+    # The other match's bot shows that the messages above have been read.
+    while len(bots) < 2:
+        await asyncio.sleep(0.01)
+    bots[0].may_answer.set()
+    assert (await stream.answer()).turn == 9
+    assert [type(ended).__name__ for ended in bots[0].endings] == ["DealEnded"]
+    assert bots[2].turns[0].view == script.match.view(0)
+
+
+async def test_a_seat_whose_player_sat_elsewhere_during_a_cut_gets_a_new_bot(script, bots):
+    first = await script.seated(script.turn())
+    await first.answer()
+    script.play_until(lambda match: match.view(0).deal_number == 2 and 0 in match.seats_to_act)
+    events, start = swap_before_the_last_deal(script)
+    script.events = lambda start=0, hide=True: events[start:]
+    first.ended.set()
+    await (await script.seated(script.turn(5, start))).answer()
+    assert [(len(bot.turns), bot.endings) for bot in bots] == [(1, []), (1, [])]
+
+
 FINISHED = {"end": {"reason": "STREAM_END_REASON_FINISHED"}}
 
 
@@ -275,6 +326,16 @@ async def test_a_watch_resumes_from_its_last_events_time_and_forgets_it_on_start
     places = [(request.after_sequence, request.after_time_ms) for request in script.watch_requests]
     assert places == [(0, 0), (last.sequence, last.time_ms), (0, 0)]
     assert not script.watch_requests[-1].HasField("after_sequence")
+
+
+async def test_a_watch_says_when_it_reconnects_and_follows_its_player(script):
+    script.watches = [[{"snapshot": {"seat": 2}}], [{"snapshot": {}}], [FINISHED], [FINISHED]]
+    for _ in range(2):
+        assert [news async for news in script.client.watch_match("m", seat=1)]
+    asked = [(each.is_reconnect, each.seat if each.HasField("seat") else None) for each in script.watch_requests]
+    assert asked == [(False, 1), (True, 2), (True, None), (False, 1)]
+    *same, other = [request.client_id for request in script.watch_requests]
+    assert len(set(same)) == 1 and other not in same
 
 
 async def test_the_terminal_table_forgets_lost_plays_and_asks_for_the_turn_again(script):

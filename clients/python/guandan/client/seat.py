@@ -7,6 +7,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import takewhile
 from time import monotonic
 from typing import TYPE_CHECKING, Final, TypeAlias
 
@@ -35,7 +36,7 @@ _ILLEGAL: Final = frozenset(range(errors_pb2.ERROR_REASON_MALFORMED, errors_pb2.
 }
 
 Message: TypeAlias = pb.Turn | pb.Update | pb.RefusedAnswer | None
-"""None means that a new stream did not announce the seat, so its match may have ended while the stream was down."""
+"""None means that a new stream did not announce the seat, so it may have ended or been lost during the cut."""
 
 
 class _SeenEvents:
@@ -96,6 +97,12 @@ class Seat:
         self.task: asyncio.Task[None] = asyncio.create_task(self._run(make_player, replaces.task if replaces else None))
 
     def receive(self, message: Message) -> None:
+        if isinstance(message, pb.Update) and message.seat_lost:
+            # What follows the player's leaving is another player's play, whose cards this one does not know.
+            own = takewhile(lambda event: not self._loses_player(event), message.events)
+            self._inbox.append((pb.Update(events=own), monotonic()))
+            self.finish()
+            return
         if isinstance(message, pb.Turn | pb.Update) and not self._seen.add(message):
             self._stream.start_over(self.seating, [pb.Update(events=self._seen.repeated), message])
             return
@@ -109,6 +116,12 @@ class Seat:
                 self._awaited = message.number
         elif isinstance(message, pb.Update) and message.events and message.events[-1].HasField("match_ended"):
             self.finish()
+
+    def _loses_player(self, event: events_pb2.Event) -> bool:
+        seat, swap = self.seating.seat, event.seats_swapped
+        if event.HasField("seats_swapped"):
+            return not swap.from_next_deal and seat in (swap.first, swap.second)
+        return event.HasField("seat_left") and event.seat_left.seat == seat
 
     def _log_if_late(self, message: pb.Turn | pb.Update) -> None:
         """The server has gone on without the player, so say where the player is."""
@@ -166,7 +179,8 @@ class Seat:
         except Exception as error:
             self._prepare_error = self._log_failure(error)
         self._is_ready, self._awaited = True, self._newest_turn or None
-        self._stream.send_ready(self.seating)
+        if not self.is_over:
+            self._stream.send_ready(self.seating)
 
     async def _handle(self, message: Message, time: float) -> None:
         if message is None:
@@ -187,7 +201,7 @@ class Seat:
     async def _fill_gap(self, first_sent: int) -> bool:
         """A new stream starts at the current deal, so the end of an earlier one is read from the log.
 
-        False if the log contradicts what the seat has seen.
+        False if the log contradicts what the seat has seen, or shows that its player sat elsewhere meanwhile.
         """
         if first_sent > self._sequence + 1 and self._sequence:
             try:
@@ -195,9 +209,10 @@ class Seat:
             except ClientError as error:
                 _log.warning("events before %d were missed: %s", first_sent, error)
             else:
-                if self._seen.contradicts(log):
+                missed = [event for event in log if self._sequence < event.sequence < first_sent]
+                if self._seen.contradicts(log) or any(map(self._loses_player, missed)):
                     return False
-                await self._pass_events(event for event in log if event.sequence < first_sent)
+                await self._pass_events(missed)
         return True
 
     async def _finish_if_ended(self) -> None:
@@ -263,7 +278,8 @@ class Seat:
             # The turn came again while the player was thinking, and that answer is on its way.
             return
         self._answer_time = monotonic()
-        self._stream.send_answer(self._answer)
+        if not self.is_over:
+            self._stream.send_answer(self._answer)
 
     async def _ask_player(self, turn: Turn) -> pb.Answer:
         match_id, seat, fault = self.seating.match_id, self.seating.seat, self._prepare_error

@@ -94,7 +94,9 @@ class PlayStream:
 
     def start_over(self, seating: Seating, messages: Iterable[Message] = ()) -> None:
         """Give the seat a new player, which is told `messages` and nothing earlier."""
-        _log.warning("the server lost events of match %s, so seat %d starts over", seating.match_id, seating.seat)
+        _log.warning(
+            "match %s does not go on from what seat %d was told, so it starts over", seating.match_id, seating.seat
+        )
         key = (seating.match_id, seating.seat)
         self._seats[key].task.cancel()
         self._add_seat(seating)
