@@ -75,8 +75,6 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
     await lose_first_answer(page, "JoinLadder")
     await page.get_by_label("Your name").fill(MARKUP)
     await visitor.click("Join")
-    await expect(page.locator("main [role=alert]")).to_contain_text("cannot be reached")
-    await visitor.click("Join")
     await expect(page.locator(".entrant-name")).to_contain_text(MARKUP)
     personal_link = await page.get_by_label("Personal link").input_value()
 
@@ -99,18 +97,20 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
     await expect(line(page, "Version 1")).to_contain_text("Active")
 
     # An upload of three parts goes on from the one that failed.
-    three_parts, sent = "# random" + " " * 300_000, []
+    three_parts, sent, is_cut_off = "# random" + " " * 300_000, [], True
 
     async def cut_off_after_one_part(route):
         sent.append(route.request.post_data_buffer)
-        await (route.continue_() if len(sent) in (1, 6, 7) else route.abort())
+        await (route.abort() if len(sent) > 1 and is_cut_off else route.continue_())
 
     await page.route("**/UploadPart", cut_off_after_one_part)
     await choose_file(page, "long.py", three_parts)
     await visitor.click("Submit")
+    await expect(visitor.button("Try again")).to_be_visible()
+    is_cut_off = False
     await visitor.click("Try again")
     await expect(line(page, "Version 3")).to_contain_text("Checking")
-    assert (len(sent), len(set(sent))) == (7, 3)
+    assert (sent.count(sent[0]), sent.count(sent[-1]), len(set(sent))) == (1, 1, 3)
     await expect(page.get_by_text("7 of 10 left")).to_be_visible()
     assert (await downloaded(page, line(page, "Version 3").get_by_role("button"))).decode() == three_parts
     # The boards are secret, so a random bot needs an unknown number of encounters to lose one.
@@ -220,8 +220,6 @@ async def test_an_organiser_runs_a_ladder_from_the_roster_to_the_grades(server, 
 
     await choose_file(page, "class.csv", "name,学号\n" + "".join(f"学生{n},{n:04}\n" for n in range(500)))
     await lose_first_answer(page, "ImportRoster")
-    await visitor.click("Import")
-    await expect(page.locator("main [role=alert]")).to_contain_text("cannot be reached")
     sheet = (await downloaded(page, visitor.button("Import"))).decode()
     assert sheet.startswith("\ufeffname,学号,link,token")
     *_, last = csv.DictReader(sheet.splitlines())

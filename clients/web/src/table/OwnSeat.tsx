@@ -86,7 +86,11 @@ function TurnButtons({
           {t.pass}
         </Button>
       )}
-      {match.settings?.hints && <Button onClick={turn.hint}>{t.hint}</Button>}
+      {match.settings?.hints && (
+        <Button repeats onClick={turn.hint}>
+          {t.hint}
+        </Button>
+      )}
       <Button class={turn.canOnlyPass ? "" : "primary"} disabled={!hasSelection} onClick={turn.play}>
         {view.phase === Phase.TRIBUTE ? t.payTribute : view.phase === Phase.RETURN ? t.returnCard : t.play}
       </Button>

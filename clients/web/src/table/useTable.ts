@@ -1,5 +1,6 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { ActionSchema } from "guandan/v1/cards_pb";
+import type { Event } from "guandan/v1/events_pb";
 import type { Match } from "guandan/v1/match_pb";
 import type { View } from "guandan/v1/view_pb";
 import { useEffect, useState } from "preact/hooks";
@@ -8,10 +9,19 @@ import { type Connection, follow } from "../api/follow";
 import { tokensFor, viewerToken } from "../api/tokens";
 import { applyEvent, type Deal } from "../deal/deal";
 
+/** Enough for several deals. */
+const MOST_EVENTS = 1000;
+
 export interface Table {
   match: Match;
-  /** The seat that this page plays. */
+  /** Where this page's player sits now. Undefined for a spectator, and for a player who has left. */
   seat?: number;
+  /** The seat that the player takes at the next deal. */
+  reservedSeat?: number;
+  /** Whether this page's token has the host's rights. */
+  isHost: boolean;
+  /** The latest events that this page has seen, oldest first. They begin with the deal during which it was opened. */
+  events: Event[];
   view?: View;
   deal?: Deal;
   /** The last deal that this page saw end. */
@@ -38,13 +48,16 @@ export function useTable(matchId: string, seat: number | undefined) {
     let startOverCount = 0;
     let deal: Deal | undefined;
     let endedDeal: Deal | undefined;
+    let serverNamesSeat = false;
+    let seen: Event[] = [];
     return follow({
-      open: (signal) => matches.watchMatch({ matchId, seat, ...resumeFrom }, withToken(token, signal)),
+      open: (signal) => matches.watchMatch({ matchId, ...resumeFrom }, withToken(token, signal)),
       onConnection: setConnection,
       onMessage({ events, snapshot, startOver }) {
         if (startOver) {
           resumeFrom = {};
           deal = endedDeal = undefined;
+          seen = [];
           startOverCount++;
           setTable(undefined);
         }
@@ -53,9 +66,24 @@ export function useTable(matchId: string, seat: number | undefined) {
           deal = applyEvent(deal, event);
           if (event.body.case === "dealEnded") endedDeal = deal;
         }
+        if (events.length) seen = [...seen, ...events].slice(-MOST_EVENTS);
         if (!snapshot?.match) return;
-        const { match, view, turn, sequence } = snapshot;
-        setTable({ match, seat, view, deal, endedDeal, turn, sequence, startOverCount, receivedAt: performance.now() });
+        const { match, view, turn, sequence, reservedSeat, isHost } = snapshot;
+        serverNamesSeat ||= snapshot.seat !== undefined;
+        setTable({
+          match,
+          seat: serverNamesSeat ? snapshot.seat : seat,
+          reservedSeat,
+          isHost,
+          events: seen,
+          view,
+          deal,
+          endedDeal,
+          turn,
+          sequence,
+          startOverCount,
+          receivedAt: performance.now(),
+        });
       },
     });
   }, [matchId, seat]);

@@ -4,20 +4,6 @@ import { isTemporary, ladders, randomId, withToken } from "../../api/calls";
 import { bytesOf } from "../files";
 
 const PART_BYTES = 131_072;
-const RETRY_DELAYS_MS = [200, 500, 1000];
-
-/** One part in hundreds may fail on a poor connection, which should not stop the whole transfer. */
-async function withRetries<T>(send: () => Promise<T>): Promise<T> {
-  for (const delayMs of RETRY_DELAYS_MS) {
-    try {
-      return await send();
-    } catch (error) {
-      if (!isTemporary(error)) throw error;
-      await new Promise((resolve) => setTimeout(resolve, delayMs));
-    }
-  }
-  return send();
-}
 
 /** A file on its way to the server. After a temporary failure, `submit` goes on from the part that failed. */
 export class Submission {
@@ -34,13 +20,11 @@ export class Submission {
         onProgress(this.partsSent / parts);
         const part = this.partsSent;
         const data = await bytesOf(file.slice(part * PART_BYTES, (part + 1) * PART_BYTES));
-        await withRetries(() =>
-          ladders.uploadPart({ ladderId, uploadId, size: BigInt(file.size), part, data }, withToken(token)),
-        );
+        await ladders.uploadPart({ ladderId, uploadId, size: BigInt(file.size), part, data }, withToken(token));
       }
       onProgress(1);
       const request = { ladderId, uploadId, fileName: file.name };
-      return (await withRetries(() => ladders.submitVersion(request, withToken(token)))).version;
+      return (await ladders.submitVersion(request, withToken(token))).version;
     } catch (error) {
       // After a refusal the server may have dropped the parts.
       if (!isTemporary(error)) [this.uploadId, this.partsSent] = [randomId(), 0];
@@ -52,9 +36,7 @@ export class Submission {
 export async function fetchVersion(ladderId: string, { entrant, number, size }: Version, token: string | undefined) {
   const parts: BlobPart[] = [];
   for (let part = 0; part * PART_BYTES < size; part++) {
-    const { data } = await withRetries(() =>
-      ladders.downloadPart({ ladderId, entrant, version: number, part }, withToken(token)),
-    );
+    const { data } = await ladders.downloadPart({ ladderId, entrant, version: number, part }, withToken(token));
     parts.push(data.slice());
   }
   return parts;
