@@ -15,7 +15,7 @@ WORKERS ?= 4
 SLOW_WORKERS ?= 6
 LONGEST_FIRST := -n $(SLOW_WORKERS) -p tests.scheduling --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo ladder test test-slow test-compiled compiled bytecode simulate lint stubs promises web lint-web starters lint-starters go-libraries
+.PHONY: demo ladder test test-slow test-firefox test-compiled compiled bytecode simulate lint stubs promises web lint-web starters lint-starters go-libraries
 
 demo: .venv/.run
 	$(BIN)/guandan demo
@@ -28,6 +28,9 @@ test: bytecode
 
 test-slow: bytecode
 	$(BIN)/pytest $(LONGEST_FIRST) -m slow
+
+test-firefox: bytecode .venv/.browser
+	GUANDAN_TEST_BROWSER=firefox $(BIN)/pytest -n $(WORKERS) --dist worksteal tests/web
 
 # Where PYTHONDONTWRITEBYTECODE is set, as in many containers, each process that a test starts would compile the source.
 bytecode: .venv/.test

@@ -1,3 +1,9 @@
+"""Each test runs on Chromium, and one that is marked `firefox` on Firefox too. GUANDAN_TEST_BROWSER runs all on one."""
+
+import os
+import shutil
+from importlib.metadata import version
+
 import pytest
 
 from tests import needs
@@ -5,18 +11,59 @@ from tests.web.pages import PATIENCE_MS, Visitor
 
 # Chromium would otherwise try to reach its maker's servers.
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+FIREFOX_PREFERENCES = {
+    # So would Firefox. It needs no look-up for localhost.
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "dom.push.connection.enabled": False,
+    # Spare processes cost more time to start than a short test gains from them.
+    "dom.ipc.processPrelaunch.enabled": False,
+    # Firefox ignores a context's `reduced_motion`.
+    "ui.prefersReducedMotion": 1,
+}
+
+
+async def launch_chromium(playwright):
+    return await playwright.chromium.launch(executable_path=needs.program("chromium"), args=OFFLINE)
+
+
+async def launch_firefox(playwright):
+    """An ordinary Firefox, driven over WebDriver BiDi. It shows Playwright no request's body: see `calls.py`."""
+    firefox = shutil.which("firefox-esr") or needs.program("firefox")
+    if not version("playwright").startswith("1.64."):
+        needs.missing("Firefox needs playwright 1.64: pip install '.[browser]'")
+    return await playwright.firefox.launch(
+        channel="moz-firefox", executable_path=firefox, firefox_user_prefs=FIREFOX_PREFERENCES
+    )
+
+
+LAUNCHERS = {"chromium": launch_chromium, "firefox": launch_firefox}
+
+
+def pytest_generate_tests(metafunc):
+    if "browser_name" not in metafunc.fixturenames:
+        return
+    names = list(LAUNCHERS) if metafunc.definition.get_closest_marker("firefox") else ["chromium"]
+    if chosen := os.environ.get("GUANDAN_TEST_BROWSER"):
+        if chosen not in LAUNCHERS:
+            raise pytest.UsageError(f"GUANDAN_TEST_BROWSER must be {' or '.join(LAUNCHERS)}, not {chosen!r}")
+        names = [chosen]
+    # Firefox takes some seconds to start.
+    choices = [pytest.param(name, marks=[pytest.mark.slow] if name == "firefox" else []) for name in names]
+    metafunc.parametrize("browser_name", choices)
 
 
 @pytest.fixture
-async def browser():
+async def browser(browser_name):
     try:
         from playwright.async_api import async_playwright, expect
     except ImportError:
         needs.missing("playwright is not installed: pip install '.[browser]'")
-    chromium = needs.program("chromium")
     expect.set_options(timeout=PATIENCE_MS)
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        browser = await LAUNCHERS[browser_name](playwright)
         yield browser
         await browser.close()
 
@@ -35,7 +82,7 @@ async def visit(browser):
         context = beside.page.context if beside else await browser.new_context(base_url=site, **options)
         page = await context.new_page()
         page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", lambda error: troubles.append(error.stack))
+        page.on("pageerror", lambda error: troubles.append(f"{error}\n{error.stack}"))
         page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
         page.on("request", lambda request: request.url.startswith(site) or troubles.append(request.url))
         await page.goto(link or site)

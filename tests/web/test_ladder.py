@@ -10,6 +10,7 @@ import pytest
 from guandan import client as sdk
 from guandan.v1 import account_service_pb2 as accounts
 from guandan.v1 import ladder_pb2
+from tests.web.calls import lose_first_answer, record_bodies, sent_bodies
 from tests.web.ladders import MARKUP, open_ladder
 from tests.web.pages import expect
 
@@ -47,16 +48,6 @@ async def confirm(visitor, button, reason=None):
     if reason:
         await visitor.dialog.get_by_label("Reason").fill(reason)
     await visitor.dialog.locator("[type=submit]").click()
-
-
-async def lose_first_answer(page, method):
-    """The server carries out the first call of `method`, but the page never hears of it."""
-
-    async def lose(route):
-        await route.fetch()
-        await route.abort()
-
-    await page.route(f"**/{method}", lose, times=1)
 
 
 def line(page, text):
@@ -100,9 +91,10 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
     three_parts, sent, is_cut_off = "# random" + " " * 300_000, [], True
 
     async def cut_off_after_one_part(route):
-        sent.append(route.request.post_data_buffer)
+        sent.append(route)
         await (route.abort() if len(sent) > 1 and is_cut_off else route.continue_())
 
+    await record_bodies(page)
     await page.route("**/UploadPart", cut_off_after_one_part)
     await choose_file(page, "long.py", three_parts)
     await visitor.click("Submit")

@@ -10,6 +10,7 @@ from google.protobuf import json_format
 
 from guandan.v1.match_service_pb2 import WatchMatchRequest, WatchMatchResponse
 from guandan.v1.tournament_service_pb2 import WatchTournamentResponse
+from tests.web.calls import record_bodies, sent_bodies
 from tests.web.pages import act, expect, seat_link, table_of
 from tests.web.test_example_frontend import example_origin, open_example  # noqa: F401
 
@@ -19,7 +20,7 @@ FINISHED = WatchMatchResponse(end={"reason": "STREAM_END_REASON_FINISHED"})
 
 
 async def answer_streams(page, method, answers):
-    """Each answer is some messages and an error code or None. Returns a queue of the requests' bodies."""
+    """Each answer is some messages and an error code or None. Returns a queue of the answered requests."""
     requests = asyncio.Queue()
 
     async def answer(route):
@@ -30,8 +31,9 @@ async def answer_streams(page, method, answers):
         frames.append((2, json.dumps({"error": {"code": code, "message": "it broke"}} if code else {}).encode()))
         body = b"".join(struct.pack(">BI", flag, len(data)) + data for flag, data in frames)
         await route.fulfill(body=body, content_type=content_type, headers={"access-control-allow-origin": "*"})
-        requests.put_nowait(route.request.post_data_buffer)
+        requests.put_nowait(route.request)
 
+    await record_bodies(page)
     await page.route(f"**/{method}", answer)
     return requests
 
@@ -85,7 +87,8 @@ async def test_a_lost_play_is_forgotten(open_table, client):
     after, before.start_over = await first_message(client, created), True
     page, requests, _ = await open_table(created, [([after], "unavailable"), ([before, FINISHED], None)])
     await requests.get()
-    body = (await requests.get())[5:]
+    await requests.get()
+    body = (await sent_bodies(page, "WatchMatch"))[1][5:]
     resumed = json_format.Parse(body, WatchMatchRequest()) if body[:1] == b"{" else WatchMatchRequest.FromString(body)
     assert (resumed.after_sequence, resumed.after_time_ms) == (after.events[-1].sequence, after.events[-1].time_ms)
     await expect(page.locator("#hand button, .hand .card")).to_have_count(2)

@@ -1,4 +1,4 @@
-"""Playing at a table, in Chromium."""
+"""Playing at a table."""
 
 import re
 

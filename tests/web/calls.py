@@ -1,0 +1,42 @@
+"""Reading and losing a page's calls. It is done inside the page, since Firefox shows Playwright no request's body."""
+
+LOSE_FIRST_ANSWER = """(method) => {
+    const send = fetch;
+    let isLost = false;
+    window.fetch = async (url, options) => {
+        if (isLost || !String(url).endsWith(`/${method}`)) return send(url, options);
+        isLost = true;
+        await (await send(url, options)).arrayBuffer();
+        throw new TypeError("Failed to fetch");
+    };
+}"""
+RECORD_BODIES = """(() => {
+    const send = fetch;
+    window.sentBodies = [];
+    window.fetch = (url, options) => {
+        sentBodies.push([String(url), options?.body]);
+        return send(url, options);
+    };
+})()"""
+READ_BODIES = """(method) => Promise.all(
+    sentBodies
+        .filter(([url]) => url.endsWith(`/${method}`))
+        .map(async ([, body]) =>
+            Array.from(new Uint8Array(await new Response(body).arrayBuffer())))
+)"""
+
+
+async def lose_first_answer(page, method):
+    """The server carries out the next call of `method`, but the page never hears of it. A reload undoes this."""
+    await page.evaluate(LOSE_FIRST_ANSWER, method)
+
+
+async def record_bodies(page):
+    """Lets `sent_bodies` be used on this page, even after a reload."""
+    await page.add_init_script(RECORD_BODIES)
+    await page.evaluate(RECORD_BODIES)
+
+
+async def sent_bodies(page, method):
+    """The body of each call of `method` since `record_bodies`, or since the page was last loaded."""
+    return [bytes(body) for body in await page.evaluate(READ_BODIES, method)]
