@@ -24,7 +24,7 @@ from tests.server.support import seat_table, until
 
 
 def account(name):
-    return Statement("INSERT INTO accounts VALUES (?, 0)", [name])
+    return Statement("INSERT INTO accounts (name, created_ms) VALUES (?, 0)", [name])
 
 
 def through(port, url):

@@ -55,7 +55,7 @@ async def test_the_file_is_in_wal_mode_and_fully_synchronous(database):
 
 
 async def test_a_write_is_all_or_nothing(database):
-    account = Statement("INSERT INTO accounts VALUES ('alice', 0)")
+    account = Statement("INSERT INTO accounts (name, created_ms) VALUES ('alice', 0)")
     with pytest.raises(Conflict):
         await database.write(account, account)
     assert await database.query("SELECT * FROM accounts") == []
@@ -100,7 +100,7 @@ async def test_matches_are_numbered_as_they_end_and_no_number_is_used_twice(data
 
 async def test_migrations_keep_the_data_and_apply_whole_or_not_at_all(open_database):
     old = await open_database()
-    await old.write(Statement("INSERT INTO accounts VALUES ('alice', 0)"))
+    await old.write(Statement("INSERT INTO accounts (name, created_ms) VALUES ('alice', 0)"))
     await old.close()
 
     add_column = "ALTER TABLE accounts ADD COLUMN note TEXT DEFAULT 'new'"
@@ -130,7 +130,7 @@ async def test_start_up_finds_live_matches_by_an_index(database, monkeypatch):
 
 @on_postgres
 async def test_replicas_that_start_together_migrate_once(open_database):
-    migrations = [*MIGRATIONS, "INSERT INTO accounts VALUES ('once', 0)"]
+    migrations = [*MIGRATIONS, "INSERT INTO accounts (name, created_ms) VALUES ('once', 0)"]
     for database in await asyncio.gather(*(open_database(migrations) for _ in range(4))):
         assert await database.query("SELECT name FROM accounts") == [("once",)]
         await database.close()

@@ -17,7 +17,7 @@ from guandan.v1 import account_service_pb2 as guandan_dot_v1_dot_account__servic
 from guandan.v1 import errors_pb2 as guandan_dot_v1_dot_errors__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eguandan/internal/v1/peer.proto\x12\x13guandan.internal.v1\x1a guandan/v1/account_service.proto\x1a\x17guandan/v1/errors.proto\"\x8a\x01\n\x12\x46orwardCallRequest\x12\x0e\n\x06method\x18\x01 \x01(\t\x12 \n\x05token\x18\x02 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07request\x18\x04 \x01(\x0c\x12\r\n\x05scope\x18\x05 \x01(\t\x12\x11\n\tforwarder\x18\x06 \x01(\t\"M\n\x13\x46orwardCallResponse\x12\x10\n\x08response\x18\x01 \x01(\x0c\x12$\n\x07refusal\x18\x02 \x01(\x0b\x32\x13.guandan.v1.Refusal\"}\n\x14\x46orwardStreamRequest\x12\x37\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\'.guandan.internal.v1.ForwardCallRequestH\x00\x12\x11\n\x07request\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07\x63ut_off\x18\x03 \x01(\x08H\x00\x42\x06\n\x04step\"Q\n\x15\x46orwardStreamResponse\x12\x38\n\x06\x61nswer\x18\x01 \x01(\x0b\x32(.guandan.internal.v1.ForwardCallResponse\"\r\n\x0bPingRequest\"\x1f\n\x0cPingResponse\x12\x0f\n\x07replica\x18\x01 \x01(\t2\xa8\x02\n\x0bPeerService\x12`\n\x0b\x46orwardCall\x12\'.guandan.internal.v1.ForwardCallRequest\x1a(.guandan.internal.v1.ForwardCallResponse\x12j\n\rForwardStream\x12).guandan.internal.v1.ForwardStreamRequest\x1a*.guandan.internal.v1.ForwardStreamResponse(\x01\x30\x01\x12K\n\x04Ping\x12 .guandan.internal.v1.PingRequest\x1a!.guandan.internal.v1.PingResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eguandan/internal/v1/peer.proto\x12\x13guandan.internal.v1\x1a guandan/v1/account_service.proto\x1a\x17guandan/v1/errors.proto\"\x9b\x01\n\x12\x46orwardCallRequest\x12\x0e\n\x06method\x18\x01 \x01(\t\x12 \n\x05token\x18\x02 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07request\x18\x04 \x01(\x0c\x12\r\n\x05scope\x18\x05 \x01(\t\x12\x11\n\tforwarder\x18\x06 \x01(\t\x12\x0f\n\x07\x62\x61\x63kend\x18\x07 \x01(\t\"M\n\x13\x46orwardCallResponse\x12\x10\n\x08response\x18\x01 \x01(\x0c\x12$\n\x07refusal\x18\x02 \x01(\x0b\x32\x13.guandan.v1.Refusal\"}\n\x14\x46orwardStreamRequest\x12\x37\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\'.guandan.internal.v1.ForwardCallRequestH\x00\x12\x11\n\x07request\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07\x63ut_off\x18\x03 \x01(\x08H\x00\x42\x06\n\x04step\"Q\n\x15\x46orwardStreamResponse\x12\x38\n\x06\x61nswer\x18\x01 \x01(\x0b\x32(.guandan.internal.v1.ForwardCallResponse\"\r\n\x0bPingRequest\"\x1f\n\x0cPingResponse\x12\x0f\n\x07replica\x18\x01 \x01(\t2\xa8\x02\n\x0bPeerService\x12`\n\x0b\x46orwardCall\x12\'.guandan.internal.v1.ForwardCallRequest\x1a(.guandan.internal.v1.ForwardCallResponse\x12j\n\rForwardStream\x12).guandan.internal.v1.ForwardStreamRequest\x1a*.guandan.internal.v1.ForwardStreamResponse(\x01\x30\x01\x12K\n\x04Ping\x12 .guandan.internal.v1.PingRequest\x1a!.guandan.internal.v1.PingResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -25,17 +25,17 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'guandan.internal.v1.peer_pb
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_FORWARDCALLREQUEST']._serialized_start=115
-  _globals['_FORWARDCALLREQUEST']._serialized_end=253
-  _globals['_FORWARDCALLRESPONSE']._serialized_start=255
-  _globals['_FORWARDCALLRESPONSE']._serialized_end=332
-  _globals['_FORWARDSTREAMREQUEST']._serialized_start=334
-  _globals['_FORWARDSTREAMREQUEST']._serialized_end=459
-  _globals['_FORWARDSTREAMRESPONSE']._serialized_start=461
-  _globals['_FORWARDSTREAMRESPONSE']._serialized_end=542
-  _globals['_PINGREQUEST']._serialized_start=544
-  _globals['_PINGREQUEST']._serialized_end=557
-  _globals['_PINGRESPONSE']._serialized_start=559
-  _globals['_PINGRESPONSE']._serialized_end=590
-  _globals['_PEERSERVICE']._serialized_start=593
-  _globals['_PEERSERVICE']._serialized_end=889
+  _globals['_FORWARDCALLREQUEST']._serialized_end=270
+  _globals['_FORWARDCALLRESPONSE']._serialized_start=272
+  _globals['_FORWARDCALLRESPONSE']._serialized_end=349
+  _globals['_FORWARDSTREAMREQUEST']._serialized_start=351
+  _globals['_FORWARDSTREAMREQUEST']._serialized_end=476
+  _globals['_FORWARDSTREAMRESPONSE']._serialized_start=478
+  _globals['_FORWARDSTREAMRESPONSE']._serialized_end=559
+  _globals['_PINGREQUEST']._serialized_start=561
+  _globals['_PINGREQUEST']._serialized_end=574
+  _globals['_PINGRESPONSE']._serialized_start=576
+  _globals['_PINGRESPONSE']._serialized_end=607
+  _globals['_PEERSERVICE']._serialized_start=610
+  _globals['_PEERSERVICE']._serialized_end=906
 # @@protoc_insertion_point(module_scope)

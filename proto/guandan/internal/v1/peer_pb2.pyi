@@ -30,6 +30,7 @@ class ForwardCallRequest(_message.Message):
     REQUEST_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
     FORWARDER_FIELD_NUMBER: _builtins.int
+    BACKEND_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """The method's full name."""
     address: _builtins.str
@@ -40,6 +41,8 @@ class ForwardCallRequest(_message.Message):
     """The match or tournament that the forwarder believes the receiver owns. Empty for an account's bot stream."""
     forwarder: _builtins.str
     """The id of the replica that forwards the call."""
+    backend: _builtins.str
+    """If the caller is a backend's user: that backend's name."""
     @_builtins.property
     def token(self) -> _account_service_pb2.Token:
         """The caller's token, without its secret. Unset for a caller without one."""
@@ -53,10 +56,11 @@ class ForwardCallRequest(_message.Message):
         request: _builtins.bytes = ...,
         scope: _builtins.str = ...,
         forwarder: _builtins.str = ...,
+        backend: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "forwarder", b"forwarder", "method", b"method", "request", b"request", "scope", b"scope", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "backend", b"backend", "forwarder", b"forwarder", "method", b"method", "request", b"request", "scope", b"scope", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -68,6 +68,8 @@ class Caller:
     address: str
     grant: Grant = Grant(Role.ANONYMOUS)
     token_id: str = ""
+    backend: str = ""
+    """For a backend's user: that backend's name."""
 
     @property
     def role(self) -> Role:
@@ -78,6 +80,11 @@ class Caller:
         return self.grant.role is Role.ADMIN
 
     @property
+    def account(self) -> str:
+        """The name of the caller's account. Empty for a token of any other role."""
+        return self.grant.subject if self.role is Role.ACCOUNT else ""
+
+    @property
     def limit_key(self) -> str:
         """Whom calls count against. All of a match's guests share one token, so each counts as its address."""
         return f"address/{self.address}" if self.role in (Role.ANONYMOUS, Role.GUEST) else self.grant.holder
@@ -86,9 +93,11 @@ class Caller:
     def creator_key(self) -> str:
         """Whom the limits on live matches, watching and hints count against.
 
-        That is the address for all but an account or the admin, since anyone can get new tokens by creating matches.
+        That is the address for all but the admin and the accounts that the admin made, since anyone can get new tokens
+        by creating matches, and a backend by creating users.
         """
-        return self.grant.holder if self.role in (Role.ADMIN, Role.ACCOUNT) else f"address/{self.address}"
+        has_own_limits = self.role in (Role.ADMIN, Role.ACCOUNT) and not self.backend
+        return self.grant.holder if has_own_limits else f"address/{self.address}"
 
     def hosts(self, scope: str, creator: str) -> bool:
         """Whether the caller controls the match or tournament with this id and `creator_key`."""

@@ -1,7 +1,7 @@
 """How a service states its methods and who may call each."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Final, Protocol, TypeVar
 
@@ -21,6 +21,8 @@ class Rule:
 
     roles: frozenset[Role]
     open_to_all_on_open_server: bool = False
+    admits_users: bool = True
+    """If not, a backend's user gets only as far as a caller without a token, although it has an account."""
 
 
 def only(*roles: Role) -> Rule:
@@ -32,7 +34,8 @@ ANY_TOKEN: Final = Rule(ANYONE.roles - {Role.ANONYMOUS})
 ADMIN: Final = only(Role.ADMIN)
 HOSTS: Final = only(Role.ADMIN, Role.ACCOUNT, Role.HOST)
 PLAYERS: Final = only(Role.SEAT, Role.ACCOUNT, Role.SLOT)
-CREATORS: Final = Rule(frozenset({Role.ADMIN, Role.ACCOUNT}), open_to_all_on_open_server=True)
+ADMIN_OR_ACCOUNT: Final = Rule(frozenset({Role.ADMIN, Role.ACCOUNT}), admits_users=False)
+CREATORS: Final = replace(ADMIN_OR_ACCOUNT, open_to_all_on_open_server=True)
 
 
 def rpc(rule: Rule) -> Callable[[_Handler], _Handler]:

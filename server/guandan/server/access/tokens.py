@@ -61,7 +61,8 @@ class Tokens:
         self.store = store
         self._key = key
         self._configured_admin = _digest(admin_token) if admin_token else None
-        self._known: LRUCache[bytes, Grant] = LRUCache(_CACHED_TOKENS)
+        self._known: LRUCache[bytes, tuple[Grant, str]] = LRUCache(_CACHED_TOKENS)
+        """By a token's digest: its grant, and its `Caller.backend`."""
         self._times_forgotten = 0
         self._revoked: deque[str] = deque(maxlen=_REMEMBERED_REVOCATIONS)
         # Anyone can send unknown tokens, and must not crowd commits and leases out of the database.
@@ -74,10 +75,14 @@ class Tokens:
             raise Refused("INVALID_REQUEST", "request_id must have 16 to 128 characters: use a random UUID")
         return TokenDeriver(hmac.digest(self._key, repr((caller.grant.holder, purpose, request_id)).encode(), "sha256"))
 
+    def signature(self, caller: Caller, purpose: str, data: bytes) -> bytes:
+        """For data that a caller is handed, and must send back unchanged."""
+        return hmac.digest(self._key, repr((caller.grant.holder, purpose, data)).encode(), "sha256")
+
     async def identify(self, secret: str, address: str) -> Caller | None:
         digest = _digest(secret)
-        grant = Grant(Role.ADMIN) if digest == self._configured_admin else self._known.get(digest)
-        while grant is None:
+        known = (Grant(Role.ADMIN), "") if digest == self._configured_admin else self._known.get(digest)
+        while known is None:
             times_forgotten = self._times_forgotten
             async with self._lookups:
                 row = await self.store.find(_id_of(digest))
@@ -85,14 +90,15 @@ class Tokens:
                 return None
             # A revocation during the query could leave its token in the cache for good.
             if times_forgotten == self._times_forgotten:
-                grant = self._known[digest] = _grant_in(row)
-        return Caller(address, grant, _id_of(digest))
+                known = self._known[digest] = (_grant_in(row), row.backend or "")
+        grant, backend = known
+        return Caller(address, grant, _id_of(digest), backend)
 
     async def exists(self, token_id: str) -> bool:
         return await self.store.find(token_id) is not None
 
-    async def page(self, scope: str, after_id: str, limit: int) -> list[tuple[str, Grant]]:
-        return [(row.id, _grant_in(row)) for row in await self.store.page(scope, after_id, limit)]
+    async def page(self, scope: str, after_id: str, limit: int, backend: str | None = None) -> list[tuple[str, Grant]]:
+        return [(row.id, _grant_in(row)) for row in await self.store.page(scope, after_id, limit, backend)]
 
     async def missing_among(self, token_ids: set[str]) -> set[str]:
         return token_ids - {_id_of(self._configured_admin or b"")} - await self.store.existing_among(token_ids)

@@ -242,4 +242,4 @@ async def _queue_requests(steps: AsyncIterator[peer_pb2.ForwardStreamRequest], r
 
 def _caller_of(call: peer_pb2.ForwardCallRequest) -> Caller:
     token = call.token
-    return Caller(call.address, Grant(Role(token.role), token.scope, token.subject), token.id)
+    return Caller(call.address, Grant(Role(token.role), token.scope, token.subject), token.id, call.backend)

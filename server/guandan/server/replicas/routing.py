@@ -171,6 +171,7 @@ class Router:
             method=endpoint.method.full_name,
             token=account_service_pb2.Token(id=caller.token_id, role=role, scope=grant.scope, subject=grant.subject),
             address=caller.address,
+            backend=caller.backend,
             request=request.SerializeToString(),
             scope=scope,
             forwarder=self.ownership.me.id,

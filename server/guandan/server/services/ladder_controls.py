@@ -8,7 +8,7 @@ from typing import Final
 
 from guandan.internal.v1.ladder_storage_pb2 import LadderRecord
 from guandan.server.access.callers import Caller, Grant, Role
-from guandan.server.access.endpoints import ADMIN, HOSTS, only, rpc
+from guandan.server.access.endpoints import ADMIN, ADMIN_OR_ACCOUNT, HOSTS, rpc
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Refused
 from guandan.server.ladders import encounters, entrants, final, setup, standings
@@ -38,7 +38,7 @@ class LadderControls:
     _registry: LadderRegistry
     _tokens: Tokens
 
-    @rpc(only(Role.ADMIN, Role.ACCOUNT))
+    @rpc(ADMIN_OR_ACCOUNT)
     async def create_ladder(self, request: pb.CreateLadderRequest, caller: Caller) -> pb.CreateLadderResponse:
         derived = self._tokens.deriver(caller, "CreateLadder", request.request_id)
         settings = setup.complete_settings(request.settings)

@@ -15,7 +15,7 @@ from guandan.server.lobby.lobby import Lobby, no_such_match
 from guandan.server.table.setup import check_seat
 from guandan.server.table.state import TableState
 from guandan.server.table.visibility import Viewer, is_sealed, show_match
-from guandan.v1 import match_service_pb2
+from guandan.v1 import match_pb2, match_service_pb2
 
 
 class SeatRequest(Protocol):
@@ -77,6 +77,7 @@ class MatchAccess:
     def snapshot(self) -> match_service_pb2.Snapshot:
         state, seat = self.state, self.viewer.seat
         match = show_match(state.summary.match, state.header, self.viewer, self.revealed)
+        add_metadata(match, state.header, self.caller)
         if match.sealed:
             return match_service_pb2.Snapshot(match=match)
         snapshot = match_service_pb2.Snapshot(match=match, sequence=state.log.length)
@@ -93,6 +94,12 @@ class MatchAccess:
 
 def sees_private_match(caller: Caller, match_id: str, header: MatchHeader) -> bool:
     return caller.sees_private(header.tournament_id or match_id, header.creator, header.ladder_id)
+
+
+def add_metadata(match: match_pb2.Match, header: MatchHeader, caller: Caller) -> None:
+    """Only for the creating account, the host token and the admin. A player with the host's rights is none of them."""
+    if caller.hosts(match.id, header.creator):
+        match.metadata.update(header.metadata)
 
 
 def seat_in(request: SeatRequest) -> int | None:

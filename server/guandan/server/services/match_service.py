@@ -13,16 +13,19 @@ from guandan.engine.cards import holds
 from guandan.engine.seats import SEATS
 from guandan.internal.v1 import storage_pb2
 from guandan.server.access.callers import Caller, Grant, RateLimit, Role, account_grant, player_grant
-from guandan.server.access.endpoints import ADMIN, ANYONE, CREATORS, HOSTS, PLAYERS, rpc
+from guandan.server.access.endpoints import ADMIN, ADMIN_OR_ACCOUNT, ANYONE, CREATORS, HOSTS, PLAYERS, rpc
+from guandan.server.access.names import check_name
 from guandan.server.access.tokens import NewToken, TokenDeriver, Tokens
 from guandan.server.errors import Refused
 from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.loading import match_log_of
 from guandan.server.lobby.lobby import Lobby, NewMatch
-from guandan.server.services.match_access import MatchAccess, sealed, seat_in, sees_private_match
-from guandan.server.services.requests import hash_of, page_number, page_size, secret_for
+from guandan.server.services.feed import read_feed
+from guandan.server.services.match_access import MatchAccess, add_metadata, sealed, seat_in, sees_private_match
+from guandan.server.services.requests import checked_metadata, hash_of, page_number, page_size, secret_for
 from guandan.server.services.streams import Streams
 from guandan.server.services.watch import watch
+from guandan.server.store.matches import MatchRow
 from guandan.server.store.tokens import Accounts
 from guandan.server.table import lifecycle, moves, setup
 from guandan.server.table.state import first_player_id
@@ -50,8 +53,6 @@ class MatchService:
     async def _not_built(self, request: object, caller: Caller) -> None:
         raise Refused("UNAVAILABLE", "this call is not built yet")
 
-    list_ended_matches = _not_built
-
     leave_match = move_to_seat = swap_seats = open_seat = seat_bot = _not_built
     hand_over_host = rematch = resign = send_message = set_messages = _not_built
 
@@ -71,6 +72,7 @@ class MatchService:
             start=setup.complete_position(request.start),
             creator=caller.creator_key,
             request_hash=hash_of(request),
+            metadata=checked_metadata(request.metadata),
         )
         new = NewMatch(
             id=match_id,
@@ -85,8 +87,11 @@ class MatchService:
         state = handle.state
         if state.header.request_hash != header.request_hash:
             raise Refused("ALREADY_EXISTS", "this request_id was used for a different match: use a new one")
+        match = show_match(state.summary.match, state.header, Viewer(), revealed=state.is_over)
+        # The caller gets the host token, and so may see the metadata even without an account.
+        add_metadata(match, state.header, replace(caller, grant=host.grant))
         return pb.CreateMatchResponse(
-            match=show_match(state.summary.match, state.header, Viewer(), revealed=state.is_over),
+            match=match,
             host_token=host.secret,
             guest_token=guest.secret,
             seat_tokens=[token.secret if token else "" for token in seat_tokens],
@@ -124,14 +129,18 @@ class MatchService:
     async def list_matches(self, request: pb.ListMatchesRequest, caller: Caller) -> pb.ListMatchesResponse:
         if not set(request.states) <= set(match_pb2.MatchState.values()):
             raise Refused("INVALID_REQUEST", "states holds a number that is no state: use values from match.proto")
-        own = caller.grant.holder if caller.role is Role.ACCOUNT else ""
+        viewer = caller.grant.holder if caller.account else ""
+        player = account_grant(check_name(request.account, "account")).holder if request.account else ""
+        if player and await self._accounts.belongs_to_backend(request.account, caller.account):
+            viewer = player
         rows, next_page = await self._lobby.store.page(
             limit=page_size(request.page_size),
             before=page_number(request.page_token),
             states=set(request.states),
             tournament_id=request.tournament_id,
             without_tournaments=request.without_tournaments,
-            visible_to=None if caller.is_admin or request.tournament_id else own,
+            player=player,
+            visible_to=None if caller.is_admin or request.tournament_id else viewer,
         )
         # A tournament's matches are either all private or all public, and are open to the same callers.
         if request.tournament_id and any(
@@ -139,13 +148,14 @@ class MatchService:
             for _, header, summary in rows
         ):
             return pb.ListMatchesResponse()
-        ended = await self._lobby.store.ended_among({twin for row in rows for twin in row.header.twins})
-        viewer = Viewer(is_admin=caller.is_admin)
-        matches = [
-            show_match(summary, header, viewer, summary.HasField("outcome") and ended.issuperset(header.twins))
-            for _, header, summary in rows
-        ]
-        return pb.ListMatchesResponse(matches=matches, next_page_token=str(next_page or ""))
+        return pb.ListMatchesResponse(matches=await self._show_rows(rows, caller), next_page_token=str(next_page or ""))
+
+    @rpc(ADMIN_OR_ACCOUNT)
+    async def list_ended_matches(
+        self, request: pb.ListEndedMatchesRequest, caller: Caller
+    ) -> pb.ListEndedMatchesResponse:
+        rows, cursor = await read_feed(self._lobby.store, self._tokens, self._streams, request, caller)
+        return pb.ListEndedMatchesResponse(matches=await self._show_rows(rows, caller), cursor=cursor)
 
     @rpc(ANYONE)
     async def watch_match(
@@ -277,10 +287,20 @@ class MatchService:
     async def _player(self, asked: match_pb2.Player, caller: Caller) -> match_pb2.Player:
         player = setup.complete_player(asked)
         if player.account and caller.grant != account_grant(player.account):
-            if not caller.is_admin:
-                raise Refused("FORBIDDEN", "only an account itself, or the admin, may seat it: leave `account` out")
-            await self._accounts.require(player.account)
+            if caller.is_admin:
+                await self._accounts.require(player.account)
+            elif not await self._accounts.belongs_to_backend(player.account, caller.account):
+                raise Refused("FORBIDDEN", "only an account, its backend or the admin may seat it: leave `account` out")
         return player
+
+    async def _show_rows(self, rows: list[MatchRow], caller: Caller) -> list[match_pb2.Match]:
+        ended = await self._lobby.store.ended_among({twin for row in rows for twin in row.header.twins})
+        viewer, matches = Viewer(is_admin=caller.is_admin), []
+        for _, header, summary in rows:
+            match = show_match(summary, header, viewer, summary.HasField("outcome") and ended.issuperset(header.twins))
+            add_metadata(match, header, caller)
+            matches.append(match)
+        return matches
 
     async def _access(self, match_id: str, caller: Caller, seat: int | None = None) -> MatchAccess:
         was_in_memory = self._lobby.is_in_memory(match_id)

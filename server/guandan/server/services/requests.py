@@ -1,8 +1,8 @@
-"""Reads the fields that several services' requests share: seeds, request ids, reasons and pages."""
+"""Reads the services' requests: seeds, request ids, reasons, metadata and pages."""
 
 import hashlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 from google.protobuf.message import Message
@@ -14,6 +14,9 @@ from guandan.v1.match_service_pb2 import CreateMatchRequest
 from guandan.v1.tournament_service_pb2 import CreateTournamentRequest
 
 _LONGEST_REASON: Final = 200
+_MOST_METADATA_KEYS: Final = 16
+_LONGEST_METADATA_KEY: Final = 64
+_MOST_METADATA_BYTES: Final = 4096
 
 
 def secret_for(request: CreateMatchRequest | CreateTournamentRequest) -> bytes:
@@ -29,6 +32,19 @@ def checked_reason(reason: str) -> str:
     if len(reason) > _LONGEST_REASON:
         raise Refused("INVALID_REQUEST", f"the reason has {len(reason)} characters: use at most {_LONGEST_REASON}")
     return printable(reason)
+
+
+def checked_metadata(metadata: Mapping[str, str]) -> Mapping[str, str]:
+    if len(metadata) > _MOST_METADATA_KEYS:
+        raise Refused("INVALID_REQUEST", f"metadata has {len(metadata)} keys: use at most {_MOST_METADATA_KEYS}")
+    for key in metadata:
+        if not 1 <= len(key) <= _LONGEST_METADATA_KEY:
+            message = f"a key of metadata has {len(key)} characters: use 1 to {_LONGEST_METADATA_KEY}"
+            raise Refused("INVALID_REQUEST", message)
+    size = sum(len(key.encode()) + len(value.encode()) for key, value in metadata.items())
+    if size > _MOST_METADATA_BYTES:
+        raise Refused("INVALID_REQUEST", f"metadata has {size} bytes as UTF-8: use at most {_MOST_METADATA_BYTES}")
+    return metadata
 
 
 def page_size(asked: int, default: int = 50, most: int = 200) -> int:

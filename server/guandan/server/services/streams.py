@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from itertools import cycle
 from typing import Any, Final, Literal, TypeVar, get_args
 
+from guandan.engine.seats import SEATS
 from guandan.server.access.callers import Caller, Role
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Refused, unavailable
@@ -15,11 +16,14 @@ from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.settings import Settings
 from guandan.v1 import stream_pb2
 
-StreamKind = Literal["watch", "bot", "tournament", "forwarded"]
+StreamKind = Literal["watch", "bot", "tournament", "forwarded", "feed"]
 _Result = TypeVar("_Result")
 
 # Enough for a newer stream to overlap the ones that it replaces.
 _STREAMS_OF_ONE_PLAYER: Final = 4
+_STREAMS_OF_ONE_USER: Final = 16
+# Each of them queries the database several times a second.
+_WAITING_FEED_CALLS: Final = 16
 
 _GROUPS_PER_HEARTBEAT_SECOND: Final = 50
 
@@ -112,35 +116,52 @@ class Streams:
 
     @contextmanager
     def open(self, caller: Caller, kind: StreamKind, scope: str = "") -> Iterator[Stream]:
-        """`scope` is the match or tournament that the stream follows.
-
-        A seat or slot token's streams on its own scope count against that token. All others count against the account
-        or the address, or a caller could pass its limit by collecting tokens.
-        """
-        settings = self._settings
-        key, most = caller.creator_key, settings.max_streams_per_caller
-        if caller.role in (Role.SEAT, Role.SLOT) and scope == caller.grant.scope:
-            key, most = caller.grant.holder, _STREAMS_OF_ONE_PLAYER
+        """`scope` is the match or tournament that the stream follows."""
+        settings, limits = self._settings, self._limits(caller, kind, scope)
         if self._draining:
             raise unavailable()
         if len(self._open) >= settings.max_streams:
             raise Refused("LIMIT_REACHED", f"the server has {settings.max_streams} open streams: try again later")
-        if not caller.is_admin and self._by_caller[key] >= most:
-            raise Refused("LIMIT_REACHED", f"you have {self._by_caller[key]} open streams: close one")
+        for key, most, refusal in limits:
+            if not caller.is_admin and self._by_caller[key] >= most:
+                raise Refused("LIMIT_REACHED", refusal.format(self._by_caller[key]))
         stream = Stream(caller)
         group = next(self._next_group)
         group.add(stream)
         self._open.add(stream)
-        self._by_caller[key] += 1
+        for key, _, _ in limits:
+            self._by_caller[key] += 1
         try:
             with self._gauges[kind].track_inprogress():
                 yield stream
         finally:
             group.remove(stream)
             self._open.remove(stream)
-            self._by_caller[key] -= 1
-            if not self._by_caller[key]:
-                del self._by_caller[key]
+            for key, _, _ in limits:
+                self._by_caller[key] -= 1
+                if not self._by_caller[key]:
+                    del self._by_caller[key]
+
+    def _limits(self, caller: Caller, kind: StreamKind, scope: str) -> list[tuple[str, int, str]]:
+        """For each limit on a stream: whom it counts against, the most allowed, and the refusal beyond that.
+
+        A seat or slot token's streams on its own scope count against that token, and a user's against both it and its
+        backend. All others count against the account or the address, or a caller could pass its limit by collecting
+        tokens.
+        """
+        settings, holder, close_one = self._settings, caller.grant.holder, "you have {} open streams: close one"
+        if kind == "feed":
+            return [(f"feed/{holder}", _WAITING_FEED_CALLS, "{} of your calls wait for the feed: let one answer first")]
+        if caller.role in (Role.SEAT, Role.SLOT) and scope == caller.grant.scope:
+            return [(holder, _STREAMS_OF_ONE_PLAYER, close_one)]
+        if caller.backend:
+            # One for each seat of the live matches that the backend may have.
+            for_all_users = len(SEATS) * settings.max_matches_per_caller
+            return [
+                (holder, min(_STREAMS_OF_ONE_USER, settings.max_streams_per_caller), close_one),
+                (f"users/{caller.backend}", for_all_users, "your backend's users have {} open streams: try later"),
+            ]
+        return [(caller.creator_key, settings.max_streams_per_caller, close_one)]
 
     async def end_those_without_token(self, tokens: Tokens) -> None:
         for token_id in await tokens.missing_among({stream.caller.token_id for stream in self._open} - {""}):

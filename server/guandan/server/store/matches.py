@@ -10,6 +10,10 @@ from guandan.server.store.database import Damaged, Database, Statement, Value, p
 from guandan.v1 import match_pb2
 
 LIVE_STATES: Final = (match_pb2.MATCH_STATE_WAITING, match_pb2.MATCH_STATE_PLAYING, match_pb2.MATCH_STATE_PAUSED)
+# A player has a row for each seat that it has had, and its match is to be listed once.
+_IS_LOWEST_SEAT: Final = (
+    "own.seat = (SELECT min(seat) FROM match_players WHERE match_number = own.match_number AND holder = own.holder)"
+)
 
 
 class MatchRow(NamedTuple):
@@ -18,6 +22,13 @@ class MatchRow(NamedTuple):
     header: storage_pb2.MatchHeader
     summary: match_pb2.Match
     """With nothing hidden."""
+
+
+class Ending(NamedTuple):
+    number: int
+    """Rises with each match that ends. A database that goes back uses the numbers that it has lost again."""
+    match_id: str
+    time_ms: int
 
 
 def scope_of(match_or_tournament_id: str) -> str:
@@ -136,6 +147,22 @@ class MatchStore:
         sql = "SELECT id FROM matches WHERE tournament_id = '' AND ended_ms < ? ORDER BY end_number LIMIT ?"
         return [match_id for (match_id,) in await self._database.query(sql, cutoff_ms, limit)]
 
+    async def endings_from(self, number: int, creator: str | None, limit: int) -> list[tuple[Ending, MatchRow | None]]:
+        """In order, as of one moment, and without tournaments' matches. A row that cannot be decoded is None."""
+        condition, values = ("creator = ? AND", [creator]) if creator else ("", [])
+        rows = await self._database.query(
+            "SELECT end_number, id, ended_ms, number, header, summary FROM matches"
+            f" WHERE {condition} tournament_id = '' AND end_number >= ? ORDER BY end_number LIMIT ?",
+            *values,
+            number,
+            limit,
+        )
+        return [(Ending(*row[:3]), decode_row(*row[3:])) for row in rows]
+
+    async def endings_among(self, numbers: Collection[int]) -> list[Ending]:
+        sql = f"SELECT end_number, id, ended_ms FROM matches WHERE end_number IN ({placeholders(len(numbers))})"
+        return [Ending(*row) for row in await self._database.query(sql, *numbers)]
+
     async def page(
         self,
         *,
@@ -144,11 +171,13 @@ class MatchStore:
         states: Collection[int] = (),
         tournament_id: str = "",
         without_tournaments: bool = False,
+        player: str = "",
         visible_to: str | None = None,
     ) -> tuple[list[MatchRow], int | None]:
         """Matches newest first, and the `before` of the next page if there is one.
 
-        With `visible_to`, only public matches and those that this holder created or sits in.
+        With `player`, only those in which this holder sits or has sat.
+        With `visible_to`, only public matches and those that this holder created, sits in or has sat in.
         A ladder's matches are left out unless their tournament is named. A row that cannot be decoded is skipped.
         """
         filters: list[tuple[str, Sequence[Value]]] = [
@@ -156,16 +185,21 @@ class MatchStore:
         ]
         if without_tournaments:
             filters.append(("tournament_id = ''", ()))
+        source, order = "matches", "number"
+        if player:
+            # CROSS JOIN makes SQLite start from the player's rows, which an index holds in the order wanted.
+            source, order = "match_players AS own CROSS JOIN matches", "own.match_number"
+            filters.append((f"own.match_number = number AND own.holder = ? AND {_IS_LOWEST_SEAT}", [player]))
         if before is not None:
-            filters.append(("number < ?", [before]))
+            filters.append((f"{order} < ?", [before]))
         if states:
             filters.append((f"state IN ({placeholders(len(states))})", list(states)))
-        if visible_to is not None:
+        if visible_to is not None and not (player and player == visible_to):
             sits_in = "EXISTS (SELECT 1 FROM match_players WHERE match_number = number AND holder = ?)"
             filters.append((f"(is_private = 0 OR creator = ? OR {sits_in})", [visible_to, visible_to]))
         where = " AND ".join(condition for condition, _ in filters)
         rows = await self._database.query(
-            f"SELECT number, header, summary FROM matches WHERE {where} ORDER BY number DESC LIMIT ?",
+            f"SELECT number, header, summary FROM {source} WHERE {where} ORDER BY {order} DESC LIMIT ?",
             *(value for _, values in filters for value in values),
             limit + 1,
         )

@@ -86,6 +86,17 @@ MIGRATIONS: Final = [
     CREATE UNIQUE INDEX matches_by_ending ON matches (end_number);
     CREATE TABLE ended_matches (count INTEGER NOT NULL);
     INSERT INTO ended_matches SELECT count(end_number) FROM matches;
+    -- For the feed of ended matches, which leaves out tournaments' matches.
+    CREATE INDEX feed ON matches (tournament_id, end_number) WHERE tournament_id = '' AND end_number IS NOT NULL;
+    CREATE INDEX feed_by_creator ON matches (creator, tournament_id, end_number)
+        WHERE tournament_id = '' AND end_number IS NOT NULL;
+
+    ALTER TABLE accounts ADD COLUMN is_backend INTEGER NOT NULL DEFAULT 0;
+    -- For a backend's user, and for each of that user's tokens: the backend's name. It never changes.
+    ALTER TABLE accounts ADD COLUMN backend TEXT;
+    ALTER TABLE tokens ADD COLUMN backend TEXT;
+    CREATE INDEX accounts_by_backend ON accounts (backend, name) WHERE backend IS NOT NULL;
+    CREATE INDEX tokens_by_backend ON tokens (backend, id) WHERE backend IS NOT NULL;
 
     -- Entries that were stored beyond a gap in their log. Nothing reads them: they are kept for the operator.
     CREATE TABLE detached_entries (

@@ -10,7 +10,8 @@ from guandan.server.store.database import Database, Statement, placeholders
 from guandan.v1 import account_service_pb2
 
 _IDS_AT_A_TIME: Final = 5000
-_COLUMNS: Final = "id, digest, role, scope, subject"
+_COLUMNS: Final = "id, digest, role, scope, subject, backend"
+_ACCOUNT_COLUMNS: Final = "name, created_ms, is_backend, backend"
 
 
 class TokenRow(NamedTuple):
@@ -19,11 +20,13 @@ class TokenRow(NamedTuple):
     role: int
     scope: str
     subject: str
+    backend: str | None = None
+    """For a token of a backend's user: that backend's name."""
 
 
 def insert_token(token: TokenRow) -> Statement:
     """Only a retry of the request that made the token can find it there already."""
-    return Statement(f"INSERT INTO tokens ({_COLUMNS}) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", token)
+    return Statement(f"INSERT INTO tokens ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", token)
 
 
 class TokenStore:
@@ -37,9 +40,11 @@ class TokenStore:
         rows = await self._database.query(f"SELECT {_COLUMNS} FROM tokens WHERE id = ?", token_id)
         return TokenRow(*rows[0]) if rows else None
 
-    async def page(self, scope: str, after_id: str, limit: int) -> list[TokenRow]:
-        sql = f"SELECT {_COLUMNS} FROM tokens WHERE scope = ? AND id > ? ORDER BY id LIMIT ?"
-        return [TokenRow(*row) for row in await self._database.query(sql, scope, after_id, limit)]
+    async def page(self, scope: str, after_id: str, limit: int, backend: str | None = None) -> list[TokenRow]:
+        """The tokens of a scope or, with `backend`, those of its users, which have no scope."""
+        column = "backend" if backend else "scope"
+        sql = f"SELECT {_COLUMNS} FROM tokens WHERE {column} = ? AND id > ? ORDER BY id LIMIT ?"
+        return [TokenRow(*row) for row in await self._database.query(sql, backend or scope, after_id, limit)]
 
     async def existing_among(self, token_ids: Collection[str]) -> set[str]:
         found: set[str] = set()
@@ -80,23 +85,38 @@ class Accounts:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def add(self, name: str, name_key: str, first_token: TokenRow) -> None:
-        """Raises `Conflict` if the name or its key is taken."""
-        insert = Statement("INSERT INTO accounts (name, created_ms) VALUES (?, ?)", (name, wall_ms()))
+    async def add(self, name: str, name_key: str, first_token: TokenRow, *, is_backend: bool = False) -> None:
+        """The account belongs to its token's backend, if any. Raises `Conflict` if the name or its key is taken."""
+        values = (name, wall_ms(), int(is_backend), first_token.backend)
+        insert = Statement(f"INSERT INTO accounts ({_ACCOUNT_COLUMNS}) VALUES (?, ?, ?, ?)", values)
         await self._database.write(insert, insert_name_key(name_key), insert_token(first_token))
 
+    async def find(self, name: str) -> account_service_pb2.Account | None:
+        rows = await self._database.query(f"SELECT {_ACCOUNT_COLUMNS} FROM accounts WHERE name = ?", name)
+        return _account(*rows[0]) if rows else None
+
     async def require(self, name: str) -> account_service_pb2.Account:
-        rows = await self._database.query("SELECT name, created_ms FROM accounts WHERE name = ?", name)
-        if not rows:
+        if (account := await self.find(name)) is None:
             raise Refused("NOT_FOUND", f"there is no account {name!r}: create it first")
-        return _account(*rows[0])
+        return account
 
-    async def page(self, after_name: str, limit: int) -> list[account_service_pb2.Account]:
-        sql = "SELECT name, created_ms FROM accounts WHERE name > ? ORDER BY name LIMIT ?"
-        return [_account(*row) for row in await self._database.query(sql, after_name, limit)]
+    async def belongs_to_backend(self, name: str, backend: str | None = None) -> bool:
+        """Whether the account is a user of this backend or, if none is named, of any."""
+        account = await self.find(name)
+        return account is not None and account.backend != "" and backend in (None, account.backend)
+
+    async def count_users(self, backend: str) -> int:
+        [(count,)] = await self._database.query("SELECT count(*) FROM accounts WHERE backend = ?", backend)
+        return int(count)
+
+    async def page(self, after_name: str, limit: int, backend: str | None = None) -> list[account_service_pb2.Account]:
+        """With `backend`, only its users."""
+        condition, values = ("backend = ? AND", [backend]) if backend else ("", [])
+        sql = f"SELECT {_ACCOUNT_COLUMNS} FROM accounts WHERE {condition} name > ? ORDER BY name LIMIT ?"
+        return [_account(*row) for row in await self._database.query(sql, *values, after_name, limit)]
 
 
-def _account(name: str, created_ms: int) -> account_service_pb2.Account:
-    account = account_service_pb2.Account(name=name)
+def _account(name: str, created_ms: int, is_backend: int, backend: str | None) -> account_service_pb2.Account:
+    account = account_service_pb2.Account(name=name, is_backend=bool(is_backend), backend=backend)
     account.create_time.FromMilliseconds(created_ms)
     return account

@@ -73,7 +73,11 @@ class Gate:
         raise Refused("BAD_TOKEN", "the token is unknown or revoked: send a valid one as 'authorization: Bearer TOKEN'")
 
     def _check(self, rule: Rule, caller: Caller, method: str) -> None:
-        if caller.role in rule.roles or (rule.open_to_all_on_open_server and self._anyone_may_create):
+        if rule.open_to_all_on_open_server and self._anyone_may_create:
+            return
+        if caller.backend and not rule.admits_users:
+            raise Refused("FORBIDDEN", f"a backend's user may not call {method}: have the backend make the call")
+        if caller.role in rule.roles:
             return
         roles = " or ".join(role.name.lower() for role in sorted(rule.roles))
         reason: Reason = "TOKEN_REQUIRED" if caller.role is Role.ANONYMOUS else "FORBIDDEN"
