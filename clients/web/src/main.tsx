@@ -1,6 +1,5 @@
 import "./ui/ui.css";
 import { render } from "preact";
-import { eventOf } from "./api/eventTokens";
 import { LadderPage } from "./ladder/LadderPage";
 import { Lobby } from "./lobby/Lobby";
 import { NewTable } from "./lobby/NewTable";
@@ -32,7 +31,7 @@ function CurrentPage({ page, id, query, visit }: Route) {
     case "table":
       return <TablePage matchId={id} query={query} />;
     case "replay":
-      return <ReplayPage matchId={id} sequence={Number(query.get("at"))} playedIn={eventOf(query)} />;
+      return <ReplayPage matchId={id} query={query} />;
     case "tournament":
       return <TournamentPage tournamentId={id} query={query} />;
     case "ladder":

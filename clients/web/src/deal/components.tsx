@@ -1,13 +1,14 @@
 /** The parts of a deal's picture that the live table and the replay share. */
 import "./deal.css";
 import { ActionKind, type Rank } from "guandan/v1/cards_pb";
-import { type Match, PlayerKind } from "guandan/v1/match_pb";
+import { ActionSource } from "guandan/v1/events_pb";
+import { PlayerKind } from "guandan/v1/match_pb";
 import type { ComponentChildren } from "preact";
 import { CardFace, Fan } from "../cards/CardFace";
 import { rankLabel } from "../cards/faces";
 import { describe, words } from "../words";
-import { cardCountOf, type Deal, lastMoveOf, lastPlayIn } from "./deal";
-import { nameOf, shortNameOf, teamName, teamOf } from "./seats";
+import { awaitedGivers, cardCountOf, type Deal, lastMoveOf, lastPlayIn } from "./deal";
+import { nameOf, type Seating, shortNameOf, teamName, teamOf } from "./seats";
 
 export function Avatar({ seat }: { seat: number }) {
   return (
@@ -18,7 +19,7 @@ export function Avatar({ seat }: { seat: number }) {
 }
 
 interface NameplateProps {
-  match: Match;
+  seating: Seating;
   deal: Deal;
   seat: number;
   isActing: boolean;
@@ -27,17 +28,17 @@ interface NameplateProps {
   clock?: ComponentChildren;
 }
 
-export function Nameplate({ match, deal, seat, isActing, children, clock }: NameplateProps) {
+export function Nameplate({ seating, deal, seat, isActing, children, clock }: NameplateProps) {
   const t = words();
   const place = t.places[deal.order.indexOf(seat)];
   const cardsLeft = cardCountOf(seat, deal);
   const hasReported = deal.moves.some((move) => move.seat === seat && move.announced);
-  const isBot = match.seats[seat]?.player?.kind !== PlayerKind.PERSON;
+  const isBot = seating.seats[seat]?.player?.kind !== PlayerKind.PERSON;
   return (
     <div class="nameplate" data-seat={seat} data-acting={isActing}>
       {clock || <Avatar seat={seat} />}
       <b class="name" title={isBot ? t.bot : undefined}>
-        {nameOf(match, seat)}
+        {nameOf(seating, seat)}
       </b>
       <span class="badges">
         {place ? (
@@ -49,6 +50,13 @@ export function Nameplate({ match, deal, seat, isActing, children, clock }: Name
       </span>
     </div>
   );
+}
+
+/** Says why the server chose an action. It shows nothing for the player's own choice. */
+export function SourceBadge({ source = ActionSource.PLAYER }: { source?: ActionSource }) {
+  const text = words().sources[source];
+  if (!text) return null;
+  return <b class={source === ActionSource.AUTOPLAY ? "badge source" : "badge source red"}>{text}</b>;
 }
 
 const BOMB_KINDS = [ActionKind.BOMB, ActionKind.STRAIGHT_FLUSH, ActionKind.FOUR_JOKERS];
@@ -64,7 +72,8 @@ export function LastMove({ deal, seat }: { deal: Deal; seat: number }) {
   if (action.kind === ActionKind.PASS) {
     return (
       <span key={move.sequence} class="bubble">
-        {move.timedOut ? t.timedOut : t.pass}
+        {t.pass}
+        <SourceBadge source={move.source} />
       </span>
     );
   }
@@ -79,6 +88,7 @@ export function LastMove({ deal, seat }: { deal: Deal; seat: number }) {
       <Fan cards={action.cards} level={deal.start.level} />
       <span class="caption">
         <span>{describe(action)}</span>
+        <SourceBadge source={move.source} />
         {move.announced && <b class="badge red">{move.missedReport ? t.missedReport : t.reported(move.cardsLeft)}</b>}
       </span>
     </div>
@@ -101,7 +111,7 @@ export function TeamLevels({ levels, levelTeam, viewer }: { levels: Rank[]; leve
 export function Levels({ deal: { start }, viewer }: { deal: Deal; viewer?: number }) {
   const t = words();
   return (
-    <div class="levels">
+    <span class="levels">
       <TeamLevels levels={start.teamLevels} levelTeam={start.levelTeam} viewer={viewer} />
       <span class="deal-level">
         <span class="muted">{t.deal(start.number)}</span>
@@ -109,26 +119,37 @@ export function Levels({ deal: { start }, viewer }: { deal: Deal; viewer?: numbe
           {t.level} {rankLabel(start.level)}
         </b>
       </span>
-    </div>
+    </span>
   );
 }
 
-/** Who owes tribute, and the cards paid and returned so far. */
-export function TributeSummary({ match, deal }: { match: Match; deal: Deal }) {
+/** Who owes tribute, who is awaited, and the cards paid and returned so far. */
+export function TributeSummary({ deal }: { deal: Deal }) {
   const t = words();
-  const payers = deal.payers.map((seat) => shortNameOf(match, seat));
-  const { level } = deal.start;
+  const { payers, choices, tributes, returns, start } = deal;
+  const name = (seat: number) => shortNameOf(choices[seat]?.seating ?? deal.seating, seat);
+  const firstToPay = payers.find((seat) => choices[seat]);
   return (
     <div class="tribute-story" role="status">
-      {deal.tributes.length === 0 && <p>{deal.antiTribute ? t.antiTribute(payers) : t.tributeDue(payers)}</p>}
-      {deal.tributes.map(({ giver, receiver, card }, index) => {
-        const returned = deal.returns[index];
+      {tributes.length === 0 && <p>{(deal.antiTribute ? t.antiTribute : t.tributeDue)(payers.map(name))}</p>}
+      {tributes.length === 0 && firstToPay !== undefined && (
+        <p>
+          <b>{t.hasPaid(name(firstToPay))}</b> <SourceBadge source={choices[firstToPay]?.source} />{" "}
+          <b>{t.awaitsTribute(awaitedGivers(deal).map(name))}</b>
+        </p>
+      )}
+      {tributes.map(({ giver, receiver, card }, index) => {
+        const returned = returns[index];
         return (
           <p key={giver}>
-            <span>{t.pays(shortNameOf(match, giver), shortNameOf(match, receiver))}</span>
-            <CardFace card={card} level={level} />
-            <span class="reply">{returned ? t.getsBack : t.awaitsReturn}</span>
-            {returned && <CardFace card={returned.card} level={level} />}
+            <span>{t.pays(name(giver), name(receiver))}</span>
+            <CardFace card={card} level={start.level} />
+            <SourceBadge source={choices[giver]?.source} />
+            <span class="reply">
+              {returned ? t.getsBack : choices[receiver] ? t.hasReturned(name(receiver)) : t.awaitsReturn}
+              {returned && <CardFace card={returned.card} level={start.level} />}
+              <SourceBadge source={choices[receiver]?.source} />
+            </span>
           </p>
         );
       })}

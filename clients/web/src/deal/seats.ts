@@ -1,8 +1,13 @@
-import { type Match, MatchState } from "guandan/v1/match_pb";
+import { type Match, MatchState, type Player } from "guandan/v1/match_pb";
 import { words } from "../words";
 
 export const SEATS = [0, 1, 2, 3];
 export const TEAMS = [0, 1];
+
+/** Who sits where: a `Match` as it is now, or a record of an earlier moment. */
+export interface Seating {
+  seats: { player?: Player }[];
+}
 
 export function teamOf(seat: number) {
   return seat % 2;
@@ -14,8 +19,8 @@ export function screenSideOf(seat: number, viewer = 0) {
 }
 
 /** The player's name, with the seat's compass direction added if two players have the same name. */
-export function nameOf(match: Match, seat: number, longest = Infinity): string {
-  const names = match.seats.map(({ player }) => {
+export function nameOf({ seats }: Seating, seat: number, longest = Infinity): string {
+  const names = seats.map(({ player }) => {
     const letters = [...(player?.name ?? "")];
     return letters.length > longest ? `${letters.slice(0, longest - 1).join("")}…` : letters.join("");
   });
@@ -25,8 +30,8 @@ export function nameOf(match: Match, seat: number, longest = Infinity): string {
 }
 
 /** For a sentence that has little room. */
-export function shortNameOf(match: Match, seat: number): string {
-  return nameOf(match, seat, 9);
+export function shortNameOf(seating: Seating, seat: number): string {
+  return nameOf(seating, seat, 9);
 }
 
 export function teamName(team: number, viewer?: number): string {
@@ -37,9 +42,4 @@ export function teamName(team: number, viewer?: number): string {
 
 export function isOver(match: Match) {
   return match.state === MatchState.FINISHED || match.state === MatchState.ABORTED;
-}
-
-/** Who went up by how much in a deal. */
-export function describeGain({ gain, order: [first = 0] }: { gain: number; order: number[] }, viewer?: number): string {
-  return gain ? words().gain(teamName(teamOf(first), viewer), gain) : words().draw;
 }

@@ -1,9 +1,11 @@
+import type { Match } from "guandan/v1/match_pb";
 import { useEffect, useState } from "preact/hooks";
 import type { EventLink } from "../api/eventTokens";
 import { linkTo, showAddress } from "../route";
-import { Button, CopyButton } from "../ui/controls";
+import { Button } from "../ui/controls";
 import { useKeys } from "../ui/hooks";
 import { words } from "../words";
+import { CopyReplayLink } from "./CopyReplayLink";
 import type { Step } from "./steps";
 
 const STEP_MS = 900;
@@ -11,14 +13,15 @@ const STEP_MS = 900;
 const ADDRESS_DELAY_MS = 150;
 
 interface Props {
-  matchId: string;
+  match: Match;
   playedIn: EventLink;
   steps: Step[];
   step: Step;
   onSeek(sequence: number): void;
+  onShowResult(): void;
 }
 
-export function ReplayControls({ matchId, playedIn, steps, step, onSeek }: Props) {
+export function ReplayControls({ match, playedIn, steps, step, onSeek, onShowResult }: Props) {
   const t = words();
   const [wantsToRun, setRunning] = useState(false);
   const index = steps.indexOf(step);
@@ -26,11 +29,30 @@ export function ReplayControls({ matchId, playedIn, steps, step, onSeek }: Props
   const isRunning = wantsToRun && next !== undefined;
   const dealSteps = steps.filter(({ deal }) => deal.start === step.deal.start);
   const dealStarts = steps.filter(({ event }) => event.body.case === "dealStarted");
-  const link = linkTo("replay", matchId, { ...playedIn, at: String(step.event.sequence) });
+  const place = { ...playedIn, at: String(step.event.sequence) };
+  const link = linkTo("replay", match.id, place);
 
-  const seek = (target: Step | undefined) => target && onSeek(target.event.sequence);
+  function seek(target: Step | undefined) {
+    setRunning(false);
+    if (target) onSeek(target.event.sequence);
+  }
   const toggleRunning = () => setRunning(!isRunning);
-  useKeys({ arrowleft: () => seek(previous), arrowright: () => seek(next), " ": toggleRunning });
+  const shortcuts: Record<string, () => void> = {
+    arrowleft: () => seek(previous),
+    arrowright: () => seek(next),
+    " ": toggleRunning,
+  };
+  useKeys(shortcuts);
+
+  /** `useKeys` leaves fields alone, but the menu and the slider keep the focus after use. */
+  function onFieldKey(event: KeyboardEvent) {
+    const shortcut = shortcuts[event.key.toLowerCase()];
+    if (!shortcut || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    // Firefox lets a focused menu act on a key whose default is prevented.
+    if (event.currentTarget instanceof HTMLSelectElement) event.currentTarget.blur();
+    shortcut();
+  }
 
   useEffect(() => {
     const timer = setTimeout(() => location.hash.startsWith("#/replay/") && showAddress(link), ADDRESS_DELAY_MS);
@@ -44,7 +66,11 @@ export function ReplayControls({ matchId, playedIn, steps, step, onSeek }: Props
 
   return (
     <footer class="replay-controls">
-      <select aria-label={t.replay} onChange={(event) => seek(dealStarts[event.currentTarget.selectedIndex])}>
+      <select
+        aria-label={t.chooseDeal}
+        onKeyDown={onFieldKey}
+        onChange={(event) => seek(dealStarts[event.currentTarget.selectedIndex])}
+      >
         {dealStarts.map(({ deal: { start } }) => (
           <option key={start.number} selected={start === step.deal.start}>
             {t.deal(start.number)}
@@ -65,9 +91,11 @@ export function ReplayControls({ matchId, playedIn, steps, step, onSeek }: Props
         aria-label={t.step}
         max={dealSteps.length - 1}
         value={dealSteps.indexOf(step)}
+        onKeyDown={onFieldKey}
         onInput={(event) => seek(dealSteps[event.currentTarget.valueAsNumber])}
       />
-      <CopyButton link={link} />
+      <Button onClick={onShowResult}>{t.result}</Button>
+      <CopyReplayLink match={match} place={place} />
     </footer>
   );
 }

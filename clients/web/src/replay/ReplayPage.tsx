@@ -2,36 +2,37 @@ import "./replay.css";
 import type { Match } from "guandan/v1/match_pb";
 import { useState } from "preact/hooks";
 import { useRequest } from "../api/calls";
-import type { EventLink } from "../api/eventTokens";
+import { eventOf } from "../api/eventTokens";
 import { Fan } from "../cards/CardFace";
-import { LastMove, Levels, Nameplate, TributeSummary } from "../deal/components";
-import { describeGain, nameOf, SEATS, screenSideOf } from "../deal/seats";
+import { LastMove, Nameplate, SourceBadge, TributeSummary } from "../deal/components";
+import type { History } from "../deal/history";
+import { MatchSummary, ScoreButton, ScoreSheet } from "../deal/results";
+import { nameOf, SEATS, screenSideOf } from "../deal/seats";
+import { autoplayLabel, describeDeal, describeEnd, describeNotice, describeWinner } from "../deal/sentences";
 import { linkTo } from "../route";
+import { Dialog } from "../ui/overlays";
 import { LoadingOrError, Notice, TopBar } from "../ui/Page";
 import { describe, words } from "../words";
 import { ReplayControls } from "./ReplayControls";
 import { handOf, loadReplay, type Step } from "./steps";
 
-interface Props {
-  matchId: string;
-  sequence: number;
-  playedIn: EventLink;
-}
-
-export function ReplayPage({ matchId, sequence, playedIn }: Props) {
+export function ReplayPage({ matchId, query }: { matchId: string; query: URLSearchParams }) {
   const t = words();
-  const { value: replay, refusal } = useRequest(matchId, (signal) => loadReplay(matchId, playedIn, signal));
-  const [position, setPosition] = useState(sequence);
+  const { value: replay, refusal } = useRequest(matchId, (signal) => loadReplay(matchId, query, signal));
+  const [position, setPosition] = useState(Number(query.get("at")));
+  const [showsResult, setShowsResult] = useState(false);
   if (!replay?.match) return <LoadingOrError refusal={refusal} />;
   const { match, steps } = replay;
   const step = steps.findLast(({ event }) => event.sequence <= position) ?? steps[0];
-  if (!step) return <Notice text={t.noDeals} />;
-  const { deal, event } = step;
+  if (!step) return <Notice text={`${t.noDeals} ${describeEnd(replay.history)}`} />;
+  const { deal, event, history } = step;
+  const playedIn = eventOf(query);
+  const showResult = () => setShowsResult(true);
 
   return (
     <div class="room replay">
       <TopBar>
-        <Levels deal={deal} />
+        <ScoreButton deal={deal} onClick={showResult} />
         {playedIn.ladder ? (
           <a href={linkTo("ladder", playedIn.ladder)}>{t.ladder.untitled}</a>
         ) : (
@@ -40,13 +41,15 @@ export function ReplayPage({ matchId, sequence, playedIn }: Props) {
       </TopBar>
       <main>
         {SEATS.map((seat) => (
-          <section key={seat} class="replay-seat" data-side={screenSideOf(seat)} aria-label={nameOf(match, seat)}>
+          <section key={seat} class="replay-seat" data-side={screenSideOf(seat)} aria-label={nameOf(history, seat)}>
             <Nameplate
-              match={match}
+              seating={history}
               deal={deal}
               seat={seat}
               isActing={event.body.case === "played" && event.body.value.seat === seat}
-            />
+            >
+              {history.seats[seat]?.autoplay && <span class="badge">{autoplayLabel(history, seat)}</span>}
+            </Nameplate>
             <div class="replay-move">
               <LastMove deal={deal} seat={seat} />
             </div>
@@ -57,14 +60,23 @@ export function ReplayPage({ matchId, sequence, playedIn }: Props) {
         ))}
         <div class="commentary" role="status">
           <Commentary match={match} step={step} />
+          {step.notices.length > 0 && <p>{step.notices.map(describeNotice).join(" ")}</p>}
         </div>
       </main>
-      <ReplayControls matchId={matchId} playedIn={playedIn} steps={steps} step={step} onSeek={setPosition} />
+      <ReplayControls
+        match={match}
+        playedIn={playedIn}
+        steps={steps}
+        step={step}
+        onSeek={setPosition}
+        onShowResult={showResult}
+      />
+      {showsResult && <ReplayResult history={replay.history} onClose={() => setShowsResult(false)} />}
     </div>
   );
 }
 
-function Commentary({ match, step: { event, deal } }: { match: Match; step: Step }) {
+function Commentary({ match, step: { event, deal, history } }: { match: Match; step: Step }) {
   const t = words();
   const { body } = event;
   switch (body.case) {
@@ -73,12 +85,41 @@ function Commentary({ match, step: { event, deal } }: { match: Match; step: Step
     case "played":
       return (
         <p>
-          {nameOf(match, body.value.seat)} · {body.value.action && describe(body.value.action)}
+          {nameOf(history, body.value.seat)} · {body.value.action && describe(body.value.action)}{" "}
+          <SourceBadge source={event.decision?.source} />
         </p>
       );
-    case "dealEnded":
-      return <b>{describeGain(body.value)}</b>;
+    case "dealEnded": {
+      const { changes, reasons } = describeDeal({ ...deal, end: body.value }, history);
+      return (
+        <p>
+          <b>{changes.join(" · ")}</b> {reasons.join(" ")}
+        </p>
+      );
+    }
+    case "matchEnded":
+      return (
+        <p>
+          <b>{describeWinner(history)}</b> · {describeEnd(history)}
+        </p>
+      );
+    case "tributeDue":
+    case "antiTribute":
+    case "cardChosen":
+    case "tributePaid":
+    case "cardsReturned":
+      return <TributeSummary deal={deal} />;
     default:
-      return <TributeSummary match={match} deal={deal} />;
+      return null;
   }
+}
+
+function ReplayResult({ history, onClose }: { history: History; onClose(): void }) {
+  const t = words();
+  return (
+    <Dialog title={history.outcome ? describeWinner(history) : t.scoreSheet} onClose={onClose}>
+      {history.outcome ? <MatchSummary history={history} /> : history.endedDeals.length === 0 && <p>{t.noResultYet}</p>}
+      <ScoreSheet history={history} isOpen />
+    </Dialog>
+  );
 }

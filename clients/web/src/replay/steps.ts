@@ -1,22 +1,27 @@
 import type { Card } from "guandan/v1/cards_pb";
 import type { Event, Transfer } from "guandan/v1/events_pb";
 import { matches, withToken } from "../api/calls";
-import { type EventLink, eventToken } from "../api/eventTokens";
-import { viewerToken } from "../api/tokens";
+import { eventOf, eventToken } from "../api/eventTokens";
+import { acceptInvitation, viewerToken } from "../api/tokens";
 import { cardsOf, copiesOf, rankOf } from "../cards/faces";
-import { applyEvent, cardsIn, type Deal } from "../deal/deal";
+import { awaitedGivers, cardsIn, type Deal } from "../deal/deal";
+import { EMPTY_HISTORY, type History, type Notice, record } from "../deal/history";
 import { pick, without } from "../hand/stacks";
 
 export interface Step {
   event: Event;
   deal: Deal;
+  history: History;
+  /** What has happened at the table since the step before. */
+  notices: Notice[];
 }
 
 /** Events that are drawn as part of the step before them. */
 const PART_OF_PREVIOUS_STEP = ["wentOut", "trickEnded"];
 
-export async function loadReplay(matchId: string, playedIn: EventLink, signal: AbortSignal) {
-  const options = withToken(viewerToken(matchId) ?? eventToken(playedIn), signal);
+export async function loadReplay(matchId: string, link: URLSearchParams, signal: AbortSignal) {
+  await acceptInvitation(matchId, link);
+  const options = withToken(viewerToken(matchId) ?? eventToken(eventOf(link)), signal);
   const { snapshot } = await matches.getMatch({ matchId }, options);
   const events: Event[] = [];
   let pageToken = "";
@@ -25,19 +30,33 @@ export async function loadReplay(matchId: string, playedIn: EventLink, signal: A
     events.push(...page.events);
     pageToken = page.nextPageToken;
   } while (pageToken);
-  return { match: snapshot?.match, steps: stepsOf(events) };
+  return { match: snapshot?.match, ...stepsOf(events) };
 }
 
-function stepsOf(events: Event[]): Step[] {
+function stepsOf(events: Event[]): { steps: Step[]; history: History } {
   const steps: Step[] = [];
+  let history = EMPTY_HISTORY;
   for (const event of events) {
+    const before = history;
+    history = record(before, event);
+    const { deal } = history;
+    if (!deal) continue;
     const last = steps.at(-1);
-    const deal = applyEvent(last?.deal, event);
-    if (!deal || deal === last?.deal) continue;
-    if (last && PART_OF_PREVIOUS_STEP.includes(event.body.case ?? "")) last.deal = deal;
-    else steps.push({ event, deal });
+    const step = { event, deal, history, notices: history.notices.slice(last?.history.notices.length) };
+    const kind = event.body.case ?? "";
+    const isNotice = history.notices !== before.notices;
+    // Seats change between two deals, and the new players belong with the new cards.
+    if (isNotice && deal.end) continue;
+    // The last tribute or return to be chosen is shown at once, in the next step.
+    if (kind === "cardChosen" && awaitedGivers(deal).length === 0) continue;
+    const continuesNotice = isNotice && last?.history === before && last.event === last.notices[0]?.event;
+    if (last && (continuesNotice || PART_OF_PREVIOUS_STEP.includes(kind))) {
+      Object.assign(last, { deal, history, notices: [...last.notices, ...step.notices] });
+    } else if (isNotice || deal !== before.deal || kind === "matchEnded") {
+      steps.push(step);
+    }
   }
-  return steps;
+  return { steps, history };
 }
 
 /** What a seat holds at this point of the deal, weakest first. Empty while the hands are secret. */

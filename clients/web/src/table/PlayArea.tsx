@@ -3,50 +3,61 @@ import { Fragment } from "preact";
 import { LastMove, Nameplate, TributeSummary } from "../deal/components";
 import { lastMoveOf } from "../deal/deal";
 import { isOver, SEATS, screenSideOf } from "../deal/seats";
+import { autoplayLabel } from "../deal/sentences";
 import { useTicks } from "../ui/hooks";
 import { words } from "../words";
+import { AbsenceNotice, RecentNotices } from "./Notices";
+import { DealResult } from "./Results";
 import type { DealtTable } from "./useTable";
 
 /** The other three players, and everyone's last move. */
 export function PlayArea({ table }: { table: DealtTable }) {
-  const { match, deal, view, seat: bottom = 0 } = table;
+  const { deal, view, seat: bottom = 0 } = table;
   // The tribute is shown where the bottom seat's move goes, which is empty until that seat first moves.
   const showsTribute = deal.payers.length > 0 && !lastMoveOf(bottom, deal.moves);
   return (
-    <div class="felt">
-      {SEATS.map((seat) => (
-        <Fragment key={seat}>
-          {seat !== bottom && (
-            <div class="player" data-side={screenSideOf(seat, bottom)}>
-              <LiveNameplate table={table} seat={seat} />
-            </div>
-          )}
-          <div class="spot" data-side={screenSideOf(seat, bottom)} aria-live="polite">
-            {seat === bottom && showsTribute ? (
-              <TributeSummary match={match} deal={deal} />
-            ) : (
-              (deal.trickEnd || !view.seatsToAct.includes(seat)) && <LastMove deal={deal} seat={seat} />
+    <>
+      <div class="felt">
+        {SEATS.map((seat) => (
+          <Fragment key={seat}>
+            {seat !== bottom && (
+              <div class="player" data-side={screenSideOf(seat, bottom)}>
+                <LiveNameplate table={table} seat={seat} />
+              </div>
             )}
-          </div>
-        </Fragment>
-      ))}
-    </div>
+            <div class="spot" data-side={screenSideOf(seat, bottom)} aria-live="polite">
+              {seat === bottom && showsTribute ? (
+                <TributeSummary deal={deal} />
+              ) : (
+                (deal.trickEnd || !view.seatsToAct.includes(seat)) && <LastMove deal={deal} seat={seat} />
+              )}
+            </div>
+          </Fragment>
+        ))}
+        <DealResult table={table} />
+      </div>
+      <AbsenceNotice table={table} />
+      <RecentNotices table={table} />
+    </>
   );
 }
 
-export function LiveNameplate({ table: { match, deal, view, receivedAt }, seat }: { table: DealtTable; seat: number }) {
+export function LiveNameplate({ table, seat }: { table: DealtTable; seat: number }) {
+  const { match, deal, view, history, receivedAt } = table;
   const t = words();
   const { away, autoplay, timeLeftMs, bankMs = 0 } = match.seats[seat] ?? {};
   return (
     <Nameplate
-      match={match}
+      seating={history}
       deal={deal}
       seat={seat}
       isActing={match.state === MatchState.PLAYING && view.seatsToAct.includes(seat)}
       clock={timeLeftMs !== undefined && <Countdown deadline={receivedAt + timeLeftMs} bankMs={bankMs} />}
     >
       {view.barred.includes(seat) && <span class="badge red">{t.barred}</span>}
-      {!isOver(match) && (autoplay || away) && <span class="badge">{autoplay ? t.autoplay : t.away}</span>}
+      {!isOver(match) && (autoplay || away) && (
+        <span class="badge">{autoplay ? autoplayLabel(history, seat) : t.away}</span>
+      )}
     </Nameplate>
   );
 }

@@ -1,67 +1,108 @@
-import { type Match, PlayerKind } from "guandan/v1/match_pb";
-import { useEffect, useState } from "preact/hooks";
-import { Fan } from "../cards/CardFace";
-import { rankLabel } from "../cards/faces";
-import { Avatar, TeamLevels } from "../deal/components";
-import { type Deal, lastPlayIn } from "../deal/deal";
-import { describeGain, isOver, nameOf, SEATS, TEAMS, teamName, teamOf } from "../deal/seats";
+import { PlayerKind } from "guandan/v1/match_pb";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { lastMoveOf } from "../deal/deal";
+import { DealSummary, dealTitle, MatchSummary, ScoreButton, ScoreSheet } from "../deal/results";
+import { isOver, SEATS } from "../deal/seats";
+import { describeWinner } from "../deal/sentences";
 import { openTable, playWithBots } from "../lobby/openTable";
 import { linkTo } from "../route";
+import { tabStorage } from "../storage";
 import { Button } from "../ui/controls";
 import { Dialog } from "../ui/overlays";
 import { words } from "../words";
 import type { DealtTable } from "./useTable";
 
-const AUTO_CLOSE_MS = 6000;
+const AUTO_CLOSE_MS = 8000;
 
-/** The dialogs that end a deal and the match. */
+/** The levels in the top bar, and the dialog that they open: the score so far, or the result of the match. */
 export function Results({ table }: { table: DealtTable }) {
-  return isOver(table.match) ? <MatchResult table={table} /> : <DealResult table={table} />;
-}
-
-function DealResult({ table: { match, endedDeal: deal, seat } }: { table: DealtTable }) {
   const t = words();
-  const [dismissed, dismiss] = useState<Deal>();
-  // The next deal has already begun, so the dialog closes by itself unless play waits for this player with no clock.
-  const clock = match.settings?.clock;
-  const staysOpen = seat !== undefined && !match.seats[seat]?.autoplay && !clock?.moveMs && !clock?.bankMs;
-  useEffect(() => {
-    if (staysOpen) return;
-    const timer = setTimeout(() => dismiss(deal), AUTO_CLOSE_MS);
-    return () => clearTimeout(timer);
-  }, [deal, staysOpen]);
-
-  if (!deal?.end || deal === dismissed) return null;
+  const { match, history, deal, seat } = table;
+  const [wantsScore, setWantsScore] = useState(false);
+  const [hasClosedResult, setClosedResult] = useState(false);
+  const open = () => (isOver(match) ? setClosedResult(false) : setWantsScore(true));
+  const lastDeal = history.endedDeals.at(-1);
   return (
-    <Dialog title={`${t.deal(deal.start.number)} · ${describeGain(deal.end, seat)}`} onClose={() => dismiss(deal)}>
-      <Places match={match} deal={deal} />
-      <div class="levels">
-        <TeamLevels levels={deal.end.teamLevels} levelTeam={deal.end.nextLevelTeam} viewer={seat} />
-        {t.nextLevel(rankLabel(deal.end.nextLevel))}
-      </div>
-      <Button class="primary" autofocus onClick={() => dismiss(deal)}>
-        {t.proceed}
-      </Button>
-    </Dialog>
+    <>
+      <ScoreButton deal={deal} viewer={seat} onClick={open} />
+      {isOver(match) && hasClosedResult && <Button onClick={open}>{t.result}</Button>}
+      {isOver(match) && !hasClosedResult && <MatchResult table={table} onClose={() => setClosedResult(true)} />}
+      {!isOver(match) && wantsScore && (
+        <Dialog
+          title={lastDeal ? dealTitle(lastDeal, history, seat) : t.scoreSheet}
+          onClose={() => setWantsScore(false)}
+        >
+          {lastDeal ? <DealSummary deal={lastDeal} history={history} viewer={seat} /> : <p>{t.noResultYet}</p>}
+          <ScoreSheet history={history} viewer={seat} />
+        </Dialog>
+      )}
+    </>
   );
 }
 
-function MatchResult({ table: { match, deal, seat } }: { table: DealtTable }) {
+/** The result of the deal that has just ended. It stays over a reload until it is closed or play has moved on. */
+export function DealResult({ table }: { table: DealtTable }) {
   const t = words();
-  const [isOpen, setOpen] = useState(true);
-  if (!isOpen) return <Button onClick={() => setOpen(true)}>{t.result}</Button>;
+  const { match, history, seat } = table;
+  const deal = history.endedDeals.at(-1);
+  const number = deal?.start.number ?? 0;
+  const key = `closedResult.${match.id}`;
+  const [closed, setClosed] = useState(() => (isUnderWay(table) ? number : tabStorage.read<number>(key)));
+  const close = () => setClosed(number);
+  useLayoutEffect(() => tabStorage.write(key, closed ?? null), [key, closed]);
 
+  // The next deal has already begun, so the result may be in the way only if play waits for this player with no clock.
+  const { clock, durationMs } = match.settings ?? {};
+  const playWaits =
+    seat !== undefined && !match.seats[seat]?.autoplay && !clock?.moveMs && !clock?.bankMs && !durationMs;
+  useEffect(() => {
+    if (playWaits) return;
+    const timer = setTimeout(() => setClosed(number), AUTO_CLOSE_MS);
+    return () => clearTimeout(timer);
+  }, [number, playWaits]);
+
+  if (!deal || closed === number || isOver(match)) return null;
+  const title = dealTitle(deal, history, seat);
+  const summary = <DealSummary deal={deal} history={history} viewer={seat} />;
+  if (playWaits) {
+    return (
+      <Dialog title={title} onClose={close}>
+        {summary}
+        <div class="buttons result-buttons">
+          <Button class="primary" autofocus onClick={close}>
+            {t.proceed}
+          </Button>
+        </div>
+      </Dialog>
+    );
+  }
+  return (
+    <section class="result-panel" aria-label={t.result}>
+      <header>
+        <h2>{title}</h2>
+        <Button class="quiet" aria-label={t.close} onClick={close}>
+          ✕
+        </Button>
+      </header>
+      {summary}
+    </section>
+  );
+}
+
+/** Whether the viewer has moved in the current deal or, for a spectator, whether everyone has. */
+function isUnderWay({ deal, seat }: DealtTable): boolean {
+  return (seat === undefined ? SEATS : [seat]).every((mover) => lastMoveOf(mover, deal.moves));
+}
+
+function MatchResult({ table: { match, history, seat }, onClose }: { table: DealtTable; onClose(): void }) {
+  const t = words();
   const bots = match.seats.filter(({ player }) => player?.kind === PlayerKind.BUILT_IN_BOT);
   const playAgain = () => (bots.length === 3 ? playWithBots : openTable)(match.settings ?? {});
   return (
-    <Dialog title={headline(match.outcome?.winner, seat)} onClose={() => setOpen(false)}>
-      <div class="levels">
-        <TeamLevels levels={deal.end?.teamLevels ?? deal.start.teamLevels} viewer={seat} />
-        {t.endReasons[match.outcome?.reason ?? 0]}
-      </div>
-      {deal.end && <Places match={match} deal={deal} />}
-      <ScoreSheet match={match} viewer={seat} />
-      <div class="buttons">
+    <Dialog title={describeWinner(history, seat)} onClose={onClose}>
+      <MatchSummary history={history} viewer={seat} />
+      <ScoreSheet history={history} viewer={seat} />
+      <div class="buttons result-buttons">
         <a class="button" href="#/">
           {t.lobby}
         </a>
@@ -75,72 +116,5 @@ function MatchResult({ table: { match, deal, seat } }: { table: DealtTable }) {
         )}
       </div>
     </Dialog>
-  );
-}
-
-function headline(winner: number | undefined, viewer: number | undefined) {
-  const t = words();
-  if (winner === undefined) return t.matchOver;
-  if (viewer === undefined) return t.teamWon(teamName(winner));
-  return winner === teamOf(viewer) ? t.youWon : t.youLost;
-}
-
-function Places({ match, deal }: { match: Match; deal: Deal }) {
-  const t = words();
-  const stillIn = SEATS.filter((seat) => !deal.order.includes(seat));
-  const lastPlay = lastPlayIn(deal.moves);
-  return (
-    <ol class="places">
-      {[...deal.order, ...stillIn].map((seat, place) => {
-        const madeLastPlay = seat === lastPlay?.seat;
-        const cards = (madeLastPlay ? lastPlay.action : deal.end?.leftovers[seat])?.cards ?? [];
-        // Two seats that are both left with cards have no order between them.
-        const isPlaced = deal.order.includes(seat) || stillIn.length === 1;
-        return (
-          <li key={seat}>
-            <b class="place">{isPlaced ? t.places[place] : "–"}</b>
-            <Avatar seat={seat} />
-            <span class="name">{nameOf(match, seat)}</span>
-            {cards.length > 0 && <small class="muted">{madeLastPlay ? t.lastPlay : t.leftOver}</small>}
-            {cards.length > 0 && <Fan cards={cards} level={deal.start.level} />}
-          </li>
-        );
-      })}
-    </ol>
-  );
-}
-
-export function ScoreSheet({ match, viewer }: { match: Match; viewer?: number }) {
-  const t = words();
-  if (match.deals.length === 0) return null;
-  const deals = match.deals.map((result, index) => ({ ...result, number: index + 1 }));
-  return (
-    <details>
-      <summary>{t.scoreSheet}</summary>
-      <table>
-        <thead>
-          <tr>
-            <th>#</th>
-            <th>{t.firstOut}</th>
-            <th>{t.result}</th>
-            {TEAMS.map((team) => (
-              <th key={team}>{teamName(team, viewer)}</th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {deals.map((deal) => (
-            <tr key={deal.number}>
-              <td>{deal.number}</td>
-              <td class="first-out name">{nameOf(match, deal.order[0] ?? 0)}</td>
-              <td>{describeGain(deal, viewer)}</td>
-              {TEAMS.map((team) => (
-                <td key={team}>{rankLabel(deal.teamLevels[team] ?? 0)}</td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </details>
   );
 }

@@ -1,7 +1,6 @@
 import { type Card, Rank } from "guandan/v1/cards_pb";
 import { MatchState } from "guandan/v1/match_pb";
 import { rankLabel, rankOf } from "../cards/faces";
-import { Levels } from "../deal/components";
 import { cardsIn, type Deal } from "../deal/deal";
 import { showCounter } from "../storage";
 import { TopBar } from "../ui/Page";
@@ -20,9 +19,8 @@ export function TableInPlay({ table, onSit }: { table: DealtTable; onSit(seat: n
   return (
     <div class="room table" data-turn={table.turn}>
       <TopBar>
-        <Levels deal={deal} viewer={seat} />
-        {match.settings?.cardCounter && showCounter.value && <CardCounter deal={deal} hand={table.view.hand} />}
         <Results table={table} />
+        {match.settings?.cardCounter && showCounter.value && <CardCounter deal={deal} hand={table.view.hand} />}
         <TableMenu table={table} />
       </TopBar>
       <main>

@@ -2,6 +2,7 @@ import { type Match, MatchState } from "guandan/v1/match_pb";
 import { useState } from "preact/hooks";
 import { matches, withToken } from "../api/calls";
 import { tokensFor } from "../api/tokens";
+import { ScoreSheet } from "../deal/results";
 import { isOver } from "../deal/seats";
 import { linkTo } from "../route";
 import { autoReport, showCounter } from "../storage";
@@ -9,10 +10,9 @@ import { Button, Checkbox, ShareLink } from "../ui/controls";
 import { Dialog } from "../ui/overlays";
 import { words } from "../words";
 import type { RuleSwitch } from "../words/lobby";
-import { ScoreSheet } from "./Results";
 import type { Table } from "./useTable";
 
-export function TableMenu({ table: { match, seat } }: { table: Table }) {
+export function TableMenu({ table: { match, seat, history } }: { table: Table }) {
   const t = words();
   const [isOpen, setOpen] = useState(false);
   const { host, seats } = tokensFor(match.id);
@@ -36,7 +36,7 @@ export function TableMenu({ table: { match, seat } }: { table: Table }) {
             />
           )}
           <div>
-            <ScoreSheet match={match} viewer={seat} />
+            <ScoreSheet history={history} viewer={seat} />
             <Facts title={t.rules} facts={rulesOf(match)} />
             <Facts title={t.keyboard} facts={Object.entries(t.shortcuts)} />
           </div>

@@ -4,6 +4,7 @@ import { useState } from "preact/hooks";
 import { useRequest } from "../api/calls";
 import { acceptTableLink, chooseSeat } from "../api/tokens";
 import { isOver } from "../deal/seats";
+import { describeEnd } from "../deal/sentences";
 import { linkTo, showAddress } from "../route";
 import { Button } from "../ui/controls";
 import { ConnectionBanner, LoadingOrError, Notice } from "../ui/Page";
@@ -57,7 +58,7 @@ function FollowedTable({
     if (!table) return <LoadingOrError />;
     const { match, view, deal } = table;
     if (view && deal) return <TableInPlay key={table.startOverCount} table={{ ...table, view, deal }} onSit={onSit} />;
-    if (isOver(match)) return <Notice text={t.endReasons[match.outcome?.reason ?? 0]} />;
+    if (isOver(match)) return <Notice text={describeEnd(table.history)} />;
     return <WaitingRoom table={table} onSit={onSit} />;
   }
 

@@ -7,7 +7,8 @@ import { useEffect, useState } from "preact/hooks";
 import { matches, withToken } from "../api/calls";
 import { type Connection, follow } from "../api/follow";
 import { tokensFor, viewerToken } from "../api/tokens";
-import { applyEvent, type Deal } from "../deal/deal";
+import type { Deal } from "../deal/deal";
+import { EMPTY_HISTORY, type History, record } from "../deal/history";
 
 /** Enough for several deals. */
 const MOST_EVENTS = 1000;
@@ -24,8 +25,8 @@ export interface Table {
   events: Event[];
   view?: View;
   deal?: Deal;
-  /** The last deal that this page saw end. */
-  endedDeal?: Deal;
+  /** Read from the start of the log, which the results and the count of timeouts need. */
+  history: History;
   /** The number of the seat's open turn, or 0. */
   turn: number;
   sequence: number;
@@ -44,10 +45,9 @@ export function useTable(matchId: string, seat: number | undefined) {
 
   useEffect(() => {
     const token = seat === undefined ? viewerToken(matchId) : tokensFor(matchId).seats[seat];
-    let resumeFrom: { afterSequence?: number; afterTimeMs?: bigint } = {};
+    let resumeFrom: { afterSequence?: number; afterTimeMs?: bigint } = { afterSequence: 0 };
     let startOverCount = 0;
-    let deal: Deal | undefined;
-    let endedDeal: Deal | undefined;
+    let history = EMPTY_HISTORY;
     let serverNamesSeat = false;
     let seen: Event[] = [];
     return follow({
@@ -56,15 +56,13 @@ export function useTable(matchId: string, seat: number | undefined) {
       onMessage({ events, snapshot, startOver }) {
         if (startOver) {
           resumeFrom = {};
-          deal = endedDeal = undefined;
           seen = [];
           startOverCount++;
           setTable(undefined);
         }
         for (const event of events) {
           resumeFrom = { afterSequence: event.sequence, afterTimeMs: event.timeMs };
-          deal = applyEvent(deal, event);
-          if (event.body.case === "dealEnded") endedDeal = deal;
+          history = record(history, event);
         }
         if (events.length) seen = [...seen, ...events].slice(-MOST_EVENTS);
         if (!snapshot?.match) return;
@@ -77,8 +75,8 @@ export function useTable(matchId: string, seat: number | undefined) {
           isHost,
           events: seen,
           view,
-          deal,
-          endedDeal,
+          deal: history.deal,
+          history,
           turn,
           sequence,
           startOverCount,

@@ -1,8 +1,18 @@
 import { EndReason } from "guandan/v1/match_pb";
+import { counted } from "./plurals";
 
 export const en = {
   // Results
-  gain: (team: string, levels: number) => `${team}: up ${levels} ${levels === 1 ? "level" : "levels"}`,
+  gain: (team: string, levels: number, from: string, to: string) =>
+    `${team}: up ${counted(levels, "level")}, ${from} to ${to}`,
+  staysAtAce: (team: string) => `${team}: still at A`,
+  passedAce: (team: string) => `${team}: passed A`,
+  failedAtAce: (team: string) => `${team}: failed to pass A`,
+  backToTwo: (team: string) => `${team}: back from A to 2`,
+  notOwnAce: "A team can pass A only in a deal that is played at its own A.",
+  partnerCameLast: "To pass A, the partner of first place must come second or third.",
+  failuresSoFar: (count: number) => `That is failure ${count} of 3. The third sends the team back to 2.`,
+  thirdFailure: "A third failure at A sends a team back to 2.",
   draw: "A draw: nobody goes up",
   lastPlay: "Last play",
   leftOver: "Left over",
@@ -10,6 +20,13 @@ export const en = {
   youWon: "You won!",
   youLost: "You lost",
   teamWon: (team: string) => `${team} won`,
+  youLead: "Your team finished ahead",
+  youTrail: "Your team finished behind",
+  teamLeads: (team: string) => `${team} finished ahead`,
+  tie: "A tie: the levels are equal",
+  forfeitedBy: (name: string, cause: string) => `Forfeit: ${name} ${cause}.`,
+  resigned: (names: string[]) => `${names.join(" and ")} resigned.`,
+  passedAceBy: (names: string[]) => `${names.join(" and ")} passed A.`,
   matchOver: "The match is over",
   endReasons: {
     [EndReason.UNSPECIFIED]: "",
@@ -19,15 +36,19 @@ export const en = {
     [EndReason.ABORTED]: "The match was stopped without a result.",
     [EndReason.EXPIRED]: "The match expired without a result.",
     [EndReason.RESIGNED]: "A team resigned.",
-    [EndReason.TIME_UP]: "Time was up.",
+    [EndReason.TIME_UP]: "Time was up, so that deal was the last.",
   } satisfies Record<EndReason, string>,
   result: "Result",
   scoreSheet: "Score sheet",
+  showScore: "Show the score",
+  noResultYet: "No deal has ended yet.",
+  tableLog: "At the table",
   firstOut: "First out",
   playAgain: "Play again",
 
   // Replays
   replay: "Replay",
+  chooseDeal: "Deal",
   step: "Step",
   previousStep: "Previous step",
   nextStep: "Next step",
@@ -35,11 +56,26 @@ export const en = {
   dealt: "The cards are dealt.",
   noDeals: "No cards were dealt in this match.",
   handsHidden: "The hands are shown once the match is over.",
+  linkOpensFor: {
+    anyone: "Anyone with the link can open this replay.",
+    invited: "The link carries an invitation, so anyone who has it can open this private match.",
+    table: "This match is private. The link opens only for those who were at its table or have its invitation.",
+    tournament: "This tournament is private. The link opens only for those who have opened their own link to it.",
+    ladder: "This ladder is private. The link opens only for its entrants and organisers, once signed in.",
+  },
 };
 
 export const zh: typeof en = {
   // Results
-  gain: (team, levels) => `${team}升 ${levels} 级`,
+  gain: (team, levels, from, to) => `${team}升 ${levels} 级，从 ${from} 到 ${to}`,
+  staysAtAce: (team) => `${team}仍打 A`,
+  passedAce: (team) => `${team}成功过 A`,
+  failedAtAce: (team) => `${team}未能过 A`,
+  backToTwo: (team) => `${team}从 A 退回 2`,
+  notOwnAce: "只有轮到本方打 A 的一局才能过 A。",
+  partnerCameLast: "要过 A，头游的队友须是二游或三游。",
+  failuresSoFar: (count) => `这是第 ${count} 次未过，满 3 次将退回 2。`,
+  thirdFailure: "三次打 A 不过，须退回 2。",
   draw: "平局，双方不升级",
   lastPlay: "最后一手",
   leftOver: "余牌",
@@ -47,6 +83,13 @@ export const zh: typeof en = {
   youWon: "我方获胜！",
   youLost: "对方获胜",
   teamWon: (team) => `${team}获胜`,
+  youLead: "我方领先结束",
+  youTrail: "对方领先结束",
+  teamLeads: (team) => `${team}领先结束`,
+  tie: "平局：双方级数相同",
+  forfeitedBy: (name, cause) => `判弃权：${name} ${cause}。`,
+  resigned: (names) => `${names.join("、")} 认输。`,
+  passedAceBy: (names) => `${names.join("、")} 成功过 A。`,
   matchOver: "对局结束",
   endReasons: {
     [EndReason.UNSPECIFIED]: "",
@@ -56,15 +99,19 @@ export const zh: typeof en = {
     [EndReason.ABORTED]: "对局被中止，不计胜负。",
     [EndReason.EXPIRED]: "对局已过期，不计胜负。",
     [EndReason.RESIGNED]: "一方认输。",
-    [EndReason.TIME_UP]: "比赛时间已到。",
+    [EndReason.TIME_UP]: "比赛时间已到，该局为最后一局。",
   },
   result: "结果",
   scoreSheet: "记分表",
+  showScore: "查看比分",
+  noResultYet: "还没有打完的一局。",
+  tableLog: "牌桌动态",
   firstOut: "头游",
   playAgain: "再来一场",
 
   // Replays
   replay: "回放",
+  chooseDeal: "选择一局",
   step: "进度",
   previousStep: "上一步",
   nextStep: "下一步",
@@ -72,4 +119,11 @@ export const zh: typeof en = {
   dealt: "发牌完毕。",
   noDeals: "这场对局没有发过牌。",
   handsHidden: "对局结束后才会显示手牌。",
+  linkOpensFor: {
+    anyone: "任何人都能用此链接打开回放。",
+    invited: "链接附带邀请，拿到链接的人都能打开这场私密对局。",
+    table: "这是私密对局，只有本桌玩家或持有邀请的人才能打开此链接。",
+    tournament: "这是私密赛事，只有打开过自己的赛事链接的人才能打开此链接。",
+    ladder: "这是私密天梯，只有已登录的参赛者和组织者才能打开此链接。",
+  },
 };
