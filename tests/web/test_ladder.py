@@ -102,7 +102,8 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
     is_cut_off = False
     await visitor.click("Try again")
     await expect(line(page, "Version 3")).to_contain_text("Checking")
-    assert (sent.count(sent[0]), sent.count(sent[-1]), len(set(sent))) == (1, 1, 3)
+    parts = await sent_bodies(page, "UploadPart")
+    assert (parts.count(parts[0]), parts.count(parts[-1]), len(set(parts))) == (1, 1, 3)
     await expect(page.get_by_text("7 of 10 left")).to_be_visible()
     assert (await downloaded(page, line(page, "Version 3").get_by_role("button"))).decode() == three_parts
     # The boards are secret, so a random bot needs an unknown number of encounters to lose one.
