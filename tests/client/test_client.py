@@ -1,6 +1,7 @@
 import asyncio
 import signal
 import subprocess
+from contextlib import aclosing
 
 import grpc
 import pytest
@@ -53,6 +54,24 @@ async def test_lists_run_through_their_pages(admin):
     with pytest.raises(ClientError) as raised:
         await admin.with_token(created.secret).create_match()
     assert raised.value.reason == "BAD_TOKEN"
+
+
+async def test_the_feed_of_ended_matches_resumes_from_a_cursor_and_outlasts_a_cut(admin, server):
+    ids = [(await admin.create_match(metadata={"n": str(n)})).match.id for n in range(4)]
+    for match_id in ids[:3]:
+        await admin.abort_match(match_id)
+    pages = [page async for page in admin.list_ended_matches(page_size=2)]
+    assert [[match.metadata["n"] for match in page.matches] for page in pages] == [["0", "1"], ["2"]]
+    async with (
+        CuttableProxy(server.grpc_address) as relay,
+        Client(relay.address, server.admin_token, retry_for=0) as client,
+    ):
+        async with aclosing(client.list_ended_matches(pages[0].cursor, follow=True)) as feed:
+            assert [match.id for match in (await anext(feed)).matches] == ids[2:3]
+            waiting = asyncio.ensure_future(anext(feed))
+            relay.cut()
+            await admin.abort_match(ids[3])
+            assert [match.id for match in (await waiting).matches] == ids[3:]
 
 
 async def test_a_watch_resumes_with_no_gap_and_no_repeat(admin, server):

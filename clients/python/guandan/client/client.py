@@ -125,10 +125,15 @@ class Client:
         states: Iterable[match_pb2.MatchState.ValueType] = (),
         tournament_id: str = "",
         account: str = "",
+        without_tournaments: bool = False,
         page_size: int = 200,
     ) -> AsyncIterator[match_pb2.Match]:
         request = matches.ListMatchesRequest(
-            states=states, tournament_id=tournament_id, account=account, page_size=page_size
+            states=states,
+            tournament_id=tournament_id,
+            account=account,
+            without_tournaments=without_tournaments,
+            page_size=page_size,
         )
         return self._connection.read_pages(self._matches.ListMatches, request, "matches")
 
