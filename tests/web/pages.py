@@ -44,6 +44,11 @@ class Visitor:
         await self.select(cards)
         await self.click(button)
 
+    async def group(self, cards):
+        """The label of a group has the same name as the button that makes one."""
+        await self.select(cards)
+        await self.page.locator(".hand-tools").get_by_role("button", name="Group", exact=True).click()
+
     async def sees(self, cards, where):
         """Waits until `where` shows just these cards, in any order."""
         await expect(where).to_have_count(len(cards.split()))

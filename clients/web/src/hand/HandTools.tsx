@@ -33,35 +33,33 @@ export function HandTools({ hand, level, children }: { hand: Hand; level: Rank; 
 
   return (
     <div class="hand-tools">
-      <div class="flush-finder">
-        <span class="muted">{t.flushes}</span>
-        {SUITS.map((suit) => {
-          const flushes = hand.flushes.filter(({ cards }) =>
-            cards.some((card) => suitOf(card) === suit && !isWild(card, level)),
-          );
-          return (
-            <Button
-              key={suit}
-              aria-label={`${t.flushes}: ${t.suits[suit]}`}
-              data-suit={suit}
-              disabled={!flushes.length}
-              onClick={() => selectNextOf(flushes)}
-            >
-              <SuitSymbol suit={suit} />
-            </Button>
-          );
-        })}
-      </div>
+      <Button disabled={!hand.flushes.length} onClick={() => selectNextOf(hand.flushes)}>
+        {t.flushes}
+      </Button>
+      {SUITS.map((suit) => {
+        const flushes = hand.flushes.filter(({ cards }) =>
+          cards.some((card) => suitOf(card) === suit && !isWild(card, level)),
+        );
+        return (
+          <Button
+            key={suit}
+            aria-label={`${t.flushes}: ${t.suits[suit]}`}
+            data-suit={suit}
+            disabled={!flushes.length}
+            onClick={() => selectNextOf(flushes)}
+          >
+            <SuitSymbol suit={suit} />
+          </Button>
+        );
+      })}
       {children}
-      <div class="arranging">
-        <Button onClick={switchOrder}>{t.sortBy[otherOrder]}</Button>
-        <Button disabled={!hand.selected.length} onClick={hand.toggleGroup}>
-          {hand.isGrouped ? t.ungroup : t.group}
-        </Button>
-        <Button disabled={!hand.selected.length} onClick={hand.clear}>
-          {t.clear}
-        </Button>
-      </div>
+      <Button onClick={switchOrder}>{t.sortBy[otherOrder]}</Button>
+      <Button disabled={!hand.selected.length} onClick={hand.toggleGroup}>
+        {hand.isGrouped ? t.ungroup : t.group}
+      </Button>
+      <Button disabled={!hand.selected.length} onClick={hand.clear}>
+        {t.clear}
+      </Button>
     </div>
   );
 }

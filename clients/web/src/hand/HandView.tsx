@@ -6,10 +6,11 @@ import type { CardCopy } from "../cards/faces";
 import { Button } from "../ui/controls";
 import { useKeys } from "../ui/hooks";
 import { words } from "../words";
-import { includes } from "./stacks";
+import { includes, type Stack } from "./stacks";
 import type { Hand } from "./useHand";
 
-const STACKS_IN_A_NARROW_ROW = 8;
+const STACKS_IN_ONE_NARROW_ROW = 7;
+const MOST_STACKS_IN_A_NARROW_ROW = 10;
 /** A quick drag reports few points, so cards between them are looked for at steps of this many pixels. */
 const DRAG_STEP = 6;
 
@@ -25,18 +26,26 @@ export function HandView({ hand, level, allowed }: Props) {
   const { stacks, selected } = hand;
   const drag = useDragSelection(hand);
   const cursor = useCursor(hand);
-  const narrowRow = stacks.length > STACKS_IN_A_NARROW_ROW ? Math.ceil(stacks.length / 2) : stacks.length;
+  const narrow = narrowRowsOf(stacks);
   const toggle = (copies: CardCopy[]) => hand.setSelected(copies, !copies.every((copy) => includes(selected, copy)));
 
   return (
     <section
       class="hand"
       aria-label={t.hand}
-      style={{ "--stacks": stacks.length || 1, "--narrow-row": narrowRow || 1 }}
+      style={{
+        "--stacks": stacks.length || 1,
+        "--narrow-row": narrow.perRow,
+        "--narrow-rows": narrow.shares.length || 1,
+      }}
       {...drag}
     >
-      {stacks.map(({ copies, group }) => (
-        <div key={copies[0]?.id} class="stack" style={{ "--height": copies.length }}>
+      {stacks.map(({ copies, group }, index) => (
+        <div
+          key={copies[0]?.id}
+          class="stack"
+          style={{ "--height": copies.length, "--narrow-share": narrow.shares[Math.floor(index / narrow.perRow)] }}
+        >
           {copies.map((copy) => (
             <button
               key={copy.id}
@@ -62,6 +71,20 @@ export function HandView({ hand, level, allowed }: Props) {
       ))}
     </section>
   );
+}
+
+/** How an upright phone wraps the stacks: how many go in a row, and each row's share of the hand's height. */
+function narrowRowsOf(stacks: Stack[]) {
+  const fewestRows = stacks.length > STACKS_IN_ONE_NARROW_ROW ? 2 : 1;
+  const rows = Math.max(fewestRows, Math.ceil(stacks.length / MOST_STACKS_IN_A_NARROW_ROW));
+  const perRow = Math.ceil(stacks.length / rows) || 1;
+  // A label needs about as much height as a covered card, and the front card twice as much.
+  const heights = stacks.map(({ copies, group }) => copies.length + (group ? 1.3 : 1));
+  const tallest = Array.from({ length: rows }, (_, row) =>
+    Math.max(1, ...heights.slice(row * perRow, (row + 1) * perRow)),
+  );
+  const total = tallest.reduce((sum, height) => sum + height);
+  return { perRow, shares: tallest.map((height) => height / total) };
 }
 
 /** Pressing a card selects or deselects it, and dragging does the same to every card that the pointer crosses. */

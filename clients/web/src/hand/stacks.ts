@@ -1,6 +1,6 @@
 /** Lays a hand out in stacks. The order of ranks comes with the hand, and the combinations from `ArrangeHand`. */
-import { type Action, ActionKind, type Card } from "guandan/v1/cards_pb";
-import { type CardCopy, copiesOf, rankOf } from "../cards/faces";
+import { type Action, ActionKind, type Card, type Rank } from "guandan/v1/cards_pb";
+import { type CardCopy, cardsOf, copiesOf, isWild, rankOf, suitOf } from "../cards/faces";
 
 export interface Stack {
   copies: CardCopy[];
@@ -27,12 +27,11 @@ export function without(copies: CardCopy[], removed: CardCopy[]): CardCopy[] {
   return copies.filter((copy) => !includes(removed, copy));
 }
 
-/** Gives ids to the cards of a changed hand. If one of two identical cards left, the unselected one stays. */
-export function identifyCopies(held: CardCopy[], selected: CardCopy[], hand: Card[]): CardCopy[] {
-  const unselectedFirst = [...without(held, selected), ...selected];
+/** Gives ids to the cards of a changed hand. If one of two identical cards left, the one that comes first in `held` stays. */
+export function identifyCopies(held: CardCopy[], hand: Card[]): CardCopy[] {
   return copiesOf(hand).map((copy) => {
     const isOnlyCopy = hand.indexOf(copy.card) === hand.lastIndexOf(copy.card);
-    return (isOnlyCopy && pick([copy.card], unselectedFirst)[0]) || copy;
+    return (isOnlyCopy && pick([copy.card], held)[0]) || copy;
   });
 }
 
@@ -49,6 +48,43 @@ export function layOut(held: CardCopy[], groups: CardCopy[][], combinations: Act
   }
   const ranks = [...new Set(rest.map(({ card }) => rankOf(card)))].reverse();
   return [...stacks, ...ranks.flatMap((rank) => splitIntoStacks(rest.filter(({ card }) => rankOf(card) === rank)))];
+}
+
+/**
+ * The copies to select for an action: loose ones if they are enough, or else a whole group that makes the same play,
+ * or else as few grouped ones as will do.
+ */
+export function copiesFor(action: Action, stacks: Stack[], level: Rank): CardCopy[] {
+  const looseFirst = stacks.toReversed();
+  const loose = pick(
+    action.cards,
+    looseFirst.flatMap(({ copies, group }) => (group ? [] : copies)),
+  );
+  if (loose.length === action.cards.length) return loose;
+  const whole = looseFirst.find(({ group }) => group && isSamePlay(action, cardsOf(group.copies), level));
+  return (
+    whole?.group?.copies ??
+    pick(
+      action.cards,
+      looseFirst.flatMap(({ copies }) => copies),
+    )
+  );
+}
+
+/** Whether `cards` differ from an action's only in suits that do not matter to it. */
+function isSamePlay(action: Action, cards: Card[], level: Rank) {
+  const isRun = action.kind === ActionKind.STRAIGHT || action.kind === ActionKind.STRAIGHT_FLUSH;
+  function shapeOf(played: Card[]) {
+    const naturals = played.filter((card) => !isWild(card, level));
+    const suits = new Set(naturals.map(suitOf));
+    return String([played.length, isRun && suits.size === 1 && [...suits], naturals.map(rankOf).toSorted()]);
+  }
+  return shapeOf(cards) === shapeOf(action.cards);
+}
+
+/** Of the straight flushes that the same cards make, only the highest, which the server lists last. */
+export function distinctFlushes(flushes: Action[]): Action[] {
+  return [...new Map(flushes.map((flush) => [String(flush.cards.toSorted()), flush])).values()];
 }
 
 function splitIntoStacks(copies: CardCopy[], group?: Stack["group"]): Stack[] {

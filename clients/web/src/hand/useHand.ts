@@ -4,7 +4,7 @@ import { useRequest } from "../api/calls";
 import { type CardCopy, cardsOf, isWild, rankOf } from "../cards/faces";
 import { sortOrder, tabStorage } from "../storage";
 import type { SeatCalls } from "../table/useTable";
-import { identifyCopies, includes, layOut, pick, without } from "./stacks";
+import { copiesFor, distinctFlushes, identifyCopies, includes, layOut, pick, without } from "./stacks";
 
 interface HandState {
   dealNumber: number;
@@ -20,9 +20,11 @@ export type Hand = ReturnType<typeof useHand>;
 /** Brings the state up to date with the cards that the server says are in the hand. */
 function withCards(before: HandState | undefined, dealNumber: number, cards: Card[]): HandState {
   if (before?.dealNumber !== dealNumber)
-    return { dealNumber, held: identifyCopies([], [], cards), groups: [], selected: [] };
+    return { dealNumber, held: identifyCopies([], cards), groups: [], selected: [] };
   if (String(cardsOf(before.held)) === String(cards)) return before;
-  const held = identifyCopies(before.held, before.selected, cards);
+  // Of two identical cards, the one that left is the selected one or, if the server played it, the loose one.
+  const unselected = without([...before.groups.flat(), ...before.held], before.selected);
+  const held = identifyCopies([...unselected, ...before.selected], cards);
   const groups = before.groups.map((group) => group.filter((copy) => includes(held, copy)));
   return { dealNumber, held, groups: groups.filter((group) => group.length), selected: [] };
 }
@@ -41,10 +43,15 @@ export function useHand(calls: SeatCalls, dealNumber: number, cards: Card[], lev
     [storageKey, stored],
   );
 
-  const arrangement = useRequest(cards.length ? `${level} ${cards}` : undefined, calls.arrange);
+  const grouped = cardsOf(groups.flat());
+  const arrangementKey = cards.length ? `${level} ${cards} ${grouped}` : undefined;
+  const arrangement = useRequest(arrangementKey, (signal) => calls.arrange(grouped, signal));
   const stacks = layOut(held, groups, (sortOrder.value === "combination" && arrangement.value?.groups) || []);
   const isGrouped = selected.length > 0 && selected.every((copy) => includes(groups.flat(), copy));
   const ungroupedFirst = stacks.toReversed().flatMap((stack) => stack.copies);
+  // The server treats all kept cards alike, so the combinations give way in the ranks that the player has grouped.
+  const combined = cardsOf(stacks.flatMap(({ copies, group }) => (group?.kind ? copies : [])));
+  const cardsToKeep = [...grouped, ...combined.filter((card) => !grouped.map(rankOf).includes(rankOf(card)))];
 
   // A drag makes several changes between two renders, so each starts from the latest state.
   function change(changes: (latest: HandState) => Partial<HandState>) {
@@ -63,19 +70,16 @@ export function useHand(calls: SeatCalls, dealNumber: number, cards: Card[], lev
     selected,
     intendedAction,
     isGrouped,
-    flushes: (arrangement.isCurrent && arrangement.value?.straightFlushes) || [],
+    /** The cards that a hint should leave in their stacks if it can. */
+    cardsToKeep,
+    flushes: distinctFlushes((arrangement.isCurrent && arrangement.value?.straightFlushes) || []),
     setSelected,
     clear: () => change(() => ({ selected: [] })),
 
-    /** Selects an action's cards, from one group if there is one that holds just those. */
     selectAction(action: Action) {
-      const size = action.cards.length;
-      const whole = stacks.find(
-        ({ group }) => group?.copies.length === size && pick(action.cards, group.copies).length === size,
-      );
       change(() => ({
-        selected: pick(action.cards, whole?.group?.copies ?? ungroupedFirst),
-        intendedAction: size ? action : undefined,
+        selected: copiesFor(action, stacks, level),
+        intendedAction: action.cards.length ? action : undefined,
       }));
     },
 
@@ -94,7 +98,8 @@ export function useHand(calls: SeatCalls, dealNumber: number, cards: Card[], lev
       const others = isGrouped
         ? groups.filter((group) => !group.some((copy) => includes(selected, copy)))
         : groups.map((group) => without(group, selected));
-      const made = isGrouped ? [] : pick(intendedAction?.cards ?? cards, selected);
+      const inOrder = pick(intendedAction?.cards ?? [], selected);
+      const made = isGrouped ? [] : inOrder.length === selected.length ? inOrder : pick(cards, selected);
       change(() => ({ groups: [...others, made].filter((group) => group.length), selected: [] }));
     },
   };

@@ -19,6 +19,11 @@ import { type Turn, useTurn } from "./useTurn";
 
 /** The player's hand, and all that can be done with it. */
 export function OwnSeat({ table, seat }: { table: DealtTable; seat: number }) {
+  // Each seat has its own turn numbers, so nothing is kept when the player moves to another.
+  return <HandAndTurn key={seat} table={table} seat={seat} />;
+}
+
+function HandAndTurn({ table, seat }: { table: DealtTable; seat: number }) {
   const t = words();
   const { match, view } = table;
   const calls = seatCalls(match.id, seat);
@@ -34,7 +39,7 @@ export function OwnSeat({ table, seat }: { table: DealtTable; seat: number }) {
         <Prompt table={table} turn={turn} autoplay={autoplay} />
         <div class="buttons">
           {autoplay ? (
-            <Button class="primary" onClick={() => calls.setAutoplay(false)}>
+            <Button class="primary" onClick={() => turn.setAutoplay(false)}>
               {t.stopAutoplay}
             </Button>
           ) : (
@@ -47,7 +52,7 @@ export function OwnSeat({ table, seat }: { table: DealtTable; seat: number }) {
       <HandView hand={hand} level={view.level} allowed={turn.givableCards} />
       <HandTools hand={hand} level={view.level}>
         {match.settings?.autoplay && (
-          <Button disabled={autoplay || !isLive} onClick={() => calls.setAutoplay(true)}>
+          <Button disabled={autoplay || !isLive} onClick={() => turn.setAutoplay(true)}>
             {t.autoplay}
           </Button>
         )}
@@ -121,14 +126,23 @@ interface PromptLine {
 
 /** One line above the hand: what the selected cards are, or else what the table is waiting for. */
 function Prompt({ table, turn, autoplay }: { table: DealtTable; turn: Turn; autoplay: boolean }) {
-  const { text, tone } = turn.verdict
-    ? describeSelection(turn.verdict, table, turn)
-    : describeSituation(table, turn, autoplay);
+  const { text, tone } =
+    describeInterruption(table, turn, autoplay) ??
+    (turn.verdict ? describeSelection(turn.verdict, table, turn) : describeSituation(table, turn));
   return (
     <p class="prompt" role="status" data-tone={tone}>
       {text}
     </p>
   );
+}
+
+/** Why the player cannot move now. A selection is named after it, and never takes its place. */
+function describeInterruption({ match }: DealtTable, { verdict }: Turn, autoplay: boolean): PromptLine | undefined {
+  const t = words();
+  if (isOver(match)) return { text: t.matchOver };
+  const reason = match.state === MatchState.PAUSED ? t.paused : autoplay ? t.autoplaying : undefined;
+  const selection = verdict?.readings.at(-1);
+  return reason ? { text: selection ? `${reason} · ${describe(selection)}` : reason, tone: "call" } : undefined;
 }
 
 function describeSelection(
@@ -144,11 +158,8 @@ function describeSelection(
   return { text: `✗ ${what && `${what} · `}${explain(refusal?.reason ?? ErrorReason.UNSPECIFIED)}`, tone: "bad" };
 }
 
-function describeSituation({ match, view, seat }: DealtTable, turn: Turn, autoplay: boolean): PromptLine {
+function describeSituation({ match, view, seat }: DealtTable, turn: Turn): PromptLine {
   const t = words();
-  if (isOver(match)) return { text: t.matchOver };
-  if (match.state === MatchState.PAUSED) return { text: t.paused, tone: "call" };
-  if (autoplay) return { text: t.autoplaying };
   if (!turn.isOpen) return { text: t.waitingFor(view.seatsToAct.map((other) => shortNameOf(match, other))) };
   if (turn.isTributeOrReturn)
     return { text: view.phase === Phase.TRIBUTE ? t.chooseTribute : t.chooseReturn, tone: "call" };

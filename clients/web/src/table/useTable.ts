@@ -1,5 +1,5 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
-import type { ActionSchema } from "guandan/v1/cards_pb";
+import type { ActionSchema, Card } from "guandan/v1/cards_pb";
 import type { Event } from "guandan/v1/events_pb";
 import type { Match } from "guandan/v1/match_pb";
 import type { View } from "guandan/v1/view_pb";
@@ -98,11 +98,15 @@ export function seatCalls(matchId: string, seat: number) {
   const options = (signal?: AbortSignal) => withToken(tokensFor(matchId).seats[seat], signal);
   return {
     ...where,
-    act: (turn: number, value: Choice) => matches.act({ ...where, turn, choice: { case: "action", value } }, options()),
+    act: (turn: number, value: Choice, signal: AbortSignal) =>
+      matches.act({ ...where, turn, choice: { case: "action", value } }, options(signal)),
     check: (action: Choice, signal?: AbortSignal) => matches.checkAction({ ...where, action }, options(signal)),
-    arrange: (signal: AbortSignal) => matches.arrangeHand(where, options(signal)),
+    arrange: (groupedCards: Card[], signal: AbortSignal) =>
+      matches.arrangeHand({ ...where, groupedCards }, options(signal)),
     legalActions: async (signal: AbortSignal) => (await matches.getMatch(where, options(signal))).legalActions,
-    hints: async () => (await matches.getHint(where, options())).actions,
-    setAutoplay: (autoplay: boolean) => matches.setAutoplay({ ...where, autoplay }, options()),
+    hints: async (groupedCards: Card[], signal: AbortSignal) =>
+      (await matches.getHint({ ...where, groupedCards }, options(signal))).actions,
+    setAutoplay: (autoplay: boolean, signal: AbortSignal) =>
+      matches.setAutoplay({ ...where, autoplay }, options(signal)),
   };
 }
