@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The npm package and the web client share one install.
+WORKSPACE := clients
+JS := clients/js
 WEB := clients/web
 TYPESCRIPT := clients/typescript
 GO := clients/go
@@ -15,7 +18,7 @@ WORKERS ?= 4
 SLOW_WORKERS ?= 6
 LONGEST_FIRST := -n $(SLOW_WORKERS) -p tests.scheduling --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo ladder test test-slow test-firefox test-compiled compiled bytecode simulate lint stubs promises web lint-web starters lint-starters go-libraries
+.PHONY: demo ladder test test-slow test-firefox test-compiled compiled bytecode simulate lint stubs promises web npm-package lint-web starters lint-starters go-libraries
 
 demo: .venv/.run
 	$(BIN)/guandan demo
@@ -70,10 +73,15 @@ promises: .venv/.lint .venv/.test
 	$(BIN)/buf build proto --exclude-source-info -o $(PROMISED)
 	$(BIN)/python -m tests.compatibility.surface
 
-web: $(WEB)/node_modules
+web: $(WORKSPACE)/node_modules
 	cd $(WEB) && npm run build
 
-lint-web: $(WEB)/node_modules
+npm-package: $(WORKSPACE)/node_modules
+	mkdir -p dist
+	cd $(JS) && npm pack --loglevel warn --pack-destination ../../dist
+
+lint-web: $(WORKSPACE)/node_modules
+	cd $(JS) && npm run lint
 	cd $(WEB) && npm run lint && npx vite build --logLevel warn --outDir dist
 	@diff --recursive --brief $(WEB)/dist server/guandan/server/static || { echo "The bundle is stale: run make web"; exit 1; }
 
@@ -97,7 +105,7 @@ go-libraries:
 $(BIN)/buf:
 	$(MAKE) .venv/.lint
 
-$(WEB)/node_modules $(TYPESCRIPT)/node_modules: %/node_modules: %/package-lock.json
+$(WORKSPACE)/node_modules $(TYPESCRIPT)/node_modules: %/node_modules: %/package-lock.json
 	cd $* && npm ci --ignore-scripts --no-audit --no-fund
 	@touch $@
 

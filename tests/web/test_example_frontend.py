@@ -11,8 +11,8 @@ from guandan.client import Client, Position, person
 from tests.needs import ROOT
 
 NAME = "<img src=x onerror=alert(1)>"
-ANSWERED = """() => !document.querySelector("#status").textContent.startsWith("Hint")
-    || document.querySelector("#readings button")"""
+ANSWERED = """() => !document.querySelector("button:disabled") && (
+    !document.querySelector("#status").textContent.startsWith("Hint") || document.querySelector("#readings button"))"""
 
 
 @pytest.fixture
@@ -24,17 +24,17 @@ def example_origin():
         site.shutdown()
 
 
-async def open_example(browser, origin, server):
+async def open_example(browser, origin, server, path=""):
     page = await browser.new_page()
-    await page.goto(f"{origin}/frontend.html?server=http://{server.http_address}&pace=0&seed=3")
+    await page.goto(f"{origin}/frontend.html?server=http://{server.http_address}{path}&pace=0&seed=3")
     return page
 
 
-async def test_it_plays_a_deal_from_another_origin(browser, example_origin, start_server):
+async def test_a_double_click_plays_one_deal_from_another_origin(browser, example_origin, start_server):
     server = await start_server(allowed_origins=example_origin)
-    page = await open_example(browser, example_origin, server)
+    page = await open_example(browser, example_origin, server, path="/")
     await page.fill("#name", NAME)
-    await page.click("text=Play a deal")
+    await page.dblclick("text=Play a deal")
     await page.wait_for_selector("text=Your turn")
     await page.reload()
     status = page.locator("#status")
@@ -70,13 +70,14 @@ async def test_it_shows_refusals_and_asks_about_a_wild(browser, example_origin, 
         await page.click("#pass")
         await page.wait_for_selector("text=the leader may not pass")
         for card in start.hands[0][:5]:
-            await page.click(f"#hand [value=CARD_{card}]")
+            await page.click(f"#hand [value={card}]")
         await page.click("#play")
         await page.click("text=straight, eight")
         await page.wait_for_selector("text=straight ♠8 ♣9 ♠10 ♠J ♥2")
         assert not (await client.get_match(table.match.id)).snapshot.view.barred
 
 
+@pytest.mark.slow
 async def test_it_is_refused_when_its_origin_is_not_allowed(browser, example_origin, server):
     page = await open_example(browser, example_origin, server)
     await page.click("text=Play a deal")
@@ -85,3 +86,6 @@ async def test_it_is_refused_when_its_origin_is_not_allowed(browser, example_ori
     url = f"http://{server.http_address}/guandan.v1.MatchService/CreateMatch"
     await page.evaluate("url => fetch(url, {method: 'POST', mode: 'no-cors', body: new Blob(['{}'])})", url)
     assert not server.lobby.live
+
+    await page.goto(f"{example_origin}/frontend.html?server={server.http_address}")
+    await page.wait_for_selector("text=is not a server's address")

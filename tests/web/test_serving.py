@@ -26,6 +26,15 @@ async def test_the_page_is_always_checked_and_its_assets_are_kept(site):
         assert headers["content-encoding"] == "gzip"
 
 
+@pytest.mark.parametrize("settings", [{"allowed_origins": "https://cards.example"}])
+async def test_the_pages_of_an_allowed_origin_can_import_the_package(site):
+    response = await site.get("/guandan-client.js", headers={"origin": "https://cards.example"})
+    assert response.headers["access-control-allow-origin"] == "https://cards.example"
+    assert response.headers["content-type"].startswith("text/javascript")
+    assert response.headers["cache-control"] == "no-cache"
+    assert "watchMatch" in response.text
+
+
 @pytest.mark.parametrize("path", ["/assets/absent.js", "/assets/..%2F..%2Fapp.py", "/assets/%00", "/app.py"])
 async def test_nothing_else_is_served(site, path):
     response = await site.get(path)

@@ -1,84 +1,55 @@
-import { ErrorReason } from "guandan/v1/errors_pb";
-import { type StreamEnd, StreamEndReason } from "guandan/v1/stream_pb";
-import { reasonOf } from "./calls";
+import {
+  ConnectError,
+  type ConnectionState,
+  type ErrorReason,
+  randomId,
+  reasonOf,
+  type StreamEnd,
+  StreamEndReason,
+  type WatchOptions,
+} from "guandan-client";
+import { tabStorage } from "../storage";
 
 export type Connection =
-  | { state: "connecting" | "live" | "reconnecting" | "finished" | "replaced" }
-  | { state: "refused"; reason: ErrorReason };
-
-/** The server sends a heartbeat at least every 10 s. */
-const LONGEST_SILENCE_MS = 35_000;
-// These follow the retry policy in docs/errors.md.
-const FIRST_RETRY_MS = 100;
-const LONGEST_RETRY_MS = 1000;
-const TEMPORARY = [ErrorReason.UNAVAILABLE, ErrorReason.RATE_LIMITED, ErrorReason.LIMIT_REACHED];
-const MOST_INTERNAL_RETRIES = 5;
-const HEALTHY_AFTER_MS = 10_000;
+  { state: ConnectionState | "connecting" | "finished" | "replaced" } | { state: "refused"; reason: ErrorReason };
 
 interface Follower<Message> {
-  open(signal: AbortSignal): AsyncIterable<Message>;
+  watch(options: WatchOptions): AsyncIterable<Message>;
   onMessage(message: Message): void;
   onConnection(connection: Connection): void;
 }
 
-/** Reads a stream and reopens it when it breaks or goes silent. Call the returned function to stop. */
-export function follow<Message extends { end?: StreamEnd }>({ open, onMessage, onConnection }: Follower<Message>) {
-  let stopped = false;
-  let attempt = new AbortController();
-  let retryMs = FIRST_RETRY_MS;
-  let internalErrorsInARow = 0;
-  let timer: number | undefined;
+/** Runs one of the package's watchers as an effect. Call the returned function to stop. */
+export function follow<Message extends { end?: StreamEnd }>({ watch, onMessage, onConnection }: Follower<Message>) {
+  const following = new AbortController();
+  const { signal } = following;
 
-  function setTimer(delayMs: number, task: () => void) {
-    clearTimeout(timer);
-    timer = setTimeout(task, delayMs);
-  }
-
-  async function read(): Promise<Connection> {
-    attempt = new AbortController();
-    const abortIfSilent = () => setTimer(LONGEST_SILENCE_MS, () => attempt.abort());
+  async function read() {
     let end: StreamEnd | undefined;
-    let firstMessageAt = Infinity;
-    let reason = ErrorReason.UNAVAILABLE;
-    try {
-      abortIfSilent();
-      for await (const message of open(attempt.signal)) {
-        if (stopped) break;
-        abortIfSilent();
-        firstMessageAt = Math.min(firstMessageAt, performance.now());
-        onConnection({ state: "live" });
-        onMessage(message);
-        end = message.end;
-      }
-    } catch (error) {
-      reason = reasonOf(error);
+    for await (const message of watch({ signal, onConnection: (state) => onConnection({ state }) })) {
+      if (signal.aborted) return;
+      onMessage(message);
+      end = message.end;
     }
-    if (stopped || end?.reason === StreamEndReason.FINISHED) return { state: "finished" };
-    if (end?.reason === StreamEndReason.REPLACED) return { state: "replaced" };
-    // Only a stream that lasted resets the back-off, since one may fail after its first message every time.
-    if (performance.now() - firstMessageAt >= HEALTHY_AFTER_MS) [retryMs, internalErrorsInARow] = [FIRST_RETRY_MS, 0];
-    internalErrorsInARow = reason === ErrorReason.INTERNAL ? internalErrorsInARow + 1 : 0;
-    const mayRetry = internalErrorsInARow ? internalErrorsInARow <= MOST_INTERNAL_RETRIES : TEMPORARY.includes(reason);
-    if (!mayRetry) return { state: "refused", reason };
-    console.warn(`retrying setTimer ${ErrorReason[reason]}`);
-    return { state: "reconnecting" };
+    if (!signal.aborted) onConnection({ state: end?.reason === StreamEndReason.REPLACED ? "replaced" : "finished" });
   }
 
-  async function connect() {
-    const connection = await read();
-    clearTimeout(timer);
-    if (stopped) return;
-    onConnection(connection);
-    if (connection.state !== "reconnecting") return;
-    // The jitter stops all open pages from reconnecting to a restarted server at the same moment.
-    setTimer(retryMs * (0.7 + 0.3 * Math.random()), connect);
-    retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS);
-  }
+  read().catch((error) => {
+    onConnection({ state: "refused", reason: reasonOf(error) });
+    // Any other error is a fault of this page.
+    if (!(error instanceof ConnectError)) throw error;
+  });
+  return () => following.abort();
+}
 
-  void connect();
-  return () => {
-    stopped = true;
-    clearTimeout(timer);
-    attempt.abort();
-  };
+/** The browser dropped this tab to save memory, and has loaded it again by itself. */
+let isRestored = "wasDiscarded" in document && document.wasDiscarded === true;
+
+/** Tells a new stream from the player's others. A restored tab goes on as the old one, so it takes no seat back. */
+export function tabIdentity(matchId: string): { clientId: string; isReconnect: boolean } {
+  const earlier = isRestored ? tabStorage.read<string>(`client.${matchId}`) : undefined;
+  const clientId = earlier ?? randomId();
+  isRestored = false;
+  tabStorage.write(`client.${matchId}`, clientId);
+  return { clientId, isReconnect: earlier !== undefined };
 }

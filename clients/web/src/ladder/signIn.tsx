@@ -1,7 +1,7 @@
 /** Getting a ladder's token into this browser, by a link or an invitation, and out again. */
 import { useSignal } from "@preact/signals";
 import { ErrorReason } from "guandan/v1/errors_pb";
-import { ladders, useRequest, withRequestId, withToken } from "../api/calls";
+import { ladders, useRequest, withToken } from "../api/calls";
 import { keepLadderToken, type LadderToken, signOut, workingTokens } from "../api/eventTokens";
 import { linkTo } from "../route";
 import { ConfirmButton } from "../ui/confirmation";
@@ -40,9 +40,7 @@ export function JoinForm({ session: { ladderId, isOpen }, invite }: { session: S
 
   async function join() {
     const request = { ladderId, invite, name: name.value.trim() };
-    const { entrant, token } = await withRequestId(["join", ladderId, request.name], (requestId) =>
-      ladders.joinLadder({ ...request, requestId }),
-    );
+    const { entrant, token } = await ladders.joinLadder(request);
     if (!entrant) return;
     keepLadderToken(ladderId, { token, entrant: { number: entrant.number, name: entrant.name } });
     location.replace(entrantLink(ladderId, entrant.number));

@@ -4,8 +4,8 @@ import type { Event } from "guandan/v1/events_pb";
 import type { Match } from "guandan/v1/match_pb";
 import type { View } from "guandan/v1/view_pb";
 import { useEffect, useState } from "preact/hooks";
-import { matches, withToken } from "../api/calls";
-import { type Connection, follow } from "../api/follow";
+import { matches, server, withToken } from "../api/calls";
+import { type Connection, follow, tabIdentity } from "../api/follow";
 import { tokensFor, viewerToken } from "../api/tokens";
 import type { Deal } from "../deal/deal";
 import { EMPTY_HISTORY, type History, record } from "../deal/history";
@@ -21,7 +21,7 @@ export interface Table {
   reservedSeat?: number;
   /** Whether this page's token has the host's rights. */
   isHost: boolean;
-  /** The latest events that this page has seen, oldest first. They begin with the deal during which it was opened. */
+  /** The latest events that this page has seen, oldest first. */
   events: Event[];
   view?: View;
   deal?: Deal;
@@ -45,25 +45,21 @@ export function useTable(matchId: string, seat: number | undefined) {
 
   useEffect(() => {
     const token = seat === undefined ? viewerToken(matchId) : tokensFor(matchId).seats[seat];
-    let resumeFrom: { afterSequence?: number; afterTimeMs?: bigint } = { afterSequence: 0 };
     let startOverCount = 0;
     let history = EMPTY_HISTORY;
     let serverNamesSeat = false;
     let seen: Event[] = [];
     return follow({
-      open: (signal) => matches.watchMatch({ matchId, ...resumeFrom }, withToken(token, signal)),
+      watch: (options) =>
+        server.watchMatch({ matchId, afterSequence: 0, ...tabIdentity(matchId) }, { ...options, token }),
       onConnection: setConnection,
       onMessage({ events, snapshot, startOver }) {
         if (startOver) {
-          resumeFrom = {};
           seen = [];
           startOverCount++;
           setTable(undefined);
         }
-        for (const event of events) {
-          resumeFrom = { afterSequence: event.sequence, afterTimeMs: event.timeMs };
-          history = record(history, event);
-        }
+        for (const event of events) history = record(history, event);
         if (events.length) seen = [...seen, ...events].slice(-MOST_EVENTS);
         if (!snapshot?.match) return;
         const { match, view, turn, sequence, reservedSeat, isHost } = snapshot;

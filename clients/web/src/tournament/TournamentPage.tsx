@@ -1,7 +1,7 @@
 import "./tournament.css";
 import { type Standings, type Tournament, TournamentState } from "guandan/v1/tournament_pb";
 import { useEffect, useState } from "preact/hooks";
-import { tournaments, useRequest, withToken } from "../api/calls";
+import { server, useRequest } from "../api/calls";
 import { acceptTournamentLink, type EventLink, eventOf, eventToken } from "../api/eventTokens";
 import { type Connection, follow } from "../api/follow";
 import { linkTo, showAddress } from "../route";
@@ -31,7 +31,7 @@ function FollowedTournament({ tournamentId, event }: { tournamentId: string; eve
   useEffect(
     () =>
       follow({
-        open: (signal) => tournaments.watchTournament({ tournamentId }, withToken(token, signal)),
+        watch: (options) => server.watchTournament({ tournamentId }, { ...options, token }),
         onConnection: setConnection,
         onMessage: ({ tournament, standings }) => tournament && setLatest({ tournament, standings }),
       }),

@@ -34,7 +34,8 @@ _HEADERS: Final = {
 
 def http_app(calls: list[Route], metrics: Metrics, is_ready: Callable[[], bool], settings: Settings) -> ASGIApp:
     files = GZipMiddleware(_Bundle(directory=_BUNDLE, html=True, check_dir=False), compresslevel=5)
-    pages = [Route(path, files, methods=["GET"]) for path in ("/", "/icon.svg", "/licenses.txt", "/assets/{name}")]
+    paths = ("/", "/icon.svg", "/licenses.txt", "/guandan-client.js", "/assets/{name}")
+    pages = [Route(path, files, methods=["GET"]) for path in paths]
     return SiteGuard(Starlette(routes=[*probe_routes(metrics, is_ready), *calls, *pages]), settings)
 
 

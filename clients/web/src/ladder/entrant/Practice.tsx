@@ -1,6 +1,6 @@
 import { useSignal } from "@preact/signals";
 import { EntrantState, type Version, VersionState } from "guandan/v1/ladder_pb";
-import { ladders, withRequestId, withToken } from "../../api/calls";
+import { ladders, withToken } from "../../api/calls";
 import { Select } from "../../ui/controls";
 import { toast } from "../../ui/overlays";
 import { CallForm, ReadingStatus, usePolled } from "../../ui/requests";
@@ -42,9 +42,7 @@ export function Practice({ ladderId, entrant, token, versions, left }: Props) {
 
   async function request() {
     const wanted = { ladderId, entrant: opponent?.entrant, version: opponent?.version };
-    const { encounter } = await withRequestId(["practice", entrant, wanted], (requestId) =>
-      ladders.requestPractice({ ...wanted, requestId }, withToken(token)),
-    );
+    const { encounter } = await ladders.requestPractice(wanted, withToken(token));
     toast(t.practiceQueued(encounter?.number ?? 0));
   }
 

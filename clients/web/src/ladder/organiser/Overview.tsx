@@ -2,7 +2,7 @@ import { useSignal } from "@preact/signals";
 import type { Job } from "guandan/v1/ladder_pb";
 import type { GetQueueResponse, ImportRosterResponse } from "guandan/v1/ladder_service_pb";
 import { useState } from "preact/hooks";
-import { ladders, SITE_URL, withRequestId, withToken } from "../../api/calls";
+import { ladders, SITE_URL, withToken } from "../../api/calls";
 import { linkTo } from "../../route";
 import { ConfirmButton } from "../../ui/confirmation";
 import { Button, ShareLink, TextField } from "../../ui/controls";
@@ -84,9 +84,7 @@ function Roster({ session: { ladderId, organiserToken } }: { session: Session })
     if (file.size > LARGEST_ROSTER_KB * 2 ** 10) throw new InputError(t.rosterTooLarge(LARGEST_ROSTER_KB));
     const request = { ladderId, nameColumn: nameColumn.value.trim(), siteUrl: SITE_URL.replace(/\/$/, "") };
     const roster = await bytesOf(file);
-    const response = await withRequestId(["roster", request, file.name, file.size, file.lastModified], (requestId) =>
-      ladders.importRoster({ ...request, roster, requestId }, withToken(organiserToken)),
-    );
+    const response = await ladders.importRoster({ ...request, roster }, withToken(organiserToken));
     setImported(response);
     setFile(undefined);
     downloadLinks(response);

@@ -1,6 +1,6 @@
 import { Role } from "guandan/v1/account_service_pb";
 import type { NamedToken } from "guandan/v1/organiser_pb";
-import { ladders, withRequestId, withToken } from "../../api/calls";
+import { ladders, withToken } from "../../api/calls";
 import { keepLadderToken } from "../../api/eventTokens";
 import { linkTo } from "../../route";
 import { ConfirmButton } from "../../ui/confirmation";
@@ -72,9 +72,7 @@ export function ReplaceTokenButton({
 
   async function replace(reason: string) {
     const request = { ladderId, role: holder, entrant, reason };
-    ({ token } = await withRequestId(["token", request], (requestId) =>
-      ladders.replaceLadderToken({ ...request, requestId }, withToken(organiserToken)),
-    ));
+    ({ token } = await ladders.replaceLadderToken(request, withToken(organiserToken)));
     // The token that made this call may be the one that it revoked.
     if (holder === Role.HOST) keepLadderToken(ladderId, { token });
   }

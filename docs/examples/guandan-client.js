@@ -1,0 +1,1 @@
+../../server/guandan/server/static/guandan-client.js
