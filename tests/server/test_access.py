@@ -30,6 +30,9 @@ ALLOWED = {
     **dict.fromkeys(["GetMatch", "JoinMatch", "WatchMatch", "ListEvents", "GetMatchLog"], VIEWERS),
     **dict.fromkeys(["Act", "CheckAction", "ArrangeHand", "GetHint", "SetAutoplay"], frozenset({"seat"})),
     **dict.fromkeys(["PauseMatch", "ResumeMatch", "AbortMatch"], HOSTS),
+    **dict.fromkeys(["LeaveMatch", "MoveToSeat", "Resign", "SendMessage"], frozenset({"seat"})),
+    **dict.fromkeys(["SwapSeats", "OpenSeat", "SeatBot", "HandOverHost", "SetMessages"], HOSTS),
+    "Rematch": {*HOSTS, "seat"},
     **dict.fromkeys(["Play", "ReportFault"], frozenset({"seat", "other seat", "creator", "stranger"})),
     **dict.fromkeys(
         ["DeleteMatch", "CreateAccount", "ListAccounts", "CreateToken", "ListTokens"], frozenset({"admin"})

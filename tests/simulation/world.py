@@ -248,7 +248,7 @@ def _describe(state):
         "seats": repr(state.seats),
         "views": [state.view(seat) for seat in range(4)],
         "last entries": state.log.last_entry,
-        "joins": dict(state.seat_by_join_id),
+        "joins": (dict(state.joins), set(state.request_keys), set(state.holders), state.seat_changes),
         "positions": (state.sequence_before_deal, state.last_end_sequence, state.log.last_entry_start, state.pauses),
     }
 

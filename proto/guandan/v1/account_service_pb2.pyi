@@ -121,7 +121,9 @@ class Token(_message.Message):
     scope: _builtins.str
     """The match, tournament or ladder that it belongs to, if any."""
     subject: _builtins.str
-    """The account's name, the seat's number, the slot or the entrant's number, where the role has one."""
+    """The account's name, the seat's number, the slot or the entrant's number, where the role has one. A player
+    who has left has no seat.
+    """
     def __init__(
         self,
         *,

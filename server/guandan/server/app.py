@@ -117,7 +117,7 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
 
     # The services, and on PostgreSQL the forwarding of calls between replicas.
     services: list[Service] = [
-        MatchService(lobby, accounts, thinkers, tokens, streams, rate_limit),
+        MatchService(lobby, accounts, tokens, rate_limit, thinkers, streams),
         BotService(lobby, streams, rate_limit, metrics),
         AccountService(accounts, tokens, lobby, streams),
         TournamentService(registry, tokens, streams),

@@ -18,7 +18,7 @@ from guandan.v1 import rules_pb2 as guandan_dot_v1_dot_rules__pb2
 from guandan.v1 import tournament_pb2 as guandan_dot_v1_dot_tournament__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!guandan/internal/v1/storage.proto\x12\x13guandan.internal.v1\x1a\x17guandan/v1/events.proto\x1a\x16guandan/v1/rules.proto\x1a\x1bguandan/v1/tournament.proto\"{\n\x08LogEntry\x12!\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x11.guandan.v1.Event\x12\x18\n\x0blegal_index\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07join_id\x18\x03 \x01(\t\x12\x11\n\tplayer_id\x18\x04 \x01(\tB\x0e\n\x0c_legal_index\"\xb8\x02\n\x0bMatchHeader\x12\x0e\n\x06secret\x18\x01 \x01(\x0c\x12#\n\x05start\x18\x02 \x01(\x0b\x32\x14.guandan.v1.Position\x12\x0f\n\x07\x63reator\x18\x03 \x01(\t\x12\x14\n\x0crequest_hash\x18\x04 \x01(\x0c\x12\x15\n\rtournament_id\x18\x05 \x01(\t\x12\r\n\x05slots\x18\x06 \x03(\t\x12\r\n\x05twins\x18\x07 \x03(\t\x12\x11\n\tladder_id\x18\x08 \x01(\t\x12\x12\n\nrematch_of\x18\t \x01(\t\x12@\n\x08metadata\x18\n \x03(\x0b\x32..guandan.internal.v1.MatchHeader.MetadataEntry\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa3\x03\n\x10TournamentRecord\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63reator\x18\x03 \x01(\t\x12\x14\n\x0crequest_hash\x18\x04 \x01(\x0c\x12\x43\n\x07\x65ntered\x18\x05 \x03(\x0b\x32\x32.guandan.internal.v1.TournamentRecord.EnteredEntry\x12*\n\x06stages\x18\x06 \x03(\x0b\x32\x1a.guandan.internal.v1.Stage\x12(\n\tstandings\x18\x07 \x01(\x0b\x32\x15.guandan.v1.Standings\x12\x11\n\twithdrawn\x18\x08 \x03(\x05\x12\x11\n\ttaken_out\x18\t \x03(\x05\x12\x14\n\x0c\x64isqualified\x18\n \x03(\x05\x12\x0f\n\x07\x61\x63tions\x18\x0b \x01(\x05\x12\x14\n\x0creplacements\x18\x0c \x03(\t\x1a.\n\x0c\x45nteredEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"p\n\x05Stage\x12\r\n\x05round\x18\x01 \x01(\x05\x12\x0f\n\x07\x65ntries\x18\x02 \x03(\x05\x12\x0c\n\x04\x62yes\x18\x03 \x03(\x05\x12\x11\n\ttie_break\x18\x04 \x01(\x08\x12\x0f\n\x07replays\x18\x05 \x01(\x05\x12\x15\n\rhas_one_table\x18\x06 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!guandan/internal/v1/storage.proto\x12\x13guandan.internal.v1\x1a\x17guandan/v1/events.proto\x1a\x16guandan/v1/rules.proto\x1a\x1bguandan/v1/tournament.proto\"{\n\x08LogEntry\x12!\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x11.guandan.v1.Event\x12\x18\n\x0blegal_index\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07join_id\x18\x03 \x01(\t\x12\x11\n\tplayer_id\x18\x04 \x01(\tB\x0e\n\x0c_legal_index\"\xd0\x02\n\x0bMatchHeader\x12\x0e\n\x06secret\x18\x01 \x01(\x0c\x12#\n\x05start\x18\x02 \x01(\x0b\x32\x14.guandan.v1.Position\x12\x0f\n\x07\x63reator\x18\x03 \x01(\t\x12\x14\n\x0crequest_hash\x18\x04 \x01(\x0c\x12\x15\n\rtournament_id\x18\x05 \x01(\t\x12\r\n\x05slots\x18\x06 \x03(\t\x12\r\n\x05twins\x18\x07 \x03(\t\x12\x11\n\tladder_id\x18\x08 \x01(\t\x12\x12\n\nrematch_of\x18\t \x01(\t\x12@\n\x08metadata\x18\n \x03(\x0b\x32..guandan.internal.v1.MatchHeader.MetadataEntry\x12\x16\n\x0erematch_number\x18\x0b \x01(\x05\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa3\x03\n\x10TournamentRecord\x12*\n\ntournament\x18\x01 \x01(\x0b\x32\x16.guandan.v1.Tournament\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63reator\x18\x03 \x01(\t\x12\x14\n\x0crequest_hash\x18\x04 \x01(\x0c\x12\x43\n\x07\x65ntered\x18\x05 \x03(\x0b\x32\x32.guandan.internal.v1.TournamentRecord.EnteredEntry\x12*\n\x06stages\x18\x06 \x03(\x0b\x32\x1a.guandan.internal.v1.Stage\x12(\n\tstandings\x18\x07 \x01(\x0b\x32\x15.guandan.v1.Standings\x12\x11\n\twithdrawn\x18\x08 \x03(\x05\x12\x11\n\ttaken_out\x18\t \x03(\x05\x12\x14\n\x0c\x64isqualified\x18\n \x03(\x05\x12\x0f\n\x07\x61\x63tions\x18\x0b \x01(\x05\x12\x14\n\x0creplacements\x18\x0c \x03(\t\x1a.\n\x0c\x45nteredEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"p\n\x05Stage\x12\r\n\x05round\x18\x01 \x01(\x05\x12\x0f\n\x07\x65ntries\x18\x02 \x03(\x05\x12\x0c\n\x04\x62yes\x18\x03 \x03(\x05\x12\x11\n\ttie_break\x18\x04 \x01(\x08\x12\x0f\n\x07replays\x18\x05 \x01(\x05\x12\x15\n\rhas_one_table\x18\x06 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,13 +32,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LOGENTRY']._serialized_start=136
   _globals['_LOGENTRY']._serialized_end=259
   _globals['_MATCHHEADER']._serialized_start=262
-  _globals['_MATCHHEADER']._serialized_end=574
-  _globals['_MATCHHEADER_METADATAENTRY']._serialized_start=527
-  _globals['_MATCHHEADER_METADATAENTRY']._serialized_end=574
-  _globals['_TOURNAMENTRECORD']._serialized_start=577
-  _globals['_TOURNAMENTRECORD']._serialized_end=996
-  _globals['_TOURNAMENTRECORD_ENTEREDENTRY']._serialized_start=950
-  _globals['_TOURNAMENTRECORD_ENTEREDENTRY']._serialized_end=996
-  _globals['_STAGE']._serialized_start=998
-  _globals['_STAGE']._serialized_end=1110
+  _globals['_MATCHHEADER']._serialized_end=598
+  _globals['_MATCHHEADER_METADATAENTRY']._serialized_start=551
+  _globals['_MATCHHEADER_METADATAENTRY']._serialized_end=598
+  _globals['_TOURNAMENTRECORD']._serialized_start=601
+  _globals['_TOURNAMENTRECORD']._serialized_end=1020
+  _globals['_TOURNAMENTRECORD_ENTEREDENTRY']._serialized_start=974
+  _globals['_TOURNAMENTRECORD_ENTEREDENTRY']._serialized_end=1020
+  _globals['_STAGE']._serialized_start=1022
+  _globals['_STAGE']._serialized_end=1134
 # @@protoc_insertion_point(module_scope)

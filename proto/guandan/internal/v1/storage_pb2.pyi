@@ -100,6 +100,7 @@ class MatchHeader(_message.Message):
     LADDER_ID_FIELD_NUMBER: _builtins.int
     REMATCH_OF_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    REMATCH_NUMBER_FIELD_NUMBER: _builtins.int
     secret: _builtins.bytes
     """The 32 bytes that the deals follow from."""
     creator: _builtins.str
@@ -112,6 +113,8 @@ class MatchHeader(_message.Message):
     """The ladder that its tournament belongs to, if any."""
     rematch_of: _builtins.str
     """See `guandan.v1.Match`."""
+    rematch_number: _builtins.int
+    """1 for a rematch, 2 for a rematch of that, and so on."""
     @_builtins.property
     def start(self) -> _rules_pb2.Position:
         """The first deal, if the creator chose one."""
@@ -141,10 +144,11 @@ class MatchHeader(_message.Message):
         ladder_id: _builtins.str = ...,
         rematch_of: _builtins.str = ...,
         metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        rematch_number: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "ladder_id", b"ladder_id", "metadata", b"metadata", "rematch_of", b"rematch_of", "request_hash", b"request_hash", "secret", b"secret", "slots", b"slots", "start", b"start", "tournament_id", b"tournament_id", "twins", b"twins"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["creator", b"creator", "ladder_id", b"ladder_id", "metadata", b"metadata", "rematch_number", b"rematch_number", "rematch_of", b"rematch_of", "request_hash", b"request_hash", "secret", b"secret", "slots", b"slots", "start", b"start", "tournament_id", b"tournament_id", "twins", b"twins"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -79,6 +79,10 @@ class Tokens:
         """For data that a caller is handed, and must send back unchanged."""
         return hmac.digest(self._key, repr((caller.grant.holder, purpose, data)).encode(), "sha256")
 
+    def shared_deriver(self, purpose: str) -> TokenDeriver:
+        """For something that is created once, whoever asks for it."""
+        return TokenDeriver(hmac.digest(self._key, repr((purpose,)).encode(), "sha256"))
+
     async def identify(self, secret: str, address: str) -> Caller | None:
         digest = _digest(secret)
         known = (Grant(Role.ADMIN), "") if digest == self._configured_admin else self._known.get(digest)

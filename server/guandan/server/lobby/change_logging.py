@@ -16,6 +16,10 @@ def log_change(logger: FilteringBoundLogger, change: Change) -> None:
                 logger.debug("action refused", seat=event.action_refused.seat, turn=event.action_refused.turn)
             case "seat_taken":
                 logger.info("seat taken", seat=event.seat_taken.seat, name=event.seat_taken.player.name)
+            case "seat_left":
+                logger.info("seat left", seat=event.seat_left.seat, was_removed=event.seat_left.was_removed)
+            case "seats_swapped" if not event.seats_swapped.from_next_deal:
+                logger.info("seats swapped", first=event.seats_swapped.first, second=event.seats_swapped.second)
             case "presence_changed":
                 presence = event.presence_changed
                 logger.info("seat dropped" if presence.away else "seat returned", seat=presence.seat)

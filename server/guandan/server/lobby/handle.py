@@ -29,6 +29,9 @@ class Reader(Protocol):
     def replace(self) -> None:
         """A newer connection has taken the reader's seat."""
 
+    def unseat(self) -> None:
+        """The reader's player has left the seat, perhaps for another, and the reader is no longer attached."""
+
 
 class TableHandle:
     def __init__(self, table: Table, loop: TableLoop) -> None:
@@ -45,7 +48,11 @@ class TableHandle:
         """Its earliest entry among the loop's timers."""
         self._loop = loop
         self._seat_readers: list[Reader | None] = [None for _ in SEATS]
+        self._seated_since = [0 for _ in SEATS]
+        """The `SeatState.since` of each seat's reader."""
         self._spectators: set[Reader] = set()
+        self.latest_clients: dict[str, str] = {}
+        """By player id, the `client_id` that last opened that player's stream."""
 
     @property
     def state(self) -> TableState:
@@ -53,6 +60,9 @@ class TableHandle:
 
     def now(self) -> float:
         return self._loop.time.now()
+
+    def wall_ms(self) -> int:
+        return self._loop.time.wall_ms()
 
     def submit(self, request: Request) -> None:
         if self.failure is not None or self._loop.is_stopping:
@@ -80,6 +90,7 @@ class TableHandle:
             self._spectators.add(reader)
             return
         older, self._seat_readers[seat] = self._seat_readers[seat], reader
+        self._seated_since[seat] = self.state.seats[seat].since
         if older is not None and older is not reader:
             older.replace()
         self.table.note_connected(seat)
@@ -93,8 +104,16 @@ class TableHandle:
             self.table.note_disconnected(seat)
             self._loop.schedule(self)
 
-    def is_attached(self, seat: int, reader: Reader) -> bool:
-        return self._seat_readers[seat] is reader
+    def unseat_former_players(self) -> None:
+        """Call after a change of seats and before any reader runs, so that none reads on as the seat's new player."""
+        former: list[Reader] = []
+        for seat in SEATS:
+            reader = self._seat_readers[seat]
+            if reader is not None and self._seated_since[seat] != self.state.seats[seat].since:
+                self._seat_readers[seat] = None
+                former.append(reader)
+        for reader in former:
+            reader.unseat()
 
     def note_ready(self, seat: int) -> None:
         self.table.note_ready(seat)
@@ -112,15 +131,19 @@ class TableHandle:
     def move_readers_to(self, table: Table) -> None:
         """A seat keeps its connection only if the same player still sits there."""
         older, self.table = self.table, table
+        former: list[Reader] = []
         for seat in SEATS:
             reader = self._seat_readers[seat]
             if reader is not None and table.state.seats[seat].holder != older.state.seats[seat].holder:
                 self._seat_readers[seat] = None
-                reader.notice()
+                former.append(reader)
             elif reader is not None:
+                self._seated_since[seat] = table.state.seats[seat].since
                 table.note_connected(seat)
                 if seat in older.ready_seats:
                     table.note_ready(seat)
+        for reader in former:
+            reader.unseat()
 
     def notify_readers(self) -> None:
         for reader in self._seat_readers:

@@ -8,6 +8,7 @@ from typing import Final, NamedTuple
 from guandan import wire
 from guandan.engine import Event
 from guandan.engine.logs import match_log
+from guandan.engine.seats import SEATS, team_of
 from guandan.server.store.database import Damaged
 from guandan.server.store.matches import MatchStore
 from guandan.server.table import lifecycle
@@ -21,6 +22,7 @@ _STEPS_BETWEEN_YIELDS: Final = 100
 _LOG_END_BY_REASON: Final = {
     match_pb2.END_REASON_UNSPECIFIED: "playing",
     match_pb2.END_REASON_FORFEIT: "forfeit",
+    match_pb2.END_REASON_RESIGNED: "forfeit",
     match_pb2.END_REASON_ABORTED: "aborted",
     match_pb2.END_REASON_EXPIRED: "aborted",
 }
@@ -77,7 +79,9 @@ async def match_log_of(state: TableState, revealed: bool) -> str:
     origin, forfeits = _origin(state), _forfeits(state)
     events: list[Event] = []
     server_moves: dict[int, str] = {}
+    names = _SeatNames()
     for count, message in enumerate(stored, 1):
+        names.record(message)
         if (event := wire.event_from_wire(message)) is not None:
             if not events and message.HasField("deal_started"):
                 origin["started_at"] = _format_time(message.time_ms)
@@ -89,7 +93,7 @@ async def match_log_of(state: TableState, revealed: bool) -> str:
     log = match_log(
         state.game.rules,
         events,
-        players=[seat.player.name for seat in summary.seats],
+        players=names.at_start,
         secret_hash=summary.secret_hash,
         secret=state.header.secret.hex() if revealed else None,
         ended=ended,
@@ -98,7 +102,40 @@ async def match_log_of(state: TableState, revealed: bool) -> str:
         forfeits=forfeits,
         server_moves=server_moves,
     )
+    if names.changes:
+        log["seat_changes"] = names.changes
     return json.dumps(log, separators=(",", ":"))
+
+
+class _SeatNames:
+    """Follows a match's events, to say in its match log who made each move."""
+
+    def __init__(self) -> None:
+        self.at_start = ["" for _ in SEATS]
+        self.changes: list[dict[str, object]] = []
+        self._now = self.at_start
+        self._deal = -1
+        self._actions = 0
+        self._logged: list[str] = []
+
+    def record(self, event: events_pb2.Event) -> None:
+        match event.WhichOneof("body"):
+            case "seat_taken":
+                self._now[event.seat_taken.seat] = event.seat_taken.player.name
+            case "seat_left":
+                self._now[event.seat_left.seat] = ""
+            case "seats_swapped" if not event.seats_swapped.from_next_deal:
+                first, second = event.seats_swapped.first, event.seats_swapped.second
+                self._now[first], self._now[second] = self._now[second], self._now[first]
+            case "deal_started":
+                self._deal, self._actions = self._deal + 1, 0
+                if self._now is self.at_start:
+                    self._now, self._logged = list(self.at_start), self.at_start
+            case "played" | "card_chosen" as kind:
+                if self._now != self._logged:
+                    self._logged = list(self._now)
+                    self.changes.append({"deal": self._deal, "action": self._actions, "players": self._logged})
+                self._actions += kind == "played"
 
 
 def _origin(state: TableState) -> dict[str, str]:
@@ -113,12 +150,17 @@ def _origin(state: TableState) -> dict[str, str]:
 
 def _forfeits(state: TableState) -> dict[int, str]:
     """The reason by seat. Whatever causes a forfeit is stored in the same entry as the ending."""
-    reasons = dict.fromkeys(state.summary.match.outcome.forfeited_seats, "absent")
+    outcome = state.summary.match.outcome
+    if outcome.reason == match_pb2.END_REASON_RESIGNED:
+        return {seat: "resigned" for seat in SEATS if team_of(seat) != outcome.winner}
+    reasons = dict.fromkeys(outcome.forfeited_seats, "absent")
     if reasons:
         ending = decode_change(state.log.last_entry)
         for message in ending.messages:
             if message.HasField("fault_reported"):
                 reasons[message.fault_reported.seat] = "fault"
+            elif message.HasField("seat_left"):
+                reasons[message.seat_left.seat] = "left"
         if ending.move is not None:
             reasons[ending.move.seat] = _LOG_REASON_BY_SOURCE[ending.move.source]
     return reasons

@@ -46,6 +46,7 @@ class NewMatch:
     settings: match_pb2.MatchSettings
     players: Mapping[int, match_pb2.Player]
     prearranged: bool = False
+    host_seat: int | None = None
     tokens: Sequence[NewToken] = ()
     forfeited: Sequence[int] = ()
     """Tournament slots' seats that lose the match unplayed, in the commit that creates it."""
@@ -163,7 +164,7 @@ class Lobby:
     async def _create(self, new: NewMatch, unlimited: bool) -> TableHandle:
         self._check_room(new.header.creator, unlimited)
         state, change = TableState(new.id, new.header), Change(1, self._loop.time.wall_ms())
-        lifecycle.create(state, change, new.settings, new.players, new.prearranged)
+        lifecycle.create(state, change, new.settings, new.players, new.prearranged, new.host_seat)
         for seat in new.forfeited:
             for detail in self.roster.pending_faults.pop(new.header.slots[seat], []):
                 lifecycle.add_fault(change, seat, detail)

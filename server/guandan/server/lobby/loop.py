@@ -31,7 +31,7 @@ _MOST_TABLES_A_ROUND: Final = 128
 _LONGEST_GATHERING_SECONDS: Final = 0.005
 # The stored summary is rewritten for every kind of event but these.
 _KINDS_WITHIN_A_DEAL: Final = frozenset(
-    {"went_out", "card_chosen", "tribute_paid", "cards_returned", "play_started", "action_refused"}
+    {"went_out", "card_chosen", "tribute_paid", "cards_returned", "play_started", "action_refused", "message_sent"}
 )
 
 
@@ -107,6 +107,7 @@ class TableLoop:
 
     def publish_change(self, handle: TableHandle) -> None:
         """For a table that has changed outside a commit of this loop."""
+        handle.unseat_former_players()
         self.on_summary_change(handle)
         handle.notify_readers()
         self._carry_out_effects(handle)
@@ -188,6 +189,7 @@ class TableLoop:
         if changes_summary or move is None or move.source != BY_PLAYER or self._logs_every_move:
             log_change(handle.logger, change)
         if changes_summary:
+            handle.unseat_former_players()
             self.on_summary_change(handle)
         handle.notify_readers()
         self._carry_out_effects(handle)
@@ -249,8 +251,17 @@ def _to_append(state: TableState, change: Change, tokens: Sequence[TokenRow]) ->
     if _changes_summary(change):
         summary = state.summary.after(change)
         statements = stored.update_summary(summary) if log.length else stored.insert_match(state.header, summary)
-        taken = [each.seat_taken for each in change.messages if each.HasField("seat_taken")]
-        holders = {t.seat: holder_of(state.id, state.header, t.seat, t.player, change.player_id) for t in taken}
-        statements += stored.insert_players(state.id, holders)
+        statements += stored.insert_players(state.id, _newcomers(state, change))
         statements += map(insert_token, tokens)
     return Append(state.id, log.last_entry_start, log.last_entry, change.first_sequence, change.encode(), statements)
+
+
+def _newcomers(state: TableState, change: Change) -> dict[int, str | None]:
+    """Their holders, by seat. During play, a person comes to the table by reserving a seat."""
+    kind = "seat_reserved" if state.has_started else "seat_taken"
+    arrivals = [getattr(each, kind) for each in change.messages if each.HasField(kind)]
+    return {
+        each.seat: holder_of(state.id, state.header, each.seat, each.player, change.player_id)
+        for each in arrivals
+        if each.HasField("player")
+    }

@@ -8,6 +8,8 @@ from typing import Final, Protocol
 from guandan.server.errors import Refused
 from guandan.server.lobby.handle import Command, TableHandle
 from guandan.server.table import lifecycle
+from guandan.server.table.change import Change
+from guandan.server.table.state import TableState
 
 _MOST_PENDING_FAULTS: Final = 100
 
@@ -32,23 +34,23 @@ class Roster:
         self.pending_faults: defaultdict[str, list[str]] = defaultdict(list)
         """By holder, crashes that were reported between matches, to be recorded in the next."""
         self._seats: defaultdict[str, dict[tuple[str, int], TableHandle]] = defaultdict(dict)
-        self._seated_at: dict[str, list[tuple[str, int]]] = {}
-        """By match, the holders and their seats."""
+        self._seated_at: dict[str, list[tuple[str, int, int]]] = {}
+        """By match: each holder, its seat, and that seat's `since`."""
 
     def update_table(self, handle: TableHandle) -> None:
         """Take note of who sits at the table now. Nobody does once it has left play."""
         before = self._seated_at.pop(handle.id, [])
         seated = []
         if not handle.ended_or_failed.is_set():
-            seated = [(each.holder, seat) for seat, each in enumerate(handle.state.seats) if each.holder is not None]
+            seated = [(each.holder, seat, each.since) for seat, each in enumerate(handle.state.seats) if each.holder]
             self._seated_at[handle.id] = seated
-        for holder, seat in before:
-            if (holder, seat) not in seated:
+        for holder, seat, since in before:
+            if (holder, seat, since) not in seated:
                 del self._seats[holder][handle.id, seat]
                 if not self._seats[holder]:
                     del self._seats[holder]
-        for holder, seat in seated:
-            if (holder, seat) not in before:
+        for holder, seat, since in seated:
+            if (holder, seat, since) not in before:
                 self._add_seat(holder, handle, seat)
 
     def connect(self, holder: str, bot: ConnectedBot) -> None:
@@ -73,7 +75,7 @@ class Roster:
         """Record one crash in one of the holder's live matches, or if `keep`, in its next."""
         for (_, seat), handle in list(self._seats.get(holder, {}).items()):
             try:
-                return await handle.ask(partial(lifecycle.report_fault, seat=seat, detail=detail))
+                return await handle.ask(partial(_report_own_fault, holder, seat, detail))
             except Refused as refusal:
                 if refusal.reason != "WRONG_STATE":
                     raise
@@ -84,10 +86,17 @@ class Roster:
     def _add_seat(self, holder: str, handle: TableHandle, seat: int) -> None:
         self._seats[holder][handle.id, seat] = handle
         for detail in self.pending_faults.pop(holder, []):
-            handle.submit(Command(handle.now(), partial(lifecycle.report_fault, seat=seat, detail=detail)))
+            handle.submit(Command(handle.now(), partial(_report_own_fault, holder, seat, detail)))
         if bot := self.bots.get(holder):
             bot.take_seat(handle, seat)
 
     def _tell_listeners(self, holder: str) -> None:
         for listener in self.listeners:
             listener(holder)
+
+
+def _report_own_fault(holder: str, seat: int, detail: str, state: TableState, change: Change) -> None:
+    """The detail may name cards, so it must not reach a player who has taken the seat meanwhile."""
+    if state.seats[seat].holder != holder:
+        raise Refused("WRONG_STATE", "the seat has changed players")
+    lifecycle.report_fault(state, change, seat, detail)

@@ -19,6 +19,7 @@ from guandan.server.ops.metrics import Metrics
 from guandan.server.replicas.ownership import Membership, Ownership
 from guandan.server.replicas.peers import Peers, Upstream
 from guandan.server.services.bot_service import first_request
+from guandan.server.services.rematches import rematch_deriver
 from guandan.server.services.streams import Stream, Streams
 from guandan.server.store.leases import Peer
 from guandan.server.store.matches import scope_of
@@ -47,7 +48,7 @@ class Router:
 
     async def _call(self, endpoint: Endpoint, request: Any, caller: Caller) -> Any:
         scope = self._scope(endpoint, request, caller)
-        owner = await self._reach_owner(scope, creating=endpoint.method.name in _CREATING)
+        owner = await self._reach_owner(scope, creating=endpoint.method.name in (*_CREATING, "Rematch"))
         if owner is None:
             return await endpoint.handler(request, caller)
         answer = await self.peers.call(owner, self._envelope(endpoint, caller, request, scope))
@@ -155,10 +156,15 @@ class Router:
             # The id follows from the request id, so a retry through any replica meets the same owner.
             request.request_id = request.request_id or secrets.token_hex(16)
             return self.tokens.deriver(caller, name, request.request_id).id()
+        if name == "Rematch":
+            # The old match is over, so any replica can read it.
+            return rematch_deriver(self.tokens, request.match_id).id()
         if name == "ReportFault":
             return caller.grant.scope
         if name == "CreateToken":
             return scope_of(request.token.scope)
+        if name == "ListTokens":
+            return scope_of(request.scope)
         if name == "ListMatches":
             return ""
         ids = (getattr(request, field, "") for field in ("match_id", "tournament_id", "ladder_id"))

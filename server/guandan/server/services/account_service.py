@@ -70,11 +70,14 @@ class AccountService:
         backend, size = await self._calling_backend(caller), page_size(request.page_size)
         if backend and request.scope:
             raise Refused("FORBIDDEN", "a backend lists only its users' tokens: leave scope out")
+        page = await self._tokens.page(request.scope, request.page_token, size + 1, backend)
         # A seat token names a player, and the contract shows that player's seat.
-        seats = await self._lobby.store.seats_by_holder(request.scope)
+        seats = await self._seats_by_holder(request.scope) if any(grant.role is Role.SEAT for _, grant in page) else {}
         found = [
-            _describe(token_id, replace(grant, subject=str(seats[grant.holder])) if grant.holder in seats else grant)
-            for token_id, grant in await self._tokens.page(request.scope, request.page_token, size + 1, backend)
+            _describe(
+                token_id, replace(grant, subject=seats.get(grant.holder, "")) if grant.role is Role.SEAT else grant
+            )
+            for token_id, grant in page
         ]
         return pb.ListTokensResponse(tokens=found[:size], next_page_token=next_page_token(found, size, "id"))
 
@@ -111,6 +114,15 @@ class AccountService:
             if not await self._tokens.exists(token.id):
                 message = f"the account {name!r}, or one whose name looks the same, exists: choose another name"
                 raise Refused("ALREADY_EXISTS", message) from None
+
+    async def _seats_by_holder(self, match_id: str) -> dict[str | None, str]:
+        try:
+            seats = (await self._lobby.find(match_id)).state.seats
+        except Refused as refusal:
+            if refusal.reason != "UNREADABLE":
+                raise
+            return {}
+        return {seat.next_holder or seat.holder: str(number) for number, seat in enumerate(seats)}
 
     async def _checked_grant(self, asked: pb.Token) -> Grant:
         if asked.role == pb.ROLE_ADMIN:

@@ -37,7 +37,7 @@ class SeatCursor:
         self.handle = handle
         self.table = handle.table
         self.seat = seat
-        self.viewer = Viewer(seat)
+        self.viewer = Viewer(seat, seated_since=handle.state.seats[seat].since)
         self.sequence = handle.state.sequence_before_deal
         self.sent: OpenTurn | None = None
         self.is_thinking = False
@@ -58,6 +58,12 @@ class SeatCursor:
 
     def replace(self) -> None:
         self.bot.lose_seat(self)
+
+    def unseat(self) -> None:
+        if self.handle.table is self.table:
+            self.bot.give_up_seat(self)
+        else:
+            self.bot.follow_reload(self)
 
     def read_events(self) -> list[bytes]:
         events = self.table.state.log.encoded(self.viewer, self.sequence, _EVENTS_PER_SEAT)
@@ -94,10 +100,15 @@ class BotStream:
         self._to_ask: dict[SeatCursor, None] = {}
         self._to_update: dict[SeatCursor, None] = {}
         self._refusals: list[pb.RefusedAnswer] = []
+        self._lost_seats: list[tuple[str, int]] = []
 
     def take_seat(self, handle: TableHandle, seat: int) -> None:
         if (cursor := self._seats.get((handle.id, seat))) is None:
             cursor = self._seats[handle.id, seat] = SeatCursor(self, handle, seat)
+            if (handle.id, seat) in self._lost_seats:
+                # A bot handles seatings before updates, and so would forget the new seat.
+                self._lost_seats.remove((handle.id, seat))
+                cursor.must_start_over = True
             self._announce(cursor)
         elif cursor.handle is handle or handle.state.is_over:
             return
@@ -114,6 +125,14 @@ class BotStream:
         self._forget(cursor)
         if self._has_one_seat:
             self.replace()
+
+    def give_up_seat(self, cursor: SeatCursor) -> None:
+        """The player has left the seat. No further event is read for it, since the next could be another's hand."""
+        self._forget(cursor)
+        if cursor in self._unannounced:
+            self._unannounced.remove(cursor)
+        self._lost_seats.append((cursor.handle.id, cursor.seat))
+        self._stream.notice()
 
     def replace(self) -> None:
         self._stream.replace()
@@ -143,10 +162,14 @@ class BotStream:
         """The seat's table has failed, or has been loaded afresh from a database that lost part of its log."""
         state, failure = cursor.handle.state, cursor.handle.failure
         if failure is not None or state.seats[cursor.seat].holder != self._stream.caller.grant.holder:
+            if failure is None and self._stream.caller.grant.holder in state.holders:
+                self.give_up_seat(cursor)
+                return
             self._forget(cursor)
             if self._has_one_seat:
                 self._stream.fail(failure or Refused("NOT_YOUR_SEAT", "this token no longer holds a seat: join again"))
             return
+        cursor.viewer = Viewer(cursor.seat, seated_since=state.seats[cursor.seat].since)
         had_time_ms, cursor.table = cursor.table.state.log.time_ms(cursor.sequence), cursor.handle.table
         if state.log.time_ms(cursor.sequence) != had_time_ms:
             cursor.sequence, cursor.must_start_over = state.sequence_before_deal, True
@@ -179,7 +202,7 @@ class BotStream:
 
     def take_pending(self) -> bytes:
         """What there is to send, as an encoded `PlayResponse`. Joining encoded messages merges them."""
-        parts = [self._take_notices()] if self._refusals or self._unannounced else []
+        parts = [self._take_notices()] if self._refusals or self._unannounced or self._lost_seats else []
         size = len(parts[0]) if parts else 0
         while size < _FULL_MESSAGE_BYTES and len(parts) < _SEATS_PER_MESSAGE and self._has_more():
             cursor = next(iter(self._to_update or self._to_ask))
@@ -210,7 +233,9 @@ class BotStream:
                 match_id=state.id, seat=cursor.seat, settings=state.settings, start_over=cursor.must_start_over
             )
             cursor.must_start_over = False
-        self._refusals, self._unannounced = [], []
+        for match_id, seat in self._lost_seats:
+            response.updates.add(match_id=match_id, seat=seat, seat_lost=True)
+        self._refusals, self._unannounced, self._lost_seats = [], [], []
         return response.SerializeToString()
 
     def _take_turn(self, cursor: SeatCursor) -> bytes:

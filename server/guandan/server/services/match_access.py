@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from guandan import wire
 from guandan.internal.v1.storage_pb2 import MatchHeader
-from guandan.server.access.callers import Caller
+from guandan.server.access.callers import Caller, Role
 from guandan.server.errors import Refused
 from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.loading import is_revealed
 from guandan.server.lobby.lobby import Lobby, no_such_match
+from guandan.server.table.change import Change
 from guandan.server.table.setup import check_seat
 from guandan.server.table.state import TableState
+from guandan.server.table.table import Decide
 from guandan.server.table.visibility import Viewer, is_sealed, show_match
 from guandan.v1 import match_pb2, match_service_pb2
 
@@ -29,16 +32,21 @@ class MatchAccess:
     handle: TableHandle
     caller: Caller
     viewer: Viewer
+    player_id: str
+    """The player whom the caller speaks for, who has or has reserved a seat. Empty for a spectator."""
     revealed: bool
     """The match, and any other with the same deals, is over, so every hand may be shown."""
 
     @staticmethod
     async def to(lobby: Lobby, handle: TableHandle, caller: Caller, seat: int | None = None) -> MatchAccess:
         """A private match that the caller has no part in looks like no match at all."""
-        state = handle.state
-        held = state.seats_of(caller.grant.holder)
-        if state.settings.is_private and not (held or sees_private_match(caller, state.id, state.header)):
+        state, holder = handle.state, caller.grant.holder
+        has_part = holder in state.holders or sees_private_match(caller, state.id, state.header)
+        if state.settings.is_private and not has_part:
             raise no_such_match()
+        # This is the only wait, so the seats cannot change between being read and being used.
+        revealed = await is_revealed(lobby.store, state)
+        held = state.seats_of(holder)
         if seat is not None and check_seat(seat) not in held:
             raise Refused("NOT_YOUR_SEAT", f"this token does not hold seat {seat}: use that seat's own")
         if seat is None and len(held) == 1:
@@ -46,7 +54,16 @@ class MatchAccess:
         # Any call about the match could show the seat its turn, so each starts its clock.
         for own in held:
             handle.note_shown(own, handle.now())
-        return MatchAccess(handle, caller, Viewer(seat, caller.is_admin), await is_revealed(lobby.store, state))
+        player_id = "" if seat is None else state.seats[seat].player_id
+        if not held and (reserved := state.seats_reserved_by(holder)):
+            player_id = state.seats[reserved[0]].next_player_id
+        return MatchAccess(handle, caller, _viewer(state, caller, seat), player_id, revealed)
+
+    def updated(self) -> MatchAccess:
+        """For the seat that the player has now, if any."""
+        seat = next((n for n in self.state.seats_of(self.caller.grant.holder) if self._is_own(n)), None)
+        viewer = _viewer(self.state, self.caller, seat)
+        return self if viewer == self.viewer else replace(self, viewer=viewer)
 
     @property
     def state(self) -> TableState:
@@ -54,21 +71,42 @@ class MatchAccess:
 
     @property
     def is_host(self) -> bool:
-        return self.caller.hosts(self.state.id, self.state.header.creator)
+        state, caller = self.state, self.caller
+        if (seat := state.host_seat) is not None:
+            if caller.role is Role.HOST:
+                return False
+            if state.seats[seat].holder == caller.grant.holder:
+                return True
+        return caller.hosts(state.id, state.header.creator)
 
     def require_seat(self) -> int:
-        held = self.state.seats_of(self.caller.grant.holder)
-        if self.viewer.seat is not None and self.viewer.seat in held:
-            return self.viewer.seat
-        if self.viewer.seat is None and held:
+        """Call it again after any wait, during which the player may have left or moved."""
+        seat, held = self.viewer.seat, self.state.seats_of(self.caller.grant.holder)
+        if seat is not None and seat in held and self.state.seats[seat].since == self.viewer.seated_since:
+            return seat
+        if seat is None and len(held) > 1:
             raise Refused("INVALID_REQUEST", "this token holds several seats of the match: say which")
         raise Refused("NOT_YOUR_SEAT", "this token holds no seat of the match: use the seat's own")
 
     def require_host(self) -> None:
         if not self.is_host:
-            raise Refused("FORBIDDEN", "only the match's host may do this: use its host token")
+            raise Refused("FORBIDDEN", "only the match's host may do this: use the host's token")
         if self.state.header.tournament_id and not self.caller.is_admin:
             raise Refused("FORBIDDEN", "this match belongs to a tournament: pause or cancel that instead")
+
+    async def ask_as_player(self, decide: Callable[[TableState, Change, int], None]) -> None:
+        """`decide` also takes the seat. That is checked when the table gets to the request, after any seat change."""
+        self.require_seat()
+        await self.handle.ask(lambda state, change: decide(state, change, self.require_seat()))
+
+    async def ask_as_host(self, decide: Decide) -> None:
+        """As `ask_as_player`, for the host's rights."""
+
+        def as_host(state: TableState, change: Change) -> None:
+            self.require_host()
+            decide(state, change)
+
+        await self.handle.ask(as_host)
 
     def require_unsealed(self) -> None:
         if is_sealed(self.state.header, self.viewer, self.revealed):
@@ -80,7 +118,16 @@ class MatchAccess:
         add_metadata(match, state.header, self.caller)
         if match.sealed:
             return match_service_pb2.Snapshot(match=match)
-        snapshot = match_service_pb2.Snapshot(match=match, sequence=state.log.length)
+        reserved = state.seats_reserved_by(self.caller.grant.holder)
+        snapshot = match_service_pb2.Snapshot(
+            match=match,
+            sequence=state.log.length,
+            seat=seat,
+            reserved_seat=reserved[0] if reserved else None,
+            is_host=self.is_host,
+        )
+        if (match_left_ms := state.time_left_ms(self.handle.wall_ms())) is not None:
+            snapshot.match.time_left_ms = match_left_ms
         if state.has_started:
             view = wire.public_view_to_wire(state.view(0)) if seat is None else wire.view_to_wire(state.view(seat))
             snapshot.view.CopyFrom(view)
@@ -90,6 +137,13 @@ class MatchAccess:
             if turn.seat == seat:
                 snapshot.turn = turn.number
         return snapshot
+
+    def _is_own(self, seat: int) -> bool:
+        return self.state.seats[seat].player_id == self.player_id
+
+
+def _viewer(state: TableState, caller: Caller, seat: int | None) -> Viewer:
+    return Viewer(seat, caller.is_admin, seated_since=0 if seat is None else state.seats[seat].since)
 
 
 def sees_private_match(caller: Caller, match_id: str, header: MatchHeader) -> bool:

@@ -1,7 +1,7 @@
-"""`MatchService`: creating, joining, reading, playing and controlling matches."""
+"""`MatchService`: creating, reading, playing and controlling matches."""
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Final
@@ -12,23 +12,21 @@ from guandan.engine.actions import report_for
 from guandan.engine.cards import holds
 from guandan.engine.seats import SEATS
 from guandan.internal.v1 import storage_pb2
-from guandan.server.access.callers import Caller, Grant, RateLimit, Role, account_grant, player_grant
-from guandan.server.access.endpoints import ADMIN, ADMIN_OR_ACCOUNT, ANYONE, CREATORS, HOSTS, PLAYERS, rpc
+from guandan.server.access.callers import Caller, account_grant
+from guandan.server.access.endpoints import ADMIN, ADMIN_OR_ACCOUNT, ANYONE, CREATORS, PLAYERS, rpc
 from guandan.server.access.names import check_name
-from guandan.server.access.tokens import NewToken, TokenDeriver, Tokens
 from guandan.server.errors import Refused
-from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.loading import match_log_of
-from guandan.server.lobby.lobby import Lobby, NewMatch
+from guandan.server.lobby.lobby import NewMatch
 from guandan.server.services.feed import read_feed
 from guandan.server.services.match_access import MatchAccess, add_metadata, sealed, seat_in, sees_private_match
+from guandan.server.services.rematches import rematch_deriver
 from guandan.server.services.requests import checked_metadata, hash_of, page_number, page_size, secret_for
+from guandan.server.services.seat_calls import MATCH_HOSTS, MatchTokens, SeatCalls, show_new_match, wait_for_start
 from guandan.server.services.streams import Streams
 from guandan.server.services.watch import watch
 from guandan.server.store.matches import MatchRow
-from guandan.server.store.tokens import Accounts
 from guandan.server.table import lifecycle, moves, setup
-from guandan.server.table.state import first_player_id
 from guandan.server.table.table import Decide
 from guandan.server.table.visibility import Viewer, show_match
 from guandan.server.thinkers.pool import Thinkers
@@ -39,22 +37,11 @@ _EVENTS_PER_PAGE: Final = 1000
 
 
 @dataclass
-class MatchService:
+class MatchService(SeatCalls):
     descriptor = pb.DESCRIPTOR.services_by_name["MatchService"]
 
-    _lobby: Lobby
-    _accounts: Accounts
     _thinkers: Thinkers
-    _tokens: Tokens
     _streams: Streams
-    _rate_limit: RateLimit
-
-    @rpc(ANYONE)
-    async def _not_built(self, request: object, caller: Caller) -> None:
-        raise Refused("UNAVAILABLE", "this call is not built yet")
-
-    leave_match = move_to_seat = swap_seats = open_seat = seat_bot = _not_built
-    hand_over_host = rematch = resign = send_message = set_messages = _not_built
 
     @rpc(CREATORS)
     async def create_match(self, request: pb.CreateMatchRequest, caller: Caller) -> pb.CreateMatchResponse:
@@ -65,8 +52,10 @@ class MatchService:
         players = {
             seat: await self._player(asked, caller) for seat, asked in enumerate(request.players) if asked.ListFields()
         }
-        host, guest = derived.token(Grant(Role.HOST, match_id)), derived.token(Grant(Role.GUEST, match_id))
-        seat_tokens = [_player_token(derived, match_id, first_player_id(seat), players.get(seat)) for seat in SEATS]
+        host_seat = request.host_seat if request.HasField("host_seat") else None
+        if host_seat is not None and players.get(host_seat, match_pb2.Player()).kind != match_pb2.PLAYER_KIND_PERSON:
+            raise Refused("INVALID_REQUEST", f"host_seat is {host_seat}, where no person sits: name a person's seat")
+        tokens = MatchTokens.derive(derived, players)
         header = storage_pb2.MatchHeader(
             secret=secret_for(request),
             start=setup.complete_position(request.start),
@@ -80,50 +69,32 @@ class MatchService:
             settings=setup.complete_settings(request.settings),
             players=players,
             prearranged=request.HasField("seed") or bool(request.start.hands),
-            tokens=[host, guest, *filter(None, seat_tokens)],
+            host_seat=host_seat,
+            tokens=tokens.all,
         )
         handle = await self._lobby.create(new, unlimited=caller.is_admin)
-        await _wait_for_start(handle)
-        state = handle.state
-        if state.header.request_hash != header.request_hash:
+        await wait_for_start(handle)
+        if handle.state.header.request_hash != header.request_hash:
             raise Refused("ALREADY_EXISTS", "this request_id was used for a different match: use a new one")
-        match = show_match(state.summary.match, state.header, Viewer(), revealed=state.is_over)
-        # The caller gets the host token, and so may see the metadata even without an account.
-        add_metadata(match, state.header, replace(caller, grant=host.grant))
         return pb.CreateMatchResponse(
-            match=match,
-            host_token=host.secret,
-            guest_token=guest.secret,
-            seat_tokens=[token.secret if token else "" for token in seat_tokens],
+            # The caller gets the host token, and so may see the metadata even without an account.
+            match=show_new_match(handle.state, replace(caller, grant=tokens.host.grant)),
+            host_token=tokens.host.secret,
+            guest_token=tokens.guest.secret,
+            seat_tokens=[token.secret if token else "" for token in tokens.by_seat],
         )
-
-    @rpc(ANYONE)
-    async def join_match(self, request: pb.JoinMatchRequest, caller: Caller) -> pb.JoinMatchResponse:
-        access = await MatchAccess.to(self._lobby, await self._lobby.find(request.match_id), caller)
-        state = access.state
-        wanted = setup.check_seat(request.seat) if request.HasField("seat") else None
-        player = await self._player(request.player, caller)
-        if player.kind == match_pb2.PLAYER_KIND_BUILT_IN_BOT:
-            access.require_host()
-        derived = self._tokens.deriver(caller, f"JoinMatch {state.id}", request.request_id)
-        token = _player_token(derived, state.id, derived.id(), player)
-        join = partial(lifecycle.join, wanted=wanted, player=player, join_id=derived.id())
-        await access.handle.ask(join, [token.row] if token else [])
-        state = access.state
-        seat = state.seat_by_join_id[derived.id()]
-        if state.seats[seat].player != player or wanted not in (None, seat):
-            raise Refused("ALREADY_EXISTS", "this request_id was used for a different join: use a new one")
-        await _wait_for_start(access.handle)
-        # A join that was stored in format 1 gave its player another id, so the token is derived from the stored one.
-        token = _player_token(derived, state.id, state.seats[seat].player_id, player)
-        return pb.JoinMatchResponse(seat=seat, seat_token=token.secret if token else "")
 
     @rpc(ANYONE)
     async def get_match(self, request: pb.GetMatchRequest, caller: Caller) -> pb.GetMatchResponse:
         access = await self._access(request.match_id, caller, seat_in(request))
         snapshot = access.snapshot()
         legal = access.state.view(access.require_seat()).legal_actions if snapshot.turn else []
-        return pb.GetMatchResponse(snapshot=snapshot, legal_actions=map(wire.action_to_wire, legal))
+        response = pb.GetMatchResponse(snapshot=snapshot, legal_actions=map(wire.action_to_wire, legal))
+        if access.state.is_over and not access.state.header.tournament_id:
+            rematch_id = rematch_deriver(self._tokens, request.match_id).id()
+            if self._lobby.is_in_memory(rematch_id) or await self._lobby.store.find(rematch_id):
+                response.rematch_id = rematch_id
+        return response
 
     @rpc(ANYONE)
     async def list_matches(self, request: pb.ListMatchesRequest, caller: Caller) -> pb.ListMatchesResponse:
@@ -227,20 +198,20 @@ class MatchService:
     @rpc(PLAYERS)
     async def set_autoplay(self, request: pb.SetAutoplayRequest, caller: Caller) -> pb.SetAutoplayResponse:
         access = await self._access(request.match_id, caller, seat_in(request))
-        await access.handle.ask(partial(lifecycle.set_autoplay, seat=access.require_seat(), autoplay=request.autoplay))
+        await access.ask_as_player(partial(lifecycle.set_autoplay, autoplay=request.autoplay))
         return pb.SetAutoplayResponse()
 
-    @rpc(HOSTS)
+    @rpc(MATCH_HOSTS)
     async def pause_match(self, request: pb.PauseMatchRequest, caller: Caller) -> pb.PauseMatchResponse:
         await self._as_host(request.match_id, caller, lifecycle.pause)
         return pb.PauseMatchResponse()
 
-    @rpc(HOSTS)
+    @rpc(MATCH_HOSTS)
     async def resume_match(self, request: pb.ResumeMatchRequest, caller: Caller) -> pb.ResumeMatchResponse:
         await self._as_host(request.match_id, caller, lifecycle.resume)
         return pb.ResumeMatchResponse()
 
-    @rpc(HOSTS)
+    @rpc(MATCH_HOSTS)
     async def abort_match(self, request: pb.AbortMatchRequest, caller: Caller) -> pb.AbortMatchResponse:
         await self._as_host(request.match_id, caller, lifecycle.abort)
         return pb.AbortMatchResponse()
@@ -284,15 +255,6 @@ class MatchService:
         self._rate_limit.note_events_read(caller, state.log.length)
         return pb.GetMatchLogResponse(match_log=await match_log_of(state, access.revealed))
 
-    async def _player(self, asked: match_pb2.Player, caller: Caller) -> match_pb2.Player:
-        player = setup.complete_player(asked)
-        if player.account and caller.grant != account_grant(player.account):
-            if caller.is_admin:
-                await self._accounts.require(player.account)
-            elif not await self._accounts.belongs_to_backend(player.account, caller.account):
-                raise Refused("FORBIDDEN", "only an account, its backend or the admin may seat it: leave `account` out")
-        return player
-
     async def _show_rows(self, rows: list[MatchRow], caller: Caller) -> list[match_pb2.Match]:
         ended = await self._lobby.store.ended_among({twin for row in rows for twin in row.header.twins})
         viewer, matches = Viewer(is_admin=caller.is_admin), []
@@ -302,31 +264,8 @@ class MatchService:
             matches.append(match)
         return matches
 
-    async def _access(self, match_id: str, caller: Caller, seat: int | None = None) -> MatchAccess:
-        was_in_memory = self._lobby.is_in_memory(match_id)
-        handle = await self._lobby.find(match_id)
-        if not was_in_memory:
-            self._rate_limit.note_events_read(caller, handle.state.log.length)
-        return await MatchAccess.to(self._lobby, handle, caller, seat)
-
     async def _as_host(self, match_id: str, caller: Caller, decide: Decide) -> None:
-        access = await self._access(match_id, caller)
-        access.require_host()
-        await access.handle.ask(decide)
-
-
-async def _wait_for_start(handle: TableHandle) -> None:
-    """A full table starts before it serves its next request, so an empty request waits for that start."""
-    with suppress(Refused):
-        await handle.ask(lambda state, change: None)
-
-
-def _player_token(
-    derived: TokenDeriver, match_id: str, player_id: str, player: match_pb2.Player | None
-) -> NewToken | None:
-    if player is None or player.account or player.kind == match_pb2.PLAYER_KIND_BUILT_IN_BOT:
-        return None
-    return derived.token(player_grant(match_id, player_id))
+        await (await self._access(match_id, caller)).ask_as_host(decide)
 
 
 def _seat_with_cards(access: MatchAccess) -> int:

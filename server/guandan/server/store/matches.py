@@ -111,10 +111,6 @@ class MatchStore:
             *update_summary(summary),
         )
 
-    async def seats_by_holder(self, match_id: str) -> dict[str, int]:
-        sql = "SELECT holder, seat FROM match_players JOIN matches ON match_number = number WHERE id = ?"
-        return dict(await self._database.query(sql, match_id))
-
     async def live_ids(self) -> list[str]:
         sql = f"SELECT id FROM matches WHERE state IN ({placeholders(len(LIVE_STATES))}) ORDER BY number"
         return [match_id for (match_id,) in await self._database.query(sql, *LIVE_STATES)]

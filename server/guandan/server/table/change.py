@@ -42,8 +42,8 @@ class Change:
         self.messages: list[events_pb2.Event] = []
         """All but plays, passes and ends of tricks, which are public and concern the engine alone."""
         self.move: MoveRecord | None = None
-        self.join_id = ""
-        """For a join: an id derived from its request id, by which a retry is recognised."""
+        self.request_key = ""
+        """An id derived from the request id, by which a retry is recognised."""
         self.player_id = ""
         """For a join: the name by which tokens know the new player."""
         self.refusal: Refused | None = None
@@ -85,8 +85,8 @@ class Change:
         """As a `LogEntry`."""
         index = NO_INDEX if self.move is None else self.move.legal_index
         self.stored = encode_entry(self.encoded_events, None if index == NO_INDEX else index)
-        if self.join_id:
-            self.stored += storage_pb2.LogEntry(join_id=self.join_id, player_id=self.player_id).SerializeToString()
+        if self.request_key:
+            self.stored += storage_pb2.LogEntry(join_id=self.request_key, player_id=self.player_id).SerializeToString()
         return self.stored
 
     def _next_sequence(self) -> int:
@@ -96,7 +96,7 @@ class Change:
 def decode_change(stored: bytes) -> Change:
     entry = storage_pb2.LogEntry.FromString(stored)
     change = Change(entry.events[0].sequence, entry.events[0].time_ms)
-    change.stored, change.join_id, change.player_id = stored, entry.join_id, entry.player_id
+    change.stored, change.request_key, change.player_id = stored, entry.join_id, entry.player_id
     for message in entry.events:
         kind, decision = message.WhichOneof("body"), message.decision
         if kind is None:

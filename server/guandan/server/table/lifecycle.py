@@ -1,4 +1,4 @@
-"""What creating, joining, pausing and ending add to the log.
+"""What creating, pausing, talking and ending add to the log.
 
 Each function adds events to a `Change`, adds none for a repeat, or raises `Refused`. None changes the match.
 """
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Final
 
 from guandan.engine import events
-from guandan.engine.seats import SEATS, team_of
+from guandan.engine.seats import partner_of, team_of
 from guandan.engine.shuffle import secret_hash
 from guandan.server.access.names import printable
 from guandan.server.errors import Refused
@@ -15,9 +15,12 @@ from guandan.server.table.change import Change
 from guandan.server.table.state import TableState
 from guandan.v1 import events_pb2, match_pb2
 
-# Caps a match's pauses, and each seat's refused actions and side events. Tests lower it, so it is not Final.
+# Caps a match's pauses and seat changes, and each seat's refused actions, messages and side events.
+# Tests lower it, so it is not Final.
 MOST_SIDE_EVENTS = 1000
 LONGEST_FAULT: Final = 500
+_MESSAGES_IN_A_ROW: Final = 3
+_MESSAGE_WINDOW_MS: Final = 10_000
 
 
 def status_name(status: int) -> str:
@@ -36,28 +39,17 @@ def create(
     settings: match_pb2.MatchSettings,
     players: Mapping[int, match_pb2.Player],
     prearranged: bool,
+    host_seat: int | None,
 ) -> None:
     created = events_pb2.MatchCreated(
         settings=settings, secret_hash=secret_hash(state.header.secret), prearranged=prearranged
     )
     change.add(events_pb2.Event(match_created=created))
     for seat, player in sorted(players.items()):
-        change.add(events_pb2.Event(seat_taken=events_pb2.SeatTaken(seat=seat, player=player)))
-
-
-def join(state: TableState, change: Change, wanted: int | None, player: match_pb2.Player, join_id: str) -> None:
-    """The new player's id is `join_id`."""
-    if join_id in state.seat_by_join_id:
-        return
-    open_seats = [seat for seat in SEATS if state.seats[seat].player is None and wanted in (None, seat)]
-    if not open_seats:
-        raise Refused(
-            "SEAT_TAKEN",
-            "the table is full: watch it instead" if wanted is None else f"seat {wanted} is taken: choose another",
-        )
-    require_status(state, match_pb2.MATCH_STATE_WAITING)
-    change.join_id = change.player_id = join_id
-    change.add(events_pb2.Event(seat_taken=events_pb2.SeatTaken(seat=open_seats[0], player=player)))
+        is_awaited = bool(state.header.rematch_of) and player.kind == match_pb2.PLAYER_KIND_PERSON
+        change.add(events_pb2.Event(seat_taken=events_pb2.SeatTaken(seat=seat, player=player, is_awaited=is_awaited)))
+    if host_seat is not None:
+        change.add(events_pb2.Event(host_changed=events_pb2.HostChanged(seat=host_seat)))
 
 
 def start(state: TableState, change: Change, absent: Sequence[int]) -> None:
@@ -84,7 +76,7 @@ def resume(state: TableState, change: Change) -> None:
 
 def abort(state: TableState, change: Change) -> None:
     if state.status != match_pb2.MATCH_STATE_ABORTED:
-        _require_live(state)
+        require_live(state)
         add_end(change, match_pb2.END_REASON_ABORTED)
 
 
@@ -93,14 +85,54 @@ def expire(state: TableState, change: Change) -> None:
 
 
 def forfeit(state: TableState, change: Change, seats: Sequence[int]) -> None:
-    _require_live(state)
+    require_live(state)
     add_end(change, match_pb2.END_REASON_FORFEIT, seats)
+
+
+def resign(state: TableState, change: Change, seat: int, play_on: bool) -> None:
+    match, partner = state.summary.match, partner_of(seat)
+    if not play_on and match.outcome.reason == match_pb2.END_REASON_RESIGNED and match.outcome.winner != team_of(seat):
+        return
+    require_live(state)
+    if not state.has_started:
+        raise Refused("WRONG_STATE", "the match has not started: leave it instead")
+    has_offered, partner_has_offered = match.seats[seat].offers_to_resign, match.seats[partner].offers_to_resign
+    has_no_say = (
+        state.seats[partner].holder in (None, state.seats[seat].holder) or state.seats[partner].autoplay_imposed
+    )
+    if not play_on and (partner_has_offered or has_no_say):
+        add_outcome(change, match_pb2.Outcome(reason=match_pb2.END_REASON_RESIGNED, winner=1 - team_of(seat)))
+    elif (has_offered or partner_has_offered) if play_on else not has_offered:
+        if not play_on and state.seats[seat].side_events >= MOST_SIDE_EVENTS:
+            raise Refused("LIMIT_REACHED", "this seat has offered to resign too often: let the partner offer")
+        change.add(events_pb2.Event(resignation_changed=events_pb2.ResignationChanged(seat=seat, offered=not play_on)))
+
+
+def send_message(state: TableState, change: Change, seat: int, message: match_pb2.TableMessage.ValueType) -> None:
+    require_live(state)
+    if state.settings.messages_off:
+        raise Refused("SWITCHED_OFF", "the host has turned table messages off")
+    sent_at = state.seats[seat].message_times_ms
+    if len(sent_at) >= MOST_SIDE_EVENTS:
+        raise Refused("LIMIT_REACHED", "this seat has sent all the messages that a match allows")
+    if len(sent_at) >= _MESSAGES_IN_A_ROW and 0 <= change.time_ms - sent_at[-_MESSAGES_IN_A_ROW] < _MESSAGE_WINDOW_MS:
+        raise Refused("RATE_LIMITED", f"a seat may send {_MESSAGES_IN_A_ROW} messages in ten seconds: wait a little")
+    change.add(events_pb2.Event(message_sent=events_pb2.MessageSent(seat=seat, message=message)))
+
+
+def set_messages(state: TableState, change: Change, messages_off: bool) -> None:
+    if messages_off == state.settings.messages_off:
+        return
+    require_live(state)
+    if not messages_off and state.message_switches >= MOST_SIDE_EVENTS:
+        raise Refused("LIMIT_REACHED", "table messages have been switched too often, and now stay off")
+    change.add(events_pb2.Event(messages_switched=events_pb2.MessagesSwitched(messages_off=messages_off)))
 
 
 def set_autoplay(state: TableState, change: Change, seat: int, autoplay: bool) -> None:
     if autoplay == (state.seats[seat].strategy is not None):
         return
-    _require_live(state)
+    require_live(state)
     if autoplay and not state.settings.autoplay:
         raise Refused("SWITCHED_OFF", "this match does not allow autoplay: play the seat yourself")
     if autoplay and state.seats[seat].side_events >= MOST_SIDE_EVENTS:
@@ -113,7 +145,7 @@ def set_away(state: TableState, change: Change, seat: int, away: bool) -> None:
 
 
 def report_fault(state: TableState, change: Change, seat: int, detail: str) -> None:
-    _require_live(state)
+    require_live(state)
     if state.seats[seat].side_events >= MOST_SIDE_EVENTS:
         return
     add_fault(change, seat, detail)
@@ -140,10 +172,13 @@ def apply_absence_policy(state: TableState, change: Change, seats: Sequence[int]
 def add_end(change: Change, reason: match_pb2.EndReason.ValueType, forfeited: Sequence[int] = ()) -> None:
     teams = {team_of(seat) for seat in forfeited}
     winner = 1 - teams.pop() if len(teams) == 1 else None
-    outcome = match_pb2.Outcome(reason=reason, winner=winner, forfeited_seats=forfeited)
+    add_outcome(change, match_pb2.Outcome(reason=reason, winner=winner, forfeited_seats=forfeited))
+
+
+def add_outcome(change: Change, outcome: match_pb2.Outcome) -> None:
     change.add(events_pb2.Event(match_ended=events_pb2.MatchEnded(outcome=outcome)), events.MatchEnded(None))
 
 
-def _require_live(state: TableState) -> None:
+def require_live(state: TableState) -> None:
     if state.is_over:
         raise Refused("WRONG_STATE", f"the match is {status_name(state.status)}: nothing more can happen in it")

@@ -4,10 +4,11 @@ from typing import Final, TypeAlias
 
 from guandan.engine import Action, Choice, Event, IllegalAction, Malformed, View, events
 from guandan.server.errors import Refused
-from guandan.server.table import lifecycle
+from guandan.server.table import lifecycle, seating
 from guandan.server.table.change import BY_AUTOPLAY, BY_PLAYER, NO_INDEX, Change, MoveRecord
 from guandan.server.table.setup import MOST_DEALS
 from guandan.server.table.state import PLAYING, TableState
+from guandan.server.table.summary import leading_team, next_seats
 from guandan.server.table.visibility import ADMIN_VIEWER
 from guandan.v1 import cards_pb2, events_pb2, match_pb2
 from guandan.wire import choice_from_wire
@@ -41,7 +42,7 @@ def answer(state: TableState, change: Change, seat: int, turn: int, reply: Reply
     except IllegalAction as error:
         _refuse(state, change, seat, think_ms, Refused.illegal(error))
     else:
-        _add_move(change, happened, MoveRecord(seat, turn, think_ms, BY_PLAYER, index))
+        _add_move(state, change, happened, MoveRecord(seat, turn, think_ms, BY_PLAYER, index))
 
 
 def add_built_in_move(state: TableState, change: Change, seat: int, turn: int, action: Action | None) -> None:
@@ -52,16 +53,19 @@ def add_built_in_move(state: TableState, change: Change, seat: int, turn: int, a
     source = BY_PLAYER if seat_state.holder is None else BY_AUTOPLAY
     if action is None:
         action, source = state.view(seat).weakest_action, events_pb2.ACTION_SOURCE_FAULT
-    _add_move(change, state.decide(seat, action), MoveRecord(seat, turn, 0, source))
+    _add_move(state, change, state.decide(seat, action), MoveRecord(seat, turn, 0, source))
 
 
 def force_move(state: TableState, change: Change, seat: int, think_ms: int, source: int) -> None:
     """Make the seat's weakest move, and apply the absence policy if that was one too many."""
     seat_state = state.seats[seat]
-    _add_move(
-        change, state.decide(seat, state.view(seat).weakest_action), MoveRecord(seat, seat_state.turn, think_ms, source)
-    )
-    if seat_state.forced_moves + 1 >= state.settings.clock.max_timeouts and not change.ends_match:
+    happened = state.decide(seat, state.view(seat).weakest_action)
+    is_absent = seat_state.forced_moves + 1 >= state.settings.clock.max_timeouts
+    forfeits = is_absent and state.settings.clock.absence_policy == match_pb2.ABSENCE_POLICY_FORFEIT
+    _add_move(state, change, happened, MoveRecord(seat, seat_state.turn, think_ms, source), keep_seats=forfeits)
+    if is_absent and not change.ends_match:
+        if not forfeits and any(isinstance(event, events.DealStarted) for event in happened):
+            seat = next_seats(state.summary.match)[seat]
         lifecycle.apply_absence_policy(state, change, [seat])
 
 
@@ -108,12 +112,33 @@ def _refuse(state: TableState, change: Change, seat: int, think_ms: int, refusal
         force_move(state, change, seat, think_ms, events_pb2.ACTION_SOURCE_TOO_MANY_TRIES)
 
 
-def _add_move(change: Change, happened: list[Event], move: MoveRecord) -> None:
+def _add_move(
+    state: TableState, change: Change, happened: list[Event], move: MoveRecord, keep_seats: bool = False
+) -> None:
     for index in range(1, len(happened)):
-        event = happened[index]
-        # Players who agree to draw every deal could otherwise go on for ever.
-        if isinstance(event, events.DealStarted) and event.number > MOST_DEALS:
-            change.add_game_events(happened[:index], move)
-            lifecycle.add_end(change, match_pb2.END_REASON_EXPIRED)
+        ended = happened[index]
+        if isinstance(ended, events.DealEnded):
+            change.add_game_events(happened[: index + 1], move)
+            reason = _reason_to_end(state, happened[index + 1], change.time_ms)
+            if reason == match_pb2.END_REASON_EXPIRED:
+                lifecycle.add_end(change, reason)
+            elif reason is not None:
+                outcome = match_pb2.Outcome(reason=reason, leading_team=leading_team(ended.team_levels))
+                lifecycle.add_outcome(change, outcome)
+            else:
+                if isinstance(happened[index + 1], events.DealStarted) and not keep_seats:
+                    seating.add_waiting_changes(state, change)
+                change.add_game_events(happened[index + 1 :])
             return
     change.add_game_events(happened, move)
+
+
+def _reason_to_end(state: TableState, after_deal: Event, time_ms: int) -> match_pb2.EndReason.ValueType | None:
+    """Why the match ends with this deal, although no team has passed A."""
+    if isinstance(after_deal, events.MatchEnded):
+        return match_pb2.END_REASON_DEALS_PLAYED if after_deal.winner is None else None
+    if state.time_left_ms(time_ms) == 0:
+        return match_pb2.END_REASON_TIME_UP
+    # Players who agree to draw every deal could otherwise go on for ever.
+    is_too_long = isinstance(after_deal, events.DealStarted) and after_deal.number > MOST_DEALS
+    return match_pb2.END_REASON_EXPIRED if is_too_long else None

@@ -33,6 +33,8 @@ def complete_settings(asked: match_pb2.MatchSettings) -> match_pb2.MatchSettings
         card_counter=asked.card_counter or not asked.HasField("card_counter"),
         pace_ms=check_range(10_000, asked.pace_ms, "pace_ms"),
         title=check_name(asked.title, "title"),
+        duration_ms=check_range(_DAY_MS, asked.duration_ms, "duration_ms"),
+        messages_off=asked.messages_off,
     )
 
 
@@ -57,8 +59,8 @@ def complete_position(asked: rules_pb2.Position) -> rules_pb2.Position:
         raise Refused("INVALID_REQUEST", f"start: {error}") from None
 
 
-def check_seat(seat: int) -> int:
-    return check_range(SEATS[-1], seat, "seat")
+def check_seat(seat: int, field: str = "seat") -> int:
+    return check_range(SEATS[-1], seat, field)
 
 
 def check_range(most: int, value: int, field: str) -> int:

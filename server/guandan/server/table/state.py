@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from dataclasses import dataclass, field
-from typing import Final
+from typing import Final, NamedTuple
 
 from guandan.engine import Event, Match, View
 from guandan.engine.match import decide_with_view
@@ -21,6 +21,14 @@ from guandan.wire import position_from_wire, rules_from_wire
 PLAYING: Final[int] = match_pb2.MATCH_STATE_PLAYING
 
 
+class Join(NamedTuple):
+    """What a `JoinMatch` came to, for answering its retries."""
+
+    seat: int
+    player: match_pb2.Player
+    player_id: str
+
+
 @dataclass(slots=True)
 class SeatState:
     player: match_pb2.Player | None = None
@@ -31,6 +39,11 @@ class SeatState:
     strategy: str | None = None
     """The built-in bot that plays it, as its player or by autoplay."""
     autoplay_imposed: bool = False
+    since: int = 0
+    """The sequence number of the event with which its player came or left. What is private before that is another's."""
+    next_player_id: str = ""
+    next_holder: str | None = None
+    """Of the person who has reserved the seat."""
     turn: int = 1
     """The number of its open or next turn."""
     refused_tries: int = 0
@@ -38,7 +51,8 @@ class SeatState:
     forced_moves: int = 0
     """Weakest moves made for it since it last came back from autoplay."""
     side_events: int = 0
-    """Drops, returns, crashes and autoplay switches. They are capped, or a seat could grow the log without end."""
+    """Drops, returns, crashes, autoplay switches and offers to resign. They are capped, to keep the log finite."""
+    message_times_ms: list[int] = field(default_factory=list)
     answer_sequences: array[int] = field(default_factory=lambda: array("i"))
     """For each past turn, the sequence number of its action."""
     answer_indexes: array[int] = field(default_factory=lambda: array("i"))
@@ -52,6 +66,20 @@ class SeatState:
         if move.source != BY_PLAYER and move.source != BY_AUTOPLAY:
             self.forced_moves += 1
 
+    def change_player(self, player: match_pb2.Player | None, player_id: str, holder: str | None, since: int) -> None:
+        self.player, self.player_id, self.holder, self.since = player, player_id, holder, since
+        self.strategy = None if player is None else player.strategy or None
+        self.autoplay_imposed, self.refused_tries, self.forced_moves = False, 0, 0
+
+    def swap_players(self, other: SeatState, since: int) -> None:
+        self.player, other.player = other.player, self.player
+        self.player_id, other.player_id = other.player_id, self.player_id
+        self.holder, other.holder = other.holder, self.holder
+        self.strategy, other.strategy = other.strategy, self.strategy
+        self.autoplay_imposed, other.autoplay_imposed = other.autoplay_imposed, self.autoplay_imposed
+        self.forced_moves, other.forced_moves = other.forced_moves, self.forced_moves
+        self.since = other.since = since
+
 
 class TableState:
     game: Match
@@ -61,9 +89,17 @@ class TableState:
         self.id = match_id
         self.header = header
         self.log = EventLog()
-        self.summary = Summary(match_pb2.Match(id=match_id, tournament_id=header.tournament_id))
+        self.summary = Summary(
+            match_pb2.Match(id=match_id, tournament_id=header.tournament_id, rematch_of=header.rematch_of)
+        )
         self.seats = [SeatState() for _ in SEATS]
-        self.seat_by_join_id: dict[str, int] = {}
+        self.request_keys: set[str] = set()
+        self.joins: dict[str, Join] = {}
+        """By request key."""
+        self.holders: set[str] = set()
+        """Everyone who has had or reserved a seat."""
+        self.seat_changes = 0
+        self.message_switches = 0
         self.seats_to_act: tuple[int, ...] = ()
         self.pauses = 0
         self.status: int = match_pb2.MATCH_STATE_UNSPECIFIED
@@ -73,7 +109,21 @@ class TableState:
         """A reader that starts after this sequence number gets the whole current deal."""
         self.last_end_sequence = 0
         """The sequence number of the latest end of a deal or of the match."""
+        self._played_ms = 0
+        """Up to the latest pause."""
+        self._playing_since_ms = 0
         self._views: list[View | None] = [None, None, None, None]
+
+    @property
+    def host_seat(self) -> int | None:
+        return next((number for number, seat in enumerate(self.summary.match.seats) if seat.is_host), None)
+
+    def time_left_ms(self, time_ms: int) -> int | None:
+        """Of a timed match. It goes by the events' times, so a restart forgets nothing."""
+        if not self.settings.duration_ms or self.is_over:
+            return None
+        running_ms = max(0, time_ms - self._playing_since_ms) if self.status == PLAYING else 0
+        return max(0, self.settings.duration_ms - self._played_ms - running_ms)
 
     def view(self, seat: int) -> View:
         """Kept until the game moves on, so that a turn's legal actions are listed once."""
@@ -89,10 +139,15 @@ class TableState:
     def seats_of(self, holder: str) -> list[int]:
         return [seat for seat in SEATS if self.seats[seat].holder == holder]
 
+    def seats_reserved_by(self, holder: str) -> list[int]:
+        return [seat for seat in SEATS if self.seats[seat].next_holder == holder]
+
     def record(self, change: Change) -> None:
         """Take the events as having happened, without judging them."""
         self.log.append(change)
         self.summary.record(change)
+        if change.request_key:
+            self.request_keys.add(change.request_key)
         if change.move is not None:
             self.seats[change.move.seat].record_move(change.move)
         for message in change.messages:
@@ -105,18 +160,31 @@ class TableState:
     def _record_message(self, event: events_pb2.Event, change: Change) -> None:
         match event.WhichOneof("body"):
             case "deal_started":
-                self.sequence_before_deal = event.sequence - 1 if self.has_started else 0
-                self.has_started = True
+                if self.has_started:
+                    self.sequence_before_deal = event.sequence - 1
+                else:
+                    self.has_started, self._playing_since_ms = True, event.time_ms
             case "deal_ended":
                 self.last_end_sequence = event.sequence
             case "match_ended":
                 self.last_end_sequence, self.is_over = event.sequence, True
             case "match_paused":
                 self.pauses += 1
+                self._played_ms += max(0, event.time_ms - self._playing_since_ms)
+            case "match_resumed":
+                self._playing_since_ms = event.time_ms
             case "match_created":
                 self._create()
-            case "seat_taken":
-                self._seat_player(event.seat_taken, change)
+            case "seat_taken" | "seat_left" | "seat_reserved" | "seats_swapped" | "seat_opened" | "host_changed":
+                self._change_seats(event, change)
+            case "rematch_accepted":
+                self.seat_changes += 1
+            case "resignation_changed":
+                self.seats[event.resignation_changed.seat].side_events += 1
+            case "message_sent":
+                self.seats[event.message_sent.seat].message_times_ms.append(event.time_ms)
+            case "messages_switched":
+                self.message_switches += 1
             case "action_refused":
                 self.seats[event.action_refused.seat].refused_tries += 1
             case "presence_changed":
@@ -135,14 +203,36 @@ class TableState:
             start=position_from_wire(self.header.start),
         )
 
-    def _seat_player(self, taken: events_pb2.SeatTaken, change: Change) -> None:
-        seat = self.seats[taken.seat]
-        seat.player = self.summary.match.seats[taken.seat].player
-        seat.player_id = change.player_id or first_player_id(taken.seat)
-        seat.holder = holder_of(self.id, self.header, taken.seat, taken.player, change.player_id)
-        seat.strategy = taken.player.strategy or None
-        if change.join_id:
-            self.seat_by_join_id[change.join_id] = taken.seat
+    def _change_seats(self, event: events_pb2.Event, change: Change) -> None:
+        self.seat_changes += 1
+        match event.WhichOneof("body"):
+            case "seat_taken":
+                taken, seat = event.seat_taken, self.seats[event.seat_taken.seat]
+                player_id, holder = seat.next_player_id, seat.next_holder
+                if holder is None:
+                    player_id, holder = self._admit(taken.seat, taken.player, change)
+                seat.change_player(_copy_of(taken.player), player_id, holder, event.sequence)
+                seat.next_player_id, seat.next_holder = "", None
+            case "seat_left":
+                self.seats[event.seat_left.seat].change_player(None, "", None, event.sequence)
+            case "seat_reserved":
+                reserved, seat = event.seat_reserved, self.seats[event.seat_reserved.seat]
+                seat.next_player_id, seat.next_holder = "", None
+                if reserved.HasField("player"):
+                    seat.next_player_id, seat.next_holder = self._admit(reserved.seat, reserved.player, change)
+            case "seats_swapped" if not event.seats_swapped.from_next_deal:
+                swapped = event.seats_swapped
+                self.seats[swapped.first].swap_players(self.seats[swapped.second], event.sequence)
+
+    def _admit(self, seat: int, player: match_pb2.Player, change: Change) -> tuple[str, str | None]:
+        """The id and the holder of a player who is new to the table."""
+        player_id = change.player_id or first_player_id(seat)
+        holder = holder_of(self.id, self.header, seat, player, player_id)
+        if holder is not None:
+            self.holders.add(holder)
+        if change.request_key:
+            self.joins[change.request_key] = Join(seat, _copy_of(player), player_id)
+        return player_id, holder
 
     def _switch_autoplay(self, changed: events_pb2.AutoplayChanged) -> None:
         seat = self.seats[changed.seat]
@@ -151,6 +241,13 @@ class TableState:
         seat.strategy = "heuristic" if changed.autoplay else None
         seat.autoplay_imposed = changed.imposed
         seat.side_events += 1
+
+
+def _copy_of(player: match_pb2.Player) -> match_pb2.Player:
+    """A part of a message would keep the whole log entry in memory."""
+    copy = match_pb2.Player()
+    copy.CopyFrom(player)
+    return copy
 
 
 def first_player_id(seat: int) -> str:

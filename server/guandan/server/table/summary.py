@@ -1,12 +1,15 @@
 """Sums a match's events up into its `Match` message, with nothing hidden."""
 
+from collections.abc import Sequence
 from typing import Final
 
-from guandan.engine.seats import SEATS
+from guandan.engine.seats import SEATS, partner_of
 from guandan.server.table.change import BY_PLAYER, Change, MoveRecord
 from guandan.v1 import cards_pb2, events_pb2, match_pb2
 
 _ABORTING: Final = (match_pb2.END_REASON_ABORTED, match_pb2.END_REASON_EXPIRED)
+# These go with a player from seat to seat.
+_PLAYERS_FLAGS: Final = ("away", "autoplay", "is_open", "is_host", "is_awaited")
 
 
 class _SeatTimes:
@@ -67,10 +70,9 @@ class Summary:
             case "deal_ended":
                 ended = event.deal_ended
                 match.deals.add(level=self._level, order=ended.order, gain=ended.gain, team_levels=ended.team_levels)
+                self._drop_offers_to_resign()
             case "match_created":
                 self._create(event.match_created, event.time_ms)
-            case "seat_taken":
-                match.seats[event.seat_taken.seat].player.CopyFrom(event.seat_taken.player)
             case "match_paused":
                 match.state = match_pb2.MATCH_STATE_PAUSED
             case "match_resumed":
@@ -88,6 +90,19 @@ class Summary:
                 match.state = match_pb2.MATCH_STATE_ABORTED if aborted else match_pb2.MATCH_STATE_FINISHED
                 match.outcome.CopyFrom(event.match_ended.outcome)
                 match.end_time.FromMilliseconds(event.time_ms)
+                self._drop_offers_to_resign()
+            case "resignation_changed":
+                changed = event.resignation_changed
+                match.seats[changed.seat].offers_to_resign = changed.offered
+                match.seats[partner_of(changed.seat)].offers_to_resign = False
+            case "messages_switched":
+                match.settings.messages_off = event.messages_switched.messages_off
+            case _:
+                _record_seat_change(match, event)
+
+    def _drop_offers_to_resign(self) -> None:
+        for seat in self._match.seats:
+            seat.offers_to_resign = False
 
     def _create(self, created: events_pb2.MatchCreated, time_ms: int) -> None:
         match = self._match
@@ -111,3 +126,59 @@ class Summary:
             times.longest_think_ms = max(times.longest_think_ms, think_ms)
         elif move.source == events_pb2.ACTION_SOURCE_TIMEOUT:
             self._match.seats[move.seat].tally.timeouts += 1
+
+
+def next_seats(match: match_pb2.Match) -> list[int]:
+    """By seat, where its player sits in the next deal."""
+    return [seat.next_seat if seat.HasField("next_seat") else number for number, seat in enumerate(match.seats)]
+
+
+def leading_team(team_levels: Sequence[int]) -> int | None:
+    return None if team_levels[0] == team_levels[1] else int(team_levels[1] > team_levels[0])
+
+
+def _record_seat_change(match: match_pb2.Match, event: events_pb2.Event) -> None:
+    match event.WhichOneof("body"):
+        case "seat_taken":
+            seat = match.seats[event.seat_taken.seat]
+            seat.player.CopyFrom(event.seat_taken.player)
+            seat.ClearField("next_player")
+            seat.is_open, seat.is_awaited = False, event.seat_taken.is_awaited
+        case "seat_left":
+            seat = match.seats[event.seat_left.seat]
+            seat.away = seat.autoplay = seat.is_awaited = False
+            seat.offers_to_resign = match.seats[partner_of(event.seat_left.seat)].offers_to_resign = False
+            # During play either a bot takes the seat next, or the match is forfeited and should say by whom.
+            if match.state == match_pb2.MATCH_STATE_WAITING:
+                seat.ClearField("player")
+        case "seat_opened":
+            match.seats[event.seat_opened.seat].is_open = True
+        case "seat_reserved":
+            seat = match.seats[event.seat_reserved.seat]
+            if event.seat_reserved.HasField("player"):
+                seat.next_player.CopyFrom(event.seat_reserved.player)
+            else:
+                seat.ClearField("next_player")
+        case "seats_swapped":
+            _swap(match, event.seats_swapped)
+        case "host_changed":
+            for number, seat in enumerate(match.seats):
+                seat.is_host = event.host_changed.HasField("seat") and number == event.host_changed.seat
+        case "rematch_accepted":
+            match.seats[event.rematch_accepted.seat].is_awaited = False
+
+
+def _swap(match: match_pb2.Match, swapped: events_pb2.SeatsSwapped) -> None:
+    before, goals = match_pb2.Match(seats=match.seats).seats, next_seats(match)
+    for number, other in ((swapped.first, swapped.second), (swapped.second, swapped.first)):
+        seat = match.seats[number]
+        seat.next_seat = goals[other]
+        if seat.next_seat == number or match.state == match_pb2.MATCH_STATE_WAITING:
+            seat.ClearField("next_seat")
+        if swapped.from_next_deal:
+            continue
+        seat.ClearField("player")
+        if before[other].HasField("player"):
+            seat.player.CopyFrom(before[other].player)
+        for flag in _PLAYERS_FLAGS:
+            setattr(seat, flag, getattr(before[other], flag))

@@ -61,8 +61,12 @@ class Answer(Request):
         self.turn = turn
         self.reply = reply
         self.think_ms = 0
+        self.seated_since = 0
+        """The `SeatState.since` of the player who sent it."""
 
     def decide(self, state: TableState, change: Change) -> None:
+        if state.seats[self.seat].since != self.seated_since:
+            raise Refused("NOT_YOUR_SEAT", f"seat {self.seat} has changed players: ask for the match again")
         moves.answer(state, change, self.seat, self.turn, self.reply, self.think_ms)
 
 
@@ -109,6 +113,9 @@ class Table:
         self._returned: set[int] = set()
         """Seats that have connected or answered, which ends an imposed autoplay."""
         self._presence_changed = False
+        self._seat_changes = state.seat_changes
+        self._players = [(seat.holder, seat.since) for seat in state.seats]
+        """Whom the three collections above are about."""
         # The next thing that the table does by itself: when, and either for which turn or what else.
         self._due_at = NEVER
         self._due_turn: OpenTurn | None = None
@@ -123,6 +130,7 @@ class Table:
 
     def submit(self, request: Request) -> None:
         if isinstance(request, Answer):
+            request.seated_since = self.state.seats[request.seat].since
             # Read now, because the time that an answer waits in the inbox is not the player's.
             turn = self.clocks.turn_of(request.seat)
             if turn is not None and turn.number == request.turn:
@@ -191,10 +199,13 @@ class Table:
         assert change is not None
         self._change = self.request = None
         self.state.record(change)
+        seats_changed = self.state.seat_changes != self._seat_changes
+        if seats_changed:
+            self._follow_players()
         self.clocks.refund_time(now - self._refund_from)
         self.clocks.update_turns(now, self._connected)
         self._refund_from = now
-        if change.game_events or change.join_id or change.messages[0].HasField("match_resumed"):
+        if change.game_events or seats_changed or change.messages[0].HasField("match_resumed"):
             self._expiry_counts_from = now
         if request is not None:
             request.error = change.refusal
@@ -214,6 +225,7 @@ class Table:
         """Take what the database holds beyond this table's log, and play on."""
         for change in missed:
             self.state.record(change)
+        self._follow_players()
         self.agrees_with_database = self._presence_changed = True
         self.note_cut_off(SEATS, now)
 
@@ -264,6 +276,19 @@ class Table:
             return False
         return True
 
+    def _follow_players(self) -> None:
+        """A player who has come to a seat is as present as before, but must connect to it and get ready anew."""
+        players = [(seat.holder, seat.since) for seat in self.state.seats]
+        were_away = {self._players[seat][0] for seat in SEATS if self._away[seat]}
+        for seat in SEATS:
+            if players[seat] != self._players[seat]:
+                holder = players[seat][0]
+                self._connected[seat], self._away[seat] = False, holder is not None and holder in were_away
+                self.ready_seats.discard(seat)
+                self._returned.discard(seat)
+                self._presence_changed = True
+        self._players, self._seat_changes = players, self.state.seat_changes
+
     def _note_return(self, seat: int) -> None:
         self._returned.add(seat)
         self._presence_changed = True
@@ -308,7 +333,7 @@ class Table:
     def _schedule_start(self) -> None:
         state = self.state
         self._schedule_expiry(self._limits.waiting_expiry)
-        if any(seat.player is None for seat in state.seats):
+        if any(not seat.HasField("player") or seat.is_awaited for seat in state.summary.match.seats):
             return
         absent = [
             number

@@ -5,6 +5,7 @@ from typing import Final
 
 from guandan.engine.seats import SEATS
 from guandan.internal.v1 import storage_pb2
+from guandan.server.table.summary import leading_team
 from guandan.v1 import cards_pb2, events_pb2, match_pb2
 
 # Every field of these is public, so they are sent as they are stored.
@@ -12,7 +13,8 @@ PUBLIC_KINDS: Final = frozenset(
     {
         "played", "trick_ended", "went_out", "tribute_due", "anti_tribute", "tribute_paid", "cards_returned",
         "play_started", "match_ended", "match_created", "seat_taken", "match_paused", "match_resumed",
-        "presence_changed", "autoplay_changed",
+        "presence_changed", "autoplay_changed", "seat_left", "seat_opened", "seat_reserved", "seats_swapped",
+        "host_changed", "rematch_accepted", "resignation_changed", "message_sent", "messages_switched",
     }
 )  # fmt: skip
 # Of the other kinds, the fields that anyone may see. A field added later stays hidden until it is named here.
@@ -32,6 +34,8 @@ class Viewer:
     is_admin: bool = False
     sees_all_cards: bool = False
     """For the replay of a match whose secret is revealed."""
+    seated_since: int = 0
+    """The viewer is a spectator of the events before this sequence number, when the seat was another's."""
 
 
 ADMIN_VIEWER: Final = Viewer(is_admin=True)
@@ -47,10 +51,11 @@ def show_event(stored: bytes, viewer: Viewer) -> bytes:
     event = events_pb2.Event.FromString(stored)
     kind = event.WhichOneof("body") or ""
     body, shown = getattr(event, kind), events_pb2.Event(sequence=event.sequence, time_ms=event.time_ms)
+    own_seat = viewer.seat if event.sequence > viewer.seated_since else None
     if event.HasField("decision"):
         shown.decision.CopyFrom(event.decision)
     if kind == "action_refused":
-        if body.seat == viewer.seat:
+        if body.seat == own_seat:
             shown.action_refused.CopyFrom(body)
         return shown.SerializeToString()
     public, shown_body = _PUBLIC_FIELDS[kind], getattr(shown, kind)
@@ -58,12 +63,12 @@ def show_event(stored: bytes, viewer: Viewer) -> bytes:
     shown_body.MergeFrom(type(body)(**public_values))
     if kind == "deal_started":
         for seat in SEATS:
-            shown_body.hands.append(body.hands[seat] if viewer.sees_all_cards or seat == viewer.seat else _NO_CARDS)
+            shown_body.hands.append(body.hands[seat] if viewer.sees_all_cards or seat == own_seat else _NO_CARDS)
     elif kind == "deal_ended":
-        shown_body.leftovers.extend(body.leftovers if viewer.sees_all_cards or viewer.seat is not None else _NO_HANDS)
-    elif kind == "card_chosen" and (viewer.sees_all_cards or body.seat == viewer.seat):
+        shown_body.leftovers.extend(body.leftovers if viewer.sees_all_cards or own_seat is not None else _NO_HANDS)
+    elif kind == "card_chosen" and (viewer.sees_all_cards or body.seat == own_seat):
         shown_body.action.CopyFrom(body.action)
-    elif kind == "fault_reported" and body.seat == viewer.seat:
+    elif kind == "fault_reported" and body.seat == own_seat:
         shown_body.detail = body.detail
     return shown.SerializeToString()
 
@@ -87,6 +92,7 @@ def show_match(
         prearranged=summary.prearranged,
         create_time=summary.create_time,
         tournament_id=summary.tournament_id,
+        rematch_of=summary.rematch_of,
         sealed=is_sealed(header, viewer, revealed),
     )
     if shown.sealed:
@@ -95,9 +101,18 @@ def show_match(
     shown.deals.extend(summary.deals)
     for shown_seat, seat in zip(shown.seats, summary.seats, strict=True):
         shown_seat.away, shown_seat.autoplay, shown_seat.bank_ms = seat.away, seat.autoplay, seat.bank_ms
+        shown_seat.is_open, shown_seat.is_host = seat.is_open, seat.is_host
+        shown_seat.is_awaited, shown_seat.offers_to_resign = seat.is_awaited, seat.offers_to_resign
+        if seat.HasField("next_player"):
+            shown_seat.next_player.CopyFrom(seat.next_player)
+        if seat.HasField("next_seat"):
+            shown_seat.next_seat = seat.next_seat
         if is_over:
             shown_seat.tally.CopyFrom(seat.tally)
     if is_over:
         shown.outcome.CopyFrom(summary.outcome)
         shown.end_time.CopyFrom(summary.end_time)
+        # A match that was stored in format 1 does not name the leading team.
+        if summary.outcome.reason == match_pb2.END_REASON_DEALS_PLAYED and summary.deals:
+            shown.outcome.MergeFrom(match_pb2.Outcome(leading_team=leading_team(summary.deals[-1].team_levels)))
     return shown
