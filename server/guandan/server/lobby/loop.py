@@ -259,7 +259,7 @@ def _to_append(state: TableState, change: Change, tokens: Sequence[TokenRow]) ->
 def _newcomers(state: TableState, change: Change) -> dict[int, str | None]:
     """Their holders, by seat. During play, a person comes to the table by reserving a seat."""
     kind = "seat_reserved" if state.has_started else "seat_taken"
-    arrivals = [getattr(each, kind) for each in change.messages if each.HasField(kind)]
+    arrivals = [getattr(each, kind) for each in change.messages if each.WhichOneof("body") == kind]
     return {
         each.seat: holder_of(state.id, state.header, each.seat, each.player, change.player_id)
         for each in arrivals
