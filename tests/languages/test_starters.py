@@ -1,5 +1,4 @@
 import asyncio
-import fcntl
 import json
 import os
 import shlex
@@ -24,24 +23,17 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 CLIENTS = needs.ROOT / "clients"
 
 
-def make(target):
-    with (needs.ROOT / "Makefile").open() as makefile:
-        # Parallel workers share the build.
-        fcntl.flock(makefile, fcntl.LOCK_EX)
-        subprocess.run([needs.program("make"), "--silent", target], cwd=needs.ROOT, check=True)
-
-
 @pytest.fixture(scope="module")
 def typescript():
     needs.program("npm")
-    make("clients/typescript/dist/bot.js")
+    needs.make("clients/typescript/dist/bot.js")
     return [needs.program("node"), str(CLIENTS / "typescript/dist/bot.js")]
 
 
 @pytest.fixture(scope="module")
 def go():
     needs.program("go")
-    make("clients/go/bot")
+    needs.make("clients/go/bot")
     return [str(CLIENTS / "go/bot")]
 
 
