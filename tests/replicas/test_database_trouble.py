@@ -81,6 +81,7 @@ async def test_matches_and_tokens_go_on_from_what_is_stored(own_postgres, replic
 
     lost = await table.play(1, "S4")
     await finishing.play_out()
+    [read_before] = [page async for page in admin.list_ended_matches()]
     lost_table, lost_account = await seat_table(client), admin.with_token((await admin.create_account("lost")).secret)
     await lost_account.create_match()
     await admin.revoke_token(revoked.token.id)
@@ -108,6 +109,9 @@ async def test_matches_and_tokens_go_on_from_what_is_stored(own_postgres, replic
     resumed.cancel()
     for each in (table, finishing):
         await each.play_out()
+    # The first of these endings has the number of the one that was lost.
+    [read_after] = [page async for page in admin.list_ended_matches(read_before.cursor)]
+    assert [match.id for match in read_after.matches] == [table.id, finishing.id]
     assert (await metrics_of(replica))["guandan_database_rewinds_total",] == 1
     assert len(logged(replica, "database went back")) == 1
     assert {table.id, lost_table.id} <= {line["match"] for line in logged(replica, "match went back")}

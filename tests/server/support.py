@@ -68,6 +68,11 @@ async def seat_table(client, players=None, *, start=None, seed=None, clock=None,
     return Seated(client, created)
 
 
+async def new_backend(admin, name):
+    """A client with the token of a new backend."""
+    return admin.with_token((await admin.create_account(name, is_backend=True)).secret)
+
+
 def hides_the_status(error):
     """When a refusal overtakes a write, grpc.aio may put this in its place. The SDK calls again, and so do tests."""
     return isinstance(error, grpc.aio.AioRpcError) and error.details() == "Internal error from Core"

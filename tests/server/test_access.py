@@ -18,14 +18,17 @@ from guandan.v1 import account_service_pb2 as accounts
 from guandan.v1 import ladder_pb2, tournament_pb2
 from tests.ladders.support import open_ladder
 from tests.needs import ROOT
-from tests.server.support import BareBot, first_outcome, http_get, metrics_of, refused, seat_table, until
+from tests.server.support import BareBot, first_outcome, http_get, metrics_of, new_backend, refused, seat_table, until
 
 EVERYONE = {"nobody", "admin", "creator", "stranger", "host", "guest", "seat", "other seat", "other host"}
+EVERYONE |= {"backend", "user"}
 VIEWERS = {"admin", "creator", "host", "guest", "seat"}
 HOSTS = {"admin", "creator", "host"}
+ACCOUNTS = {"creator", "stranger", "backend", "user"}
 # Who gets past the access checks of each call about one private match, on a server that is not open to all.
 ALLOWED = {
-    "CreateMatch": {"admin", "creator", "stranger"},
+    "CreateMatch": {"admin", "creator", "stranger", "backend"},
+    "ListEndedMatches": {"admin", "creator", "stranger", "backend"},
     "ListMatches": EVERYONE,
     **dict.fromkeys(["GetMatch", "JoinMatch", "WatchMatch", "ListEvents", "GetMatchLog"], VIEWERS),
     **dict.fromkeys(["Act", "CheckAction", "ArrangeHand", "GetHint", "SetAutoplay"], frozenset({"seat"})),
@@ -33,10 +36,9 @@ ALLOWED = {
     **dict.fromkeys(["LeaveMatch", "MoveToSeat", "Resign", "SendMessage"], frozenset({"seat"})),
     **dict.fromkeys(["SwapSeats", "OpenSeat", "SeatBot", "HandOverHost", "SetMessages"], HOSTS),
     "Rematch": {*HOSTS, "seat"},
-    **dict.fromkeys(["Play", "ReportFault"], frozenset({"seat", "other seat", "creator", "stranger"})),
-    **dict.fromkeys(
-        ["DeleteMatch", "CreateAccount", "ListAccounts", "CreateToken", "ListTokens"], frozenset({"admin"})
-    ),
+    **dict.fromkeys(["Play", "ReportFault"], frozenset({"seat", "other seat", *ACCOUNTS})),
+    "DeleteMatch": {"admin"},
+    **dict.fromkeys(["CreateAccount", "ListAccounts", "CreateToken", "ListTokens"], frozenset({"admin", "backend"})),
     "RevokeToken": EVERYONE - {"nobody"},
 }
 # The same for each call about one tournament.
@@ -97,14 +99,20 @@ def test_a_method_without_a_rule_stops_the_server():
 async def test_who_may_call_what(server, client, admin):
     creator, stranger = [admin.with_token((await admin.create_account(name)).secret) for name in "ab"]
     root = admin.with_token((await admin.create_token(accounts.ROLE_ADMIN)).secret)
+    backend = await new_backend(admin, "backend")
+    await backend.create_account("user")
     methods = {endpoint.method.name: endpoint.method for endpoint in server.endpoints}
     for name, allowed in ALLOWED.items():
         table, other = await seat_table(creator, is_private=True), await seat_table(stranger)
         callers = {
             "nobody": client, "admin": root, "creator": creator, "stranger": stranger, "host": table.host,
             "guest": table.guest, "seat": table.seats[0], "other seat": other.seats[0], "other host": other.host,
+            "backend": admin.with_token((await admin.create_token(accounts.ROLE_ACCOUNT, subject="backend")).secret),
+            "user": admin.with_token((await admin.create_token(accounts.ROLE_ACCOUNT, subject="user")).secret),
         }  # fmt: skip
         request = message_factory.GetMessageClass(methods[name].input_type)()
+        if name == "CreateToken":
+            request.token.role, request.token.subject = accounts.ROLE_ACCOUNT, "user"
         if hasattr(request, "match_id"):
             request.match_id = table.id
         outcomes = {who: await first_outcome(caller, methods[name], request) for who, caller in callers.items()}

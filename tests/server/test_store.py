@@ -7,10 +7,11 @@ from guandan.server import CannotStart
 from guandan.server.ops.metrics import Metrics
 from guandan.server.store.database import Conflict, Statement
 from guandan.server.store.log_writer import Append, LogWriter
-from guandan.server.store.matches import MatchStore, insert_match, update_summary
+from guandan.server.store.matches import LIVE_STATES, MatchStore, insert_match, update_summary
 from guandan.server.store.postgres import PostgresDatabase
 from guandan.server.store.schema import MIGRATIONS
 from guandan.server.store.sqlite import SqliteDatabase
+from guandan.server.store.tokens import Accounts, TokenStore
 from guandan.v1 import match_pb2
 
 
@@ -113,8 +114,9 @@ async def test_migrations_keep_the_data_and_apply_whole_or_not_at_all(open_datab
         await open_database()
 
 
-@on_sqlite
-async def test_start_up_finds_live_matches_by_an_index(database, monkeypatch):
+@pytest.fixture
+def plans(database, monkeypatch):
+    """The steps that SQLite would take for each query, which is then not run."""
     query, plans = database.query, []
 
     async def explained(sql, *values):
@@ -122,10 +124,34 @@ async def test_start_up_finds_live_matches_by_an_index(database, monkeypatch):
         return []
 
     monkeypatch.setattr(database, "query", explained)
+    return plans
+
+
+@on_sqlite
+async def test_start_up_finds_live_matches_by_an_index(database, plans):
     await MatchStore(database).live_ids()
     await MatchStore(database).entries("any")
     assert plans
     assert [plan for plan in plans if plan.startswith("SCAN")] == []
+
+
+@on_sqlite
+async def test_a_backends_lists_are_read_in_order_from_an_index(database, plans):
+    store = MatchStore(database)
+    for index, reading in [
+        ("matches_by_player (holder=?)", store.page(limit=9, player="a", visible_to="b")),
+        ("matches_by_player (holder=? AND match_number<?)", store.page(limit=9, player="a", before=9, states=[4, 5])),
+        ("matches_by_player (holder=? AND match_number>?)", store.page(limit=9, player="a", states=LIVE_STATES)),
+        ("listed_matches", store.page(limit=9, without_tournaments=True)),
+        ("feed_by_creator (creator=? AND tournament_id=? AND end_number>?)", store.endings_from(9, "a", 9)),
+        ("feed (tournament_id=? AND end_number>?)", store.endings_from(9, None, 9)),
+        ("accounts_by_backend (backend=? AND name>?)", Accounts(database).page("", 9, "a")),
+        ("tokens_by_backend (backend=? AND id>?)", TokenStore(database).page("", "", 9, "a")),
+    ]:
+        plans.clear()
+        await reading
+        assert plans[0].endswith(f"INDEX {index}"), plans
+        assert [plan for plan in plans[1:] if plan.startswith(("SCAN", "USE TEMP B-TREE"))] == []
 
 
 @on_postgres

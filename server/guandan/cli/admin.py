@@ -11,15 +11,21 @@ from guandan.cli.servers import calls_server
 if TYPE_CHECKING:
     from guandan.client import Client
 
-accounts = typer.Typer(help="Create and list accounts. Needs the admin token.")
-tokens = typer.Typer(help="Create, list and revoke tokens. Needs the admin token.")
+accounts = typer.Typer(help="Create and list accounts. Needs the admin token, or a backend's for its users.")
+tokens = typer.Typer(help="Create, list and revoke tokens. Needs the admin token, or a backend's for its users.")
 
 
 @accounts.command("create")
 @calls_server
-async def create_account(client: "Client", name: str) -> None:
+async def create_account(
+    client: "Client",
+    name: str,
+    backend: Annotated[
+        bool, typer.Option("--backend", help="Let it create accounts for its users, and seat them.")
+    ] = False,
+) -> None:
     """Create an account, and print its first token."""
-    created = await client.create_account(name)
+    created = await client.create_account(name, is_backend=backend)
     _print_token(created.token.id, created.secret)
 
 

@@ -14,6 +14,8 @@ LIVE_STATES: Final = (match_pb2.MATCH_STATE_WAITING, match_pb2.MATCH_STATE_PLAYI
 _IS_LOWEST_SEAT: Final = (
     "own.seat = (SELECT min(seat) FROM match_players WHERE match_number = own.match_number AND holder = own.holder)"
 )
+# The sum keeps PostgreSQL from looking for it by reading all matches from the oldest on.
+_OLDEST_LIVE_NUMBER: Final = f"SELECT min(number + 0) FROM matches WHERE state IN {LIVE_STATES}"
 
 
 class MatchRow(NamedTuple):
@@ -180,12 +182,16 @@ class MatchStore:
             ("tournament_id = ?", [tournament_id]) if tournament_id else ("in_ladder = 0", ())
         ]
         if without_tournaments:
-            filters.append(("tournament_id = ''", ()))
+            # Given an equality, SQLite would read all such matches by their tournament's index, and sort them.
+            filters.append(("NOT tournament_id <> ''", ()))
         source, order = "matches", "number"
         if player:
             # CROSS JOIN makes SQLite start from the player's rows, which an index holds in the order wanted.
             source, order = "match_players AS own CROSS JOIN matches", "own.match_number"
             filters.append((f"own.match_number = number AND own.holder = ? AND {_IS_LOWEST_SEAT}", [player]))
+            if states and set(states) <= set(LIVE_STATES):
+                # A bot's account may have far more old matches than there are live ones.
+                filters.append((f"own.match_number >= ({_OLDEST_LIVE_NUMBER})", ()))
         if before is not None:
             filters.append((f"{order} < ?", [before]))
         if states:
