@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, aclosing
 
 import pytest
 
-from guandan.client import Ladders, person
+from guandan.client import Ladders, built_in_bot, person
 from guandan.server.services import account_service
 from guandan.v1 import account_service_pb2 as accounts
 from guandan.v1 import ladder_pb2, match_pb2, tournament_pb2
@@ -93,6 +93,10 @@ async def test_a_backend_seats_its_users_who_play_until_it_revokes_their_tokens(
             await caller.create_match([person(account=name)])
         with refused("FORBIDDEN"):
             await caller.join_match(table.id, person(account=name))
+    with refused("ALREADY_SEATED"):
+        await backend.create_match([person(account="ann")] * 2)
+    with refused("ALREADY_SEATED"):
+        await backend.join_match(table.id, person(account="ann"), seat=3)
     assert (await backend.join_match(table.id, person(account="bob"))).seat_token == table.tokens[0] == ""
 
     assert len((await bob.get_match(table.id)).snapshot.view.hand) == 4
@@ -196,6 +200,19 @@ async def test_metadata_is_shown_to_the_creator_the_host_token_and_the_admin_alo
     assert (await client.create_match(metadata=NOTES)).match.metadata == NOTES
 
 
+@pytest.mark.parametrize("settings", [{"open_tables": False}])
+async def test_a_users_rematch_is_its_backends_match(backend):
+    ann = await new_account(backend, "ann")
+    first = (await backend.create_match([person(account="ann"), *[built_in_bot()] * 3], metadata=NOTES)).match
+    await ann.resign(first.id)
+    again = await ann.rematch(first.id)
+    assert (again.match.metadata, again.host_token) == ({}, "")
+    await ann.resign(again.match.id)
+    [page] = [page async for page in backend.list_ended_matches()]
+    assert [(match.id, match.metadata) for match in page.matches] == [(first.id, NOTES), (again.match.id, NOTES)]
+    assert [match.id async for match in backend.list_matches(account="ann")] == [again.match.id, first.id]
+
+
 async def test_metadata_is_bounded_and_part_of_the_request(client):
     keys = {f"{number:064}": "" for number in range(16)}
     for fits in (keys, {"k": "掼" * 1365}):
@@ -212,13 +229,16 @@ async def test_metadata_is_bounded_and_part_of_the_request(client):
 async def test_an_accounts_matches_are_listed_as_far_as_the_caller_may_see_them(client, admin, backend):
     ann, bob = await new_account(backend, "ann"), await new_account(admin, "bob")
     rival, as_ann = await new_backend(admin, "rival"), person(account="ann")
-    public = await seat_table(admin, [as_ann, person(), as_ann])
+    public = await seat_table(admin, [as_ann])
+    await ann.leave_match(public.id)
+    await ann.join_match(public.id, as_ann, seat=2)
     await seat_table(backend, [person()], is_private=True)
     by_backend = await seat_table(backend, [as_ann], is_private=True)
     with_bob = await seat_table(admin, [as_ann, person(account="bob")], is_private=True)
     await seat_table(bob, [person(account="bob")])
     joined = await seat_table(admin, [person()], is_private=True)
     await admin.join_match(joined.id, as_ann)
+    await ann.leave_match(joined.id)
     await admin.abort_match(by_backend.id)
 
     async def listed(caller, account="ann", **filters):

@@ -91,19 +91,14 @@ class Accounts:
         insert = Statement(f"INSERT INTO accounts ({_ACCOUNT_COLUMNS}) VALUES (?, ?, ?, ?)", values)
         await self._database.write(insert, insert_name_key(name_key), insert_token(first_token))
 
-    async def find(self, name: str) -> account_service_pb2.Account | None:
-        rows = await self._database.query(f"SELECT {_ACCOUNT_COLUMNS} FROM accounts WHERE name = ?", name)
-        return _account(*rows[0]) if rows else None
-
     async def require(self, name: str) -> account_service_pb2.Account:
-        if (account := await self.find(name)) is None:
+        rows = await self._database.query(f"SELECT {_ACCOUNT_COLUMNS} FROM accounts WHERE name = ?", name)
+        if not rows:
             raise Refused("NOT_FOUND", f"there is no account {name!r}: create it first")
-        return account
+        return _account(*rows[0])
 
-    async def belongs_to_backend(self, name: str, backend: str | None = None) -> bool:
-        """Whether the account is a user of this backend or, if none is named, of any."""
-        account = await self.find(name)
-        return account is not None and account.backend != "" and backend in (None, account.backend)
+    async def belongs_to_backend(self, name: str, backend: str) -> bool:
+        return bool(await self._database.query("SELECT 1 FROM accounts WHERE name = ? AND backend = ?", name, backend))
 
     async def count_users(self, backend: str) -> int:
         [(count,)] = await self._database.query("SELECT count(*) FROM accounts WHERE backend = ?", backend)
