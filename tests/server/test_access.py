@@ -103,7 +103,8 @@ async def test_who_may_call_what(server, client, admin):
     await backend.create_account("user")
     methods = {endpoint.method.name: endpoint.method for endpoint in server.endpoints}
     for name, allowed in ALLOWED.items():
-        table, other = await seat_table(creator, is_private=True), await seat_table(stranger)
+        table = await seat_table(creator, [*[person()] * 3, built_in_bot()], is_private=True)
+        other = await seat_table(stranger)
         callers = {
             "nobody": client, "admin": root, "creator": creator, "stranger": stranger, "host": table.host,
             "guest": table.guest, "seat": table.seats[0], "other seat": other.seats[0], "other host": other.host,
@@ -113,6 +114,9 @@ async def test_who_may_call_what(server, client, admin):
         request = message_factory.GetMessageClass(methods[name].input_type)()
         if name == "CreateToken":
             request.token.role, request.token.subject = accounts.ROLE_ACCOUNT, "user"
+        if name == "HandOverHost":
+            # A bot cannot take the rights, so they are the same for each caller.
+            request.seat = 3
         if hasattr(request, "match_id"):
             request.match_id = table.id
         outcomes = {who: await first_outcome(caller, methods[name], request) for who, caller in callers.items()}
