@@ -5,7 +5,7 @@ import json
 import pytest
 from rich.console import Console
 
-from guandan.runner.tournaments.report import html_report, standings_grid
+from guandan.runner.tournaments.report import cross_grid, html_report, standings_grid
 from guandan.runner.tournaments.results import Results
 from guandan.runner.tournaments.terminal import LiveProgress, print_results
 from guandan.server.tournaments.results import standings_of
@@ -128,3 +128,28 @@ def test_a_disqualified_bot_has_no_rank_and_is_marked_in_every_report(results):
     heading, *_, last = csv.reader(io.StringIO(results.as_csv()))
     assert (heading[-1], last[-1], last[0]) == ("disqualified", "True", "")
     assert without_moves(results, 1, crashes=3).compares_nothing
+
+
+def test_every_figure_is_rounded_once_and_a_half_goes_to_the_even_digit(results):
+    for row, elo, score in zip(results.standings.rows, (372.5, -0.5, -373.5), (0.5725, 0.57349, 0.0035), strict=True):
+        row.rating.elo, row.score = elo, score
+    results.standings.encounters[0].scores[:] = [0.545, 0.455]
+    results = Results(results.tournament, results.standings)
+    columns = standings_grid(results).columns
+    assert (columns["Elo"], columns["Score"]) == (["+372", "0", "-374"], ["57.2%", "57.3%", "0.4%"])
+    assert (cross_grid(results).columns["2"][0], cross_grid(results).columns["1"][1]) == ("54%", "46%")
+    assert "=1+1: +372 (" in html_report(results)
+
+
+@pytest.mark.parametrize(
+    ("state", "sentence"),
+    [
+        (pb.TOURNAMENT_STATE_CANCELLED, "Cancelled, with 26 of 30 pairs played."),
+        (pb.TOURNAMENT_STATE_FINISHED, "Finished, with 26 of 30 pairs played and 4 void."),
+    ],
+)
+def test_void_pairs_do_not_count_as_played(results, state, sentence):
+    results.tournament.state, results.tournament.pairs_void = state, 4
+    results = Results(results.tournament, results.standings)
+    assert sentence in html_report(results)
+    assert json.loads(results.as_json())["pairs"] == 26

@@ -146,7 +146,8 @@ async def test_withdrawing_and_disqualifying_in_play_and_after_the_end(client, b
         await host.replay_pair(event.id, 1)
 
     await host.set_entry_state(event.id, 0, DISQUALIFIED)
-    _, rows = await event.end()
+    tournament, rows = await event.end()
+    assert (tournament.pairs_done, tournament.pairs_void) == (6, 3)
     assert [(row.name, row.rank, row.pairs) for row in rows.values() if row.disqualified] == [("hung", 0, 0)]
     assert list(rows)[-1] == "hung" and not rows["hung"].HasField("rating")
     assert (rows["house"].pairs, rows["house"].net_levels) == (2, withdrawn["house"].net_levels - 6)

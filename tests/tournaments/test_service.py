@@ -195,6 +195,7 @@ async def test_cancelling_keeps_complete_pairs_and_the_admin_can_delete_the_rest
     await event.host.cancel_tournament(event.id)
     tournament, rows = await event.end()
     assert (tournament.state, rows["a"].pairs) == (pb.TOURNAMENT_STATE_CANCELLED, 1)
+    assert tournament.pairs_done - tournament.pairs_void == 1
     assert [pair.state for pair in await event.pairs()] == [pb.PAIR_STATE_COMPLETE, *[pb.PAIR_STATE_VOID] * 2]
     assert await refusal(event.host.resume_tournament(event.id)) == "WRONG_STATE"
     bot.cancel()
@@ -202,6 +203,20 @@ async def test_cancelling_keeps_complete_pairs_and_the_admin_can_delete_the_rest
     assert await refusal(client.get_tournament(event.id)) == "NOT_FOUND"
     assert await refusal(event.host.get_tournament(event.id)) == "BAD_TOKEN"
     assert [match async for match in admin.list_matches()] == []
+
+
+async def test_an_encounter_that_cancelling_cuts_short_has_no_winner(client, background):
+    clock = match_pb2.Clock(move_ms=600_000, ready_ms=600_000)
+    event = await Event.start(client, "a", HOUSE_BOT, format=pb.FORMAT_KNOCKOUT, boards=1, tie_breaks=0, clock=clock)
+    background(serve_seats(gated(lambda _: True, asyncio.Event()), client, event.tokens[0]))
+    await until(event.states, [match_pb2.MATCH_STATE_PLAYING] * 2)
+    await event.host.cancel_tournament(event.id)
+    cancelled = await client.get_standings(event.id)
+    # A ruling after the end works the standings out again.
+    await event.host.set_entry_state(event.id, 0, pb.ENTRY_STATE_DISQUALIFIED)
+    for now in (cancelled, await client.get_standings(event.id)):
+        assert (now.tournament.pairs_done, now.tournament.pairs_void) == (1, 1)
+        assert [(each.finished, each.HasField("winner")) for each in now.standings.encounters] == [(False, False)]
 
 
 async def test_absentees_are_waited_for_once_and_lose_even_to_each_other(client):

@@ -67,7 +67,9 @@ class _FormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Format.ValueTy
     FORMAT_SWISS: _Format.ValueType  # 3
     """Each round pairs entries with similar scores that have not met."""
     FORMAT_KNOCKOUT: _Format.ValueType  # 4
-    """The loser of an encounter is out."""
+    """The loser of an encounter is out. The bracket has 2^rounds places, and is built by giving each entry of the
+    bracket of half that size its weakest opponent: 0 1, then 0 3 1 2, then 0 7 3 4 1 6 2 5. An empty place is a bye.
+    """
 
 class Format(_Format, metaclass=_FormatEnumTypeWrapper):
     """Who meets whom."""
@@ -80,7 +82,9 @@ FORMAT_GAUNTLET: Format.ValueType  # 2
 FORMAT_SWISS: Format.ValueType  # 3
 """Each round pairs entries with similar scores that have not met."""
 FORMAT_KNOCKOUT: Format.ValueType  # 4
-"""The loser of an encounter is out."""
+"""The loser of an encounter is out. The bracket has 2^rounds places, and is built by giving each entry of the
+bracket of half that size its weakest opponent: 0 1, then 0 3 1 2, then 0 7 3 4 1 6 2 5. An empty place is a bye.
+"""
 Global___Format: _TypeAlias = Format  # noqa: Y015
 
 class _EntryState:
@@ -177,12 +181,13 @@ class Tournament(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     WAITING_FOR_FIELD_NUMBER: _builtins.int
     LADDER_ID_FIELD_NUMBER: _builtins.int
+    PAIRS_VOID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Chosen by the server."""
     state: Global___TournamentState.ValueType
     """Whether it is taking entries, in play or over."""
     pairs_done: _builtins.int
-    """The pairs that are over."""
+    """The pairs that are over, void ones included."""
     pairs_planned: _builtins.int
     """The pairs that there will be in all. Tie-breaks add to it, and an SPRT may stop short of it."""
     round: _builtins.int
@@ -195,6 +200,8 @@ class Tournament(_message.Message):
     """
     ladder_id: _builtins.str
     """Set if it is an encounter of this ladder. `ListTournaments` leaves it out, and it is deleted with the ladder."""
+    pairs_void: _builtins.int
+    """Those of `pairs_done` that count for nothing. The pairs that were played are the rest."""
     @_builtins.property
     def settings(self) -> Global___TournamentSettings:
         """As created, with every default filled in."""
@@ -226,10 +233,11 @@ class Tournament(_message.Message):
         end_time: _timestamp_pb2.Timestamp | None = ...,
         waiting_for: _builtins.str = ...,
         ladder_id: _builtins.str = ...,
+        pairs_void: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "entries", b"entries", "id", b"id", "ladder_id", b"ladder_id", "pairs_done", b"pairs_done", "pairs_planned", b"pairs_planned", "prearranged", b"prearranged", "round", b"round", "settings", b"settings", "state", b"state", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "entries", b"entries", "id", b"id", "ladder_id", b"ladder_id", "pairs_done", b"pairs_done", "pairs_planned", b"pairs_planned", "pairs_void", b"pairs_void", "prearranged", b"prearranged", "round", b"round", "settings", b"settings", "state", b"state", "waiting_for", b"waiting_for"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -576,7 +584,7 @@ class Encounter(_message.Message):
     pairs: _builtins.int
     """The pairs scored."""
     finished: _builtins.bool
-    """Every pair is over, tie-breaks too."""
+    """Every pair is over, tie-breaks too. False if cancelling the tournament cut it short."""
     winner: _builtins.int
     """The entry that won it. Unset for a draw, and until it is finished."""
     @_builtins.property

@@ -78,7 +78,7 @@ async def close(
             break
         if ladder.final_planned and ladder.final_done != last_done and monotonic() >= next_line:
             next_line, last_done = monotonic() + _SECONDS_BETWEEN_LINES, ladder.final_done
-            print(f"The final has played {ladder.final_done} of {ladder.final_planned} encounters.", file=sys.stderr)
+            print(f"{ladder.final_done} of the final's {ladder.final_planned} encounters are over.", file=sys.stderr)
     _print_standings(await fetch_ladder_results(ladders, ladder_id))
 
 

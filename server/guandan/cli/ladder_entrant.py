@@ -136,10 +136,11 @@ async def keep_polling(client: "Client", ladder_id: str) -> AsyncIterator["pb.La
 async def versions(client: "Client", ladder_id: LadderId, entrant: EntrantOption = None) -> None:
     """Print each version's number, state, time, rating and file, and why the last one was rejected, if it was."""
     from guandan.client import Ladders
+    from guandan.runner.figures import interval, signed
 
     found = await _get_entrant(Ladders(client), ladder_id, entrant)
     for each in found.versions:
-        rating = f"{each.rating.elo:+z.0f} ({each.rating.low:+z.0f} to {each.rating.high:+z.0f})"
+        rating = f"{signed(each.rating.elo)} ({interval(each.rating.low, each.rating.high)})"
         rated = f"{rating} after {each.encounters} encounters" if each.HasField("rating") else "unrated"
         print_row(each.number, word_for(each, "state"), local_time(each.submit_time), rated, each.file_name)
     if found.versions and found.versions[0].report:
@@ -177,8 +178,11 @@ async def encounters(
 
 
 def _print_encounter(encounter: "pb.LadderEncounter", *, with_pairs: bool) -> None:
+    from guandan.runner.figures import percent
+
+    counts = word_for(encounter, "state") != "void" and not all(pair.is_void for pair in encounter.pairs)
     sides = (f"{side.name} v{side.version}" for side in encounter.sides)
-    scores = " : ".join(f"{side.score:.0%}" for side in encounter.sides) if encounter.pairs else "-"
+    scores = " : ".join(percent(side.score) for side in encounter.sides) if counts else "-"
     faults = (
         f"{side.name} v{side.version}: timeouts {tally.timeouts}, illegal {tally.illegal}, crashes {tally.crashes}"
         for side in encounter.sides
@@ -186,7 +190,7 @@ def _print_encounter(encounter: "pb.LadderEncounter", *, with_pairs: bool) -> No
     )
     print_row(encounter.number, word_for(encounter, "kind"), word_for(encounter, "state"), *sides, scores, *faults)
     for number, pair in enumerate(encounter.pairs if with_pairs else (), 1):
-        scores = "void" if pair.is_void else " : ".join(f"{score:.0%}" for score in pair.scores)
+        scores = "void" if pair.is_void else " : ".join(map(percent, pair.scores))
         forfeits = (f"{side.name} forfeited" for side, did in zip(encounter.sides, pair.forfeited, strict=False) if did)
         print_row("", f"pair {number}", scores, *pair.match_ids, *forfeits)
 

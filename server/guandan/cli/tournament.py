@@ -87,10 +87,10 @@ async def run(
 @calls_server
 async def list_tournaments(client: "Client") -> None:
     """Print each tournament's id, state, progress and title, newest first."""
-    from guandan.runner.tournaments.results import state_of
+    from guandan.runner.tournaments.results import pairs_played, state_of
 
     async for each in client.list_tournaments():
-        print(each.id, state_of(each), f"{each.pairs_done}/{each.pairs_planned}", each.settings.title, sep="\t")
+        print(each.id, state_of(each), f"{pairs_played(each)}/{each.pairs_planned}", each.settings.title, sep="\t")
 
 
 @app.command()

@@ -48,6 +48,7 @@ async def reinstate(client: "Client", tournament_id: IdArgument, name: NameArgum
 @calls_server
 async def pairs(client: "Client", tournament_id: IdArgument, name: OptionalName = None) -> None:
     """Print each pair's number, state, entries and scores."""
+    from guandan.runner.figures import fixed
     from guandan.runner.tournaments.results import enum_word
     from guandan.v1.tournament_pb2 import PairState
 
@@ -56,7 +57,7 @@ async def pairs(client: "Client", tournament_id: IdArgument, name: OptionalName 
         if max(pair.entries) >= len(tournament.entries):
             tournament = await client.get_tournament(tournament_id)
         state = enum_word(PairState.Name(pair.state), "PAIR_STATE_")
-        scores = " ".join(f"{score:.2f}" for score in pair.scores)
+        scores = " ".join(fixed(score, 2) for score in pair.scores)
         print(pair.number, state, *(tournament.entries[entry].name for entry in pair.entries), scores, sep="\t")
 
 

@@ -116,6 +116,8 @@ class Director:
 
     async def _standings(self) -> pb.Standings:
         names = [entry.name for entry in self.record.tournament.entries]
+        if self.record.tournament.state == pb.TOURNAMENT_STATE_CANCELLED:
+            self._results.note_cancelled()
         return await standings_of(self._results, names, self.record.withdrawn)
 
     async def _edit(self, edit: Edit) -> bool:
@@ -303,7 +305,7 @@ def _note_progress(tournament: pb.Tournament, results: TournamentResults) -> Non
     # A Swiss ends early if withdrawals leave no two entries that have not met.
     planned = results.schedule.pairs if tournament.state == pb.TOURNAMENT_STATE_FINISHED else pairs_planned(results)
     tournament.pairs_done, tournament.pairs_planned = results.pairs_done, planned
-    tournament.round = results.schedule.round
+    tournament.pairs_void, tournament.round = results.pairs_void, results.schedule.round
 
 
 def _basis_of_results(record: TournamentRecord) -> object:

@@ -18,6 +18,7 @@ from guandan.server.store.tournaments import SideWrites, TournamentStore
 from guandan.server.tournaments.director import Director, Edit
 from guandan.server.tournaments.pairs import load_results
 from guandan.server.tournaments.results import TournamentResults, standings_of
+from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_CANCELLED
 
 _MOST_LIVE: Final = 1000
 _MOST_LIVE_PER_CREATOR: Final = 50
@@ -113,7 +114,9 @@ class Registry:
         tournament = record.tournament
         if (record.withdrawn, record.disqualified) != (before.withdrawn, before.disqualified):
             await load_results(self.store, tournament.id, results := TournamentResults.scheduled_in(record))
-            names = [entry.name for entry in tournament.entries]
+            if tournament.state == TOURNAMENT_STATE_CANCELLED:
+                results.note_cancelled()
+            names, tournament.pairs_void = [entry.name for entry in tournament.entries], results.pairs_void
             record.standings.CopyFrom(await standings_of(results, names, record.withdrawn))
         if is_reopened := not tournament.HasField("end_time"):
             self._check_room(record)

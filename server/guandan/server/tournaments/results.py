@@ -97,6 +97,7 @@ class EncounterResult:
     spare_tie_breaks: int | None
     """How many more tie-break pairs it may get. None where an encounter may end in a draw."""
     unplayed: int = 0
+    aborted: int = 0
     pairs: int = 0
     shares: list[int] = field(default_factory=lambda: [0, 0])
     samples: Samples = field(default_factory=Samples)
@@ -143,7 +144,7 @@ class TournamentResults:
         """By round and entries."""
         self.counts = [pb.Standing() for _ in range(size)]
         self.byes = [0] * size
-        self.pairs_done = 0
+        self.pairs_done = self.pairs_void = 0
         self.sprt = sprt_status(settings.sprt, Samples()) if settings.HasField("sprt") else None
         self._out_of_order: dict[int, tuple[Fixture, PairScore | None]] = {}
 
@@ -186,6 +187,12 @@ class TournamentResults:
         while not self.is_decided and self.pairs_done + 1 in self._out_of_order:
             self.sprt = sprt_status(self.settings.sprt, self._add(*self._out_of_order.pop(self.pairs_done + 1)).samples)
 
+    def note_cancelled(self) -> None:
+        """Aborted pairs of the last round count as unplayed, so that an encounter that was cut short has no winner."""
+        for (number, _), encounter in self.encounters.items():
+            if number == self.schedule.round:
+                encounter.unplayed, encounter.aborted = encounter.unplayed + encounter.aborted, 0
+
     def half_points(self) -> list[int]:
         points = [2 * byes for byes in self.byes]
         for encounter in self.encounters.values():
@@ -226,7 +233,10 @@ class TournamentResults:
         encounter = self.encounters[fixture.round, fixture.entries]
         encounter.unplayed -= 1
         self.pairs_done += 1
-        if score is None or encounter.is_void or fixture.number in self.schedule.replayed_as:
+        is_replaced = fixture.number in self.schedule.replayed_as
+        if score is None or encounter.is_void or is_replaced:
+            self.pairs_void += 1
+            encounter.aborted += score is None and not is_replaced
             return encounter
         for entry, counts in zip(fixture.entries, score.counts, strict=True):
             add_counts(self.counts[entry], counts)

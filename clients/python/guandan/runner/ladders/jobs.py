@@ -15,6 +15,7 @@ from guandan.client.stream import report_fault
 from guandan.runner.checking import check_bot
 from guandan.runner.checking.review import CheckResult
 from guandan.runner.checking.scenarios import BOT_SEAT
+from guandan.runner.figures import percent
 from guandan.runner.ladders.cache import VersionCache
 from guandan.runner.ladders.feedback import conduct_note, end_of_log, last_bytes, without_paths, without_sdk_frames
 from guandan.runner.ladders.machine import find_trouble, is_machines_fault
@@ -209,7 +210,7 @@ class Job:
             await self._look_for_trouble()
         rows = sorted(standings.rows, key=lambda row: row.entry)
         pairs = max((row.pairs for row in rows), default=0)
-        self.outcome = f"{' to '.join(f'{row.score:.0%}' for row in rows)} in {pairs} pair{'s' * (pairs != 1)}"
+        self.outcome = f"{' to '.join(percent(row.score) for row in rows)} in {pairs} pair{'s' * (pairs != 1)}"
 
     def _blame(self, error: BadBot) -> str:
         if is_machines_fault(error):

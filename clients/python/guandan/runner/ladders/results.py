@@ -66,7 +66,7 @@ class LadderResults(Results):
         if ladder.state == pb.LADDER_STATE_FINISHED:
             return "Finished. These are the results of the final." if self.is_final else "Finished. This is the ladder."
         if ladder.state == pb.LADDER_STATE_FINAL:
-            return f"The final has played {ladder.final_done} of its {ladder.final_planned} encounters."
+            return f"{ladder.final_done} of the final's {ladder.final_planned} encounters are over."
         if ladder.state == pb.LADDER_STATE_CLOSING:
             return "Closed, and checking the last submissions."
         deadline = ladder.settings.deadline.ToDatetime(UTC)

@@ -4,6 +4,7 @@ import math
 from importlib.resources import files
 from typing import Final, NamedTuple
 
+from guandan.runner.figures import fixed, interval, percent, signed
 from guandan.runner.tournaments.results import Results, Row
 
 # For the axis of the ratings' plot.
@@ -28,20 +29,23 @@ class Grid(NamedTuple):
 
 
 def standings_grid(results: Results) -> Grid:
-    rows = results.rows
+    # A row's rates are rounded already, and rounding twice may change a digit.
+    rows, exact = results.rows, results.standings.rows
     columns = {
-        "#": [_cell(row.rank, "d") for row in rows],
+        "#": [str(row.rank or "-") for row in rows],
         "Bot": [row.name_and_status if row.disqualified else row.bot for row in rows],
     }
     if results.has_rounds:
         columns["Points"] = [f"{row.points:g}" for row in rows]
     columns |= {
-        "Elo": [_cell(row.elo, "+z.0f") for row in rows],
+        "Elo": ["-" if row.elo is None else signed(row.elo) for row in rows],
         "95% interval": [_interval_of(row) for row in rows],
-        "Score": [_cell(row.score, ".1%") for row in rows],
+        "Score": [percent(row.score, 1) if row.pairs else "-" for row in exact],
         "Deals": [str(row.deals) for row in rows],
-        "First out": [_cell(row.first_out_rate, ".1%") for row in rows],
-        "Levels/deal": [_cell(row.levels_per_deal, "+z.2f") for row in rows],
+        "First out": [
+            percent(row.first_outs / row.deals, 1) if row.deals and row.tally.actions else "-" for row in exact
+        ],
+        "Levels/deal": [signed(row.net_levels / row.deals, 2) if row.deals else "-" for row in exact],
     }
     if results.settings.matches:
         columns["Wins"] = [str(row.matches_won) for row in rows]
@@ -50,10 +54,10 @@ def standings_grid(results: Results) -> Grid:
 
 
 def conduct_grid(results: Results) -> Grid:
-    rows = results.rows
+    rows, tallies = results.rows, [row.tally for row in results.standings.rows]
     columns = {
         "Bot": [row.name_and_status for row in rows],
-        "Think ms": [_cell(row.mean_think_ms, ".1f") for row in rows],
+        "Think ms": [fixed(tally.think_ms / tally.actions, 1) if tally.actions else "-" for tally in tallies],
         "Longest": [str(row.longest_think_ms) for row in rows],
     }
     for count in ("timeouts", "illegal", "crashes", "forfeits", "absences"):
@@ -65,7 +69,7 @@ def cross_grid(results: Results) -> Grid:
     places = [str(place) for place in range(1, len(results.rows) + 1)]
     columns = {"": places, "Bot": [row.bot for row in results.rows]}
     for place, shares in zip(places, zip(*results.cross_table(), strict=True), strict=True):
-        columns[place] = [_cell(share, ".0%") for share in shares]
+        columns[place] = ["-" if share is None else percent(share) for share in shares]
     return Grid("Cross table: each row's score against each column", columns)
 
 
@@ -75,7 +79,7 @@ def rounds_grid(results: Results) -> Grid:
         "Round": [str(each.round) for each in encounters],
         "Bot": [names[each.entries[0]] for each in encounters],
         "Opponent": [names[each.entries[1]] if each.entries[1:] else "(bye)" for each in encounters],
-        "Score": [" : ".join(f"{score:.1%}" for score in each.scores) if each.pairs else "-" for each in encounters],
+        "Score": [" : ".join(map(percent, each.scores)) if each.pairs else "-" for each in encounters],
         "Pairs": [str(each.pairs) for each in encounters],
         "Winner": [names[each.winner] if each.HasField("winner") else "-" for each in encounters],
     }
@@ -83,11 +87,7 @@ def rounds_grid(results: Results) -> Grid:
 
 
 def _interval_of(row: Row) -> str:
-    return "-" if row.elo is None else f"{row.elo_low:+z.0f} to {row.elo_high:+z.0f}"
-
-
-def _cell(value: float | None, spec: str) -> str:
-    return "-" if value is None else format(value, spec)
+    return "-" if row.elo_low is None or row.elo_high is None else interval(row.elo_low, row.elo_high)
 
 
 def html_report(results: Results, *, standings: Grid | None = None, conduct: Grid | None = None) -> str:
@@ -103,6 +103,7 @@ def html_report(results: Results, *, standings: Grid | None = None, conduct: Gri
         rated=rated,
         ticks=ticks,
         across=lambda elo: f"{(elo - ticks[0]) / (ticks[-1] - ticks[0]):.2%}",
+        signed=signed,
         interval_of=_interval_of,
         standings=standings or standings_grid(results),
         cross=cross_grid(results) if results.standings.encounters else None,

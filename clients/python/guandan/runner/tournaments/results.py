@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import ClassVar, Final
 
 from guandan.client import Client
+from guandan.runner.figures import fixed, interval, signed
 from guandan.v1 import tournament_pb2 as pb
 from guandan.wire import rules_from_wire
 
@@ -77,7 +78,7 @@ class Results:
         """Fewer than two bots really played, so there are no ratings and no verdict."""
         if self.compares_nothing:
             self.rows = [replace(row, elo=None, elo_low=None, elo_high=None) for row in self.rows]
-        self.state = state_of(tournament)
+        self.state, self.pairs_played = state_of(tournament), pairs_played(tournament)
         self.format = enum_word(pb.Format.Name(self.settings.format), "FORMAT_")
         self.has_rounds = self.settings.format in (pb.FORMAT_SWISS, pb.FORMAT_KNOCKOUT)
 
@@ -99,8 +100,10 @@ class Results:
 
     @property
     def progress(self) -> str:
-        done, planned = self.tournament.pairs_done, self.tournament.pairs_planned
-        return f"{self.state.capitalize()}, with {done} of {planned} pairs played."
+        tournament = self.tournament
+        # Cancelling voids all the rest.
+        void = f" and {tournament.pairs_void} void" if tournament.pairs_void and self.state != "cancelled" else ""
+        return f"{self.state.capitalize()}, with {self.pairs_played} of {tournament.pairs_planned} pairs played{void}."
 
     @property
     def conclusion(self) -> str | None:
@@ -113,15 +116,16 @@ class Results:
             test, status = self.settings.sprt, self.standings.sprt
             verdict = {pb.VERDICT_STRONGER: "is", pb.VERDICT_NOT_STRONGER: "is not"}.get(status.verdict)
             claim = f"{self.names[0]} {verdict} stronger than {self.names[1]}" if verdict else "undecided"
+            llr, lower, upper = (fixed(value, 2) for value in (status.llr, status.lower_bound, status.upper_bound))
             return (
-                f"SPRT of {test.elo0:g} against {test.elo1:g} Elo: {claim} after {self.tournament.pairs_done} pairs "
-                f"(LLR {status.llr:.2f}, bounds {status.lower_bound:.2f} and {status.upper_bound:.2f})."
+                f"SPRT of {test.elo0:g} against {test.elo1:g} Elo: {claim} after {self.pairs_played} pairs "
+                f"(LLR {llr}, bounds {lower} and {upper})."
             )
         best, other = self.rows
         if best.elo is None or best.elo_low is None or best.elo_high is None:
             return "No pair is rated, so there are no ratings."
         # The two ratings are opposites, so the lead is twice either.
-        lead = f"{2 * best.elo:+.0f} Elo (95% interval {2 * best.elo_low:+.0f} to {2 * best.elo_high:+.0f})"
+        lead = f"{signed(2 * best.elo)} Elo (95% interval {interval(2 * best.elo_low, 2 * best.elo_high)})"
         if best.elo_low > 0:
             return f"{best.bot} is stronger than {other.bot}: {lead}."
         return f"Too close to call: {best.bot} against {other.bot} is {lead}."
@@ -154,7 +158,7 @@ class Results:
             "format": self.format,
             "rules": rules.preset,
             "switches": rules.overrides,
-            "pairs": self.tournament.pairs_done,
+            "pairs": self.pairs_played,
             "standings": [asdict(row) for row in self.rows],
             "encounters": [self._encounter_as_json(encounter) for encounter in self.standings.encounters],
             "failed": [row.bot for row in self.rows if row.failure],
@@ -204,6 +208,10 @@ async def match_logs(client: Client, tournament_id: str) -> AsyncIterator[str]:
 
 def state_of(tournament: pb.Tournament) -> str:
     return enum_word(pb.TournamentState.Name(tournament.state), "TOURNAMENT_STATE_")
+
+
+def pairs_played(tournament: pb.Tournament) -> int:
+    return tournament.pairs_done - tournament.pairs_void
 
 
 def row_of(standing: pb.Standing, name: str) -> Row:

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from guandan.client import Client
+from guandan.runner.figures import percent
 from guandan.runner.tournaments.report import Grid, conduct_grid, cross_grid, rounds_grid, standings_grid
 from guandan.runner.tournaments.results import Results
 from guandan.v1 import tournament_pb2 as pb
@@ -85,20 +86,20 @@ class LiveProgress:
         self._live.stop()
 
     def show(self, results: Results) -> None:
-        tournament = results.tournament
+        tournament, played = results.tournament, results.pairs_played
+        planned = tournament.pairs_planned - (0 if results.state == "cancelled" else tournament.pairs_void)
         stage = f"round {tournament.round}" if results.has_rounds and results.state == "running" else results.state
         # Only the sequential test (SPRT) gives a verdict that is valid before the end.
         conclusion = results.conclusion if results.standings.HasField("sprt") else None
         notes = [note for note in (_waiting_note(results), conclusion) if note]
         if self._console.is_interactive:
-            self._bar.update(
-                self._task, description=stage, completed=tournament.pairs_done, total=tournament.pairs_planned
-            )
+            self._bar.update(self._task, description=stage, completed=played, total=planned)
             self._live.update(Group(self._bar, as_table(standings_grid(results)), *map(Text, notes)))
         elif time.monotonic() - self._last_line >= self._interval:
             self._last_line = time.monotonic()
-            scores = ", ".join(f"{row.bot} {row.score:.0%}" for row in results.rows[:4] if row.score is not None)
-            line = f"{stage}: {tournament.pairs_done} of {tournament.pairs_planned} pairs."
+            best = results.standings.rows[:4]
+            scores = ", ".join(f"{results.names[row.entry]} {percent(row.score)}" for row in best if row.pairs)
+            line = f"{stage}: {played} of {planned} pairs."
             self._console.print(Text(" ".join([line, *([f"{scores}."] if scores else []), *notes])))
 
 
