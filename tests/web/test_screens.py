@@ -12,7 +12,7 @@ from tests.web.pages import act, expect, finished_match, open_tournament, seat_l
 pytestmark = pytest.mark.slow
 
 SIZES = [(1440, 900), (844, 390), (390, 844), (1280, 650)]
-LADDER_SIZES = [(1440, 900), (390, 664), (360, 640), (320, 568)]
+EVENT_SIZES = [(1440, 900), (390, 664), (360, 640), (667, 375), (320, 568)]
 EVERY_RANK = "HR SB H7 S7 SA DA CK HK DK SQ CJ SJ ST DT HT CT DT S9 S8 H8 C6 D5 C5 S4 H3 D3 C2"
 OTHER_HANDS = [
     "S3 C4 D4 S5 H5 D6 H6 S6 C7 C8 D9 HT HJ DQ CK CA S2 D2 H2",
@@ -184,7 +184,7 @@ async def test_the_pages_of_a_ladder(admin, server, visit, inspect, tmp_path):
         if text:
             await expect(page.get_by_text(text).first).to_be_visible()
         await expect(page.get_by_text("Loading…")).to_have_count(0)
-        await inspect(visitor, f"ladder-{screen}", LADDER_SIZES)
+        await inspect(visitor, f"ladder-{screen}", EVENT_SIZES)
         await expect(page.locator("img[src=x]")).to_have_count(0)
 
     await look_at("join", text="Join this ladder")

@@ -1,5 +1,6 @@
 /** The route is in the URL's fragment, which browsers never send to a server, so a link can safely carry a token. */
 import { signal } from "@preact/signals";
+import { restoreScroll } from "./ui/history";
 
 export interface Route {
   page: string;
@@ -19,7 +20,7 @@ export const route = signal(readRoute(0));
 
 addEventListener("hashchange", () => {
   route.value = readRoute(route.value.visit + 1);
-  scrollTo(0, 0);
+  restoreScroll();
 });
 
 type Page = "table" | "replay" | "tournament" | "ladder";
@@ -31,5 +32,5 @@ export function linkTo(page: Page, id: string, query: Record<string, string> = {
 
 /** Changes the address bar without navigating. */
 export function showAddress(link: string) {
-  history.replaceState(null, "", link);
+  history.replaceState(history.state, "", link);
 }

@@ -1,10 +1,11 @@
 import { EncounterKind, EncounterState, type LadderEncounter, type LadderPair } from "guandan/v1/ladder_pb";
-import { useState } from "preact/hooks";
 import { ladders, withToken } from "../api/calls";
 import { linkTo } from "../route";
 import { ReplayLinks } from "../tournament/PairList";
 import { ConfirmButton } from "../ui/confirmation";
-import { QUICK_POLL_MS, ReadingStatus, usePages, usePolled } from "../ui/requests";
+import { useKeptSignal } from "../ui/history";
+import { Pages } from "../ui/Pages";
+import { QUICK_POLL_MS, ReadingStatus, usePolled } from "../ui/requests";
 import { localTime, percent, signed, words } from "../words";
 import type { Session } from "./session";
 
@@ -22,31 +23,35 @@ interface Props {
 
 export function Encounters({ session, ...filter }: Props) {
   const t = words();
-  const { page, buttons } = usePages(
-    JSON.stringify(filter),
-    (pageToken, signal) =>
-      ladders.listEncounters(
-        { ladderId: session.ladderId, ...filter, pageToken, pageSize: ENCOUNTERS_ON_A_PAGE },
-        withToken(session.viewerToken, signal),
-      ),
-    ({ encounters }) => (encounters.some(isPracticeInHand) && session.ladder.runners ? QUICK_POLL_MS : undefined),
-  );
   return (
-    <>
-      <ReadingStatus of={page} />
-      {page.value?.encounters.length === 0 && <p class="muted">{t.nothingYet}</p>}
-      <ol class="lines encounters">
-        {page.value?.encounters.map((encounter) => (
-          <Encounter
-            key={encounter.number}
-            session={session}
-            encounter={encounter}
-            order={sidesFrom(filter, encounter)}
-          />
-        ))}
-      </ol>
-      {buttons}
-    </>
+    <Pages
+      list={JSON.stringify(filter)}
+      read={(pageToken, signal) =>
+        ladders.listEncounters(
+          { ladderId: session.ladderId, ...filter, pageToken, pageSize: ENCOUNTERS_ON_A_PAGE },
+          withToken(session.viewerToken, signal),
+        )
+      }
+      delayMs={({ encounters }) =>
+        encounters.some(isPracticeInHand) && session.ladder.runners ? QUICK_POLL_MS : undefined
+      }
+    >
+      {({ encounters }) => (
+        <>
+          {encounters.length === 0 && <p class="muted">{t.nothingYet}</p>}
+          <ol class="lines encounters">
+            {encounters.map((encounter) => (
+              <Encounter
+                key={encounter.number}
+                session={session}
+                encounter={encounter}
+                order={sidesFrom(filter, encounter)}
+              />
+            ))}
+          </ol>
+        </>
+      )}
+    </Pages>
   );
 }
 
@@ -125,12 +130,21 @@ function Scores({ encounter: { sides, state }, order }: EncounterProps) {
   return <b class="scores">{order.map((index) => percent(sides[index]?.score ?? 0)).join(" – ")}</b>;
 }
 
+/** The attributes of a `details` that is still open after a visit to a replay. */
+function useKeptDetails(name: string) {
+  const isOpen = useKeptSignal(name, false);
+  function onToggle(event: Event) {
+    isOpen.value = (event.currentTarget as HTMLDetailsElement).open;
+  }
+  return { open: isOpen.value, onToggle };
+}
+
 function Encounter({ session, encounter, order }: EncounterProps & { session: Session }) {
   const t = words().ladder;
-  const [isOpen, setOpen] = useState(false);
+  const details = useKeptDetails(`encounter ${encounter.number}`);
   return (
     <li>
-      <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <details {...details}>
         <summary class="row">
           <span class="grows">
             <Opponents encounter={encounter} order={order} />{" "}
@@ -139,7 +153,7 @@ function Encounter({ session, encounter, order }: EncounterProps & { session: Se
           <span class="muted wide-only">{localTime(encounter.endTime ?? encounter.createTime)}</span>
           <Scores encounter={encounter} order={order} />
         </summary>
-        {isOpen && <EncounterDetail session={session} encounter={encounter} order={order} />}
+        {details.open && <EncounterDetail session={session} encounter={encounter} order={order} />}
       </details>
     </li>
   );
@@ -198,7 +212,7 @@ interface SideProps {
 /** A side's faults, and its log for those who may read it. */
 function SideReport({ session, encounter, side }: SideProps) {
   const t = words().ladder;
-  const [isOpen, setOpen] = useState(false);
+  const details = useKeptDetails(`log ${encounter.number} ${side}`);
   const { entrant = 0, name = "", version = 0, tally } = encounter.sides[side] ?? {};
   const who = `${name} ${t.shortVersion(version)}`;
   const isAnchor = entrant < (session.ladder.settings?.anchors.length ?? 0);
@@ -209,9 +223,9 @@ function SideReport({ session, encounter, side }: SideProps) {
         <p class="failure">{t.faults(who, tally.timeouts, tally.illegal, tally.crashes)}</p>
       )}
       {token && (
-        <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+        <details {...details}>
           <summary>{t.logOf(who)}</summary>
-          {isOpen && <Log session={session} encounter={encounter} side={side} token={token} />}
+          {details.open && <Log session={session} encounter={encounter} side={side} token={token} />}
         </details>
       )}
     </>

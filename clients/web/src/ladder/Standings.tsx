@@ -1,11 +1,11 @@
 import { type Entrant, EntrantState, LadderState } from "guandan/v1/ladder_pb";
 import type { GetLadderStandingsResponse } from "guandan/v1/ladder_service_pb";
-import { useState } from "preact/hooks";
 import { ladders, withToken } from "../api/calls";
-import { Interval } from "../tournament/StandingsTable";
+import { EloCell, Interval } from "../tournament/StandingsTable";
 import { Button } from "../ui/controls";
+import { useKeptSignal } from "../ui/history";
 import { ReadingStatus, usePolled } from "../ui/requests";
-import { percent, signed, words } from "../words";
+import { percent, words } from "../words";
 import { useNameSearch } from "./nameSearch";
 import { StandingsPlot, scaleOf } from "./plots";
 import { entrantLink, type Session } from "./session";
@@ -13,7 +13,11 @@ import { entrantLink, type Session } from "./session";
 export function Standings({ session }: { session: Session }) {
   const t = words();
   const { ladderId, ladder, viewerToken } = session;
-  const [beforeFinal, setBeforeFinal] = useState(false);
+  const choice = useKeptSignal("beforeFinal", false);
+  const beforeFinal = choice.value;
+  function setBeforeFinal(value: boolean) {
+    choice.value = value;
+  }
   const polled = usePolled(`${beforeFinal} ${ladder.state}`, (signal) =>
     ladders.getLadderStandings({ ladderId, beforeFinal }, withToken(viewerToken, signal)),
   );
@@ -42,7 +46,7 @@ export function Standings({ session }: { session: Session }) {
 
 function Results({
   session,
-  standings: { rows, entrants, isFinal },
+  standings: { rows, entrants },
 }: {
   session: Session;
   standings: GetLadderStandingsResponse;
@@ -62,11 +66,11 @@ function Results({
     <>
       <StandingsPlot rows={rows} scale={scale} kindOf={(entrant) => kinds[entrant]} />
       {search.field}
-      <table class="ladder-standings" data-final={isFinal} aria-label={t.standings}>
+      <table class="standings" aria-label={t.standings}>
         <thead>
           <tr>
             <th class="place">#</th>
-            <th class="entrant">{t.ladder.columns.entrant}</th>
+            <th class="entry">{t.ladder.columns.entrant}</th>
             <th class="elo">{t.columns.elo}</th>
             <th class="interval">{t.columns.interval}</th>
             <th>{t.columns.score}</th>
@@ -82,18 +86,14 @@ function Results({
             return (
               <tr key={entrant.number} class={kinds[entrant.number]}>
                 <td>{row?.place || "–"}</td>
-                <th scope="row" class="entrant">
+                <th scope="row" class="entry">
                   <a href={entrantLink(session.ladderId, entrant.number)}>{entrant.name}</a>{" "}
-                  <EntrantBadges entrant={entrant} isOwn={kinds[entrant.number] === "own"} />
+                  <EntrantBadges entrant={entrant} isOwn={kinds[entrant.number] === "own"} />{" "}
+                  {!entrant.activeVersion && !entrant.isAnchor && <small class="muted scores">{t.ladder.noBot}</small>}
                 </th>
-                <td>
-                  <b>{rating ? signed(rating.elo) : "–"}</b>
-                </td>
-                <td>
-                  {rating && <Interval rating={rating} {...scale} />}
-                  {!entrant.activeVersion && !entrant.isAnchor && <small class="muted">{t.ladder.noBot}</small>}
-                </td>
-                <td>{pairs ? percent(score) : "–"}</td>
+                <EloCell rating={rating} />
+                <td class="interval">{rating && <Interval rating={rating} {...scale} />}</td>
+                <td>{pairs ? percent(score, 1) : "–"}</td>
                 <td class="wide-only">{(!entrant.isAnchor && row?.version) || "–"}</td>
                 <td class="wide-only">{row?.encounters ?? "–"}</td>
                 <td class="wide-only">{tally ? [tally.timeouts, tally.illegal, tally.crashes].join(" / ") : "–"}</td>

@@ -1,5 +1,5 @@
-import { useSignal } from "@preact/signals";
 import { Button, TextField } from "../ui/controls";
+import { useKeptSignal } from "../ui/history";
 import { words } from "../words";
 
 const ROWS_AT_FIRST = 50;
@@ -13,8 +13,8 @@ function folded(name: string): string {
 /** Cuts a long list down to its start, or to the names that are searched for. A row that `isPinned` is never cut off. */
 export function useNameSearch<T>(all: T[], nameOf: (row: T) => string, isPinned = (_: T) => false) {
   const t = words();
-  const search = useSignal("");
-  const showsAll = useSignal(false);
+  const search = useKeptSignal("search", "");
+  const showsAll = useKeptSignal("showsAllNames", false);
   const found = all.filter((row) => folded(nameOf(row)).includes(folded(search.value)));
   const rows = found.filter((row, index) => showsAll.value || index < ROWS_AT_FIRST || isPinned(row));
   function showAll() {

@@ -111,13 +111,17 @@ function TableRow({ match }: { match: Match }) {
   );
 }
 
-function TournamentRow({ tournament: { id, settings, state, pairsDone, pairsPlanned } }: { tournament: Tournament }) {
+function TournamentRow({
+  tournament: { id, settings, state, pairsDone, pairsVoid, pairsPlanned },
+}: {
+  tournament: Tournament;
+}) {
   const t = words();
   return (
     <Row
       link={linkTo("tournament", id)}
       title={settings?.title || t.tournament}
-      detail={`${t.formats[settings?.format ?? 0]} · ${t.progress(pairsDone, pairsPlanned)}`}
+      detail={`${t.formats[settings?.format ?? 0]} · ${t.progress(pairsDone - pairsVoid, pairsPlanned)}`}
       state={t.tournamentStates[state]}
       isLive={state === TournamentState.RUNNING}
     />

@@ -1,4 +1,4 @@
-import type { Encounter, Standings } from "guandan/v1/tournament_pb";
+import type { Encounter, Standing, Standings } from "guandan/v1/tournament_pb";
 import { Button } from "../ui/controls";
 import { percent, words } from "../words";
 
@@ -21,17 +21,22 @@ function totalsOf(encounters: Encounter[]) {
   return totals;
 }
 
+/** With more columns than this, each is headed only by the number of its row. */
+const MOST_NAMED_COLUMNS = 8;
+
 export function CrossTable({ standings: { rows, encounters }, chosen, onChoose }: Props) {
   const t = words();
   const totals = totalsOf(encounters);
 
-  function cell(entries: number[]) {
+  function cell(row: Standing, opponent: Standing) {
+    const entries = [row.entry, opponent.entry];
     const total = totals.get(String(entries));
     if (!total?.pairs) return <span class="muted">·</span>;
     const score = total.share / total.pairs;
     return (
       <Button
         style={{ "--score": percent(score) }}
+        title={`${row.name} – ${opponent.name}`}
         aria-pressed={String(chosen) === String(entries)}
         onClick={() => onChoose(entries)}
       >
@@ -44,26 +49,28 @@ export function CrossTable({ standings: { rows, encounters }, chosen, onChoose }
     <section class="panel">
       <h2>{t.crossTable}</h2>
       <p class="muted">{t.crossTableHelp}</p>
-      <div class="scrolls">
-        <table class="cross-table" aria-label={t.crossTable}>
+      <div class="cross-table" data-scroll="cross-table">
+        <table aria-label={t.crossTable}>
           <thead>
             <tr>
               <td />
-              {rows.map(({ entry, name }) => (
-                <th key={entry} class="name" title={name}>
-                  {name}
+              {rows.map(({ entry, name }, index) => (
+                <th key={entry} title={name}>
+                  {index + 1} {rows.length <= MOST_NAMED_COLUMNS && <span class="name">{name}</span>}
                 </th>
               ))}
             </tr>
           </thead>
           <tbody>
-            {rows.map(({ entry, name }) => (
-              <tr key={entry}>
-                <th scope="row" class="entry name" title={name}>
-                  {name}
+            {rows.map((row, index) => (
+              <tr key={row.entry}>
+                <th scope="row">
+                  <div>
+                    <span class="muted">{index + 1}</span> <span class="entry">{row.name}</span>
+                  </div>
                 </th>
                 {rows.map((opponent) => (
-                  <td key={opponent.entry}>{cell([entry, opponent.entry])}</td>
+                  <td key={opponent.entry}>{cell(row, opponent)}</td>
                 ))}
               </tr>
             ))}

@@ -1,72 +1,90 @@
-import { type Pair, PairState, type Tournament, TournamentState } from "guandan/v1/tournament_pb";
-import { useState } from "preact/hooks";
-import { tournaments, useRequest, withToken } from "../api/calls";
+import { Format, type Pair, PairState, type Tournament, TournamentState } from "guandan/v1/tournament_pb";
+import type { Ref } from "preact";
+import { tournaments, withToken } from "../api/calls";
 import { type EventLink, eventToken } from "../api/eventTokens";
 import { linkTo } from "../route";
 import { Button } from "../ui/controls";
-import { useTicks } from "../ui/hooks";
-import { explain, percent, words } from "../words";
+import { Pages } from "../ui/Pages";
+import { percent, words } from "../words";
 
 /** The standings change too often for this list to follow each change. */
 const REFRESH_MS = 3000;
 const PAIRS_ON_A_PAGE = 20;
 
 interface Props {
+  panel: Ref<HTMLElement>;
   tournament: Tournament;
   event: EventLink;
-  /** Lists only the pairs in which these entries play, or all pairs if empty. */
+  /** Lists only the pairs between these entries, from the side of the first, or all pairs if empty. */
   entries: number[];
   onShowAll(): void;
 }
 
-export function PairList({ tournament, event, entries, onShowAll }: Props) {
+export function hasRounds({ settings }: Tournament): boolean {
+  return settings?.format === Format.SWISS || settings?.format === Format.KNOCKOUT;
+}
+
+function namesOf(tournament: Tournament, entries: number[]): string {
+  return entries.map((entry) => tournament.entries[entry]?.name).join(" – ");
+}
+
+export function PairList({ panel, tournament, event, entries, onShowAll }: Props) {
   const t = words();
-  const [pageTokens, setPageTokens] = useState([""]);
-  const pageToken = pageTokens.at(-1);
-  const ticks = useTicks(tournament.state === TournamentState.RUNNING ? REFRESH_MS : undefined);
-  const {
-    value: page,
-    refusal,
-    isCurrent,
-  } = useRequest(`${pageToken} ${tournament.state} ${ticks}`, (signal) =>
-    tournaments.listPairs(
-      { tournamentId: tournament.id, entries, pageToken, pageSize: PAIRS_ON_A_PAGE },
-      withToken(eventToken(event), signal),
-    ),
-  );
-  const next = page?.nextPageToken;
   return (
-    <section class="panel pair-list" aria-label={t.pairs} aria-busy={!isCurrent}>
+    <section ref={panel} class="panel pair-list" aria-label={t.pairs} tabIndex={-1}>
       <header>
-        <h2>{t.pairs}</h2>
+        <h2>{entries.length > 0 ? namesOf(tournament, entries) : t.pairs}</h2>
         {entries.length > 0 && <Button onClick={onShowAll}>{t.allPairs}</Button>}
       </header>
-      {refusal !== undefined && <p class="muted">{explain(refusal)}</p>}
-      {page?.pairs.length === 0 && <p class="muted">{t.nothingYet}</p>}
-      <ol>
-        {page?.pairs.map((pair) => (
-          <PairRow key={pair.number} pair={pair} tournament={tournament} event={event} />
-        ))}
-      </ol>
-      <div class="buttons">
-        {pageToken && <Button onClick={() => setPageTokens(pageTokens.slice(0, -1))}>{t.previousPage}</Button>}
-        {next && (
-          <Button onClick={() => next === pageToken || setPageTokens([...pageTokens, next])}>{t.nextPage}</Button>
+      <Pages
+        list={String(entries)}
+        revision={`${tournament.state} ${tournament.endTime?.seconds}`}
+        read={(pageToken, signal) =>
+          tournaments.listPairs(
+            { tournamentId: tournament.id, entries, pageToken, pageSize: PAIRS_ON_A_PAGE },
+            withToken(eventToken(event), signal),
+          )
+        }
+        delayMs={() => (tournament.state === TournamentState.RUNNING ? REFRESH_MS : undefined)}
+      >
+        {({ pairs }) => (
+          <>
+            {pairs.length === 0 && <p class="muted">{t.nothingYet}</p>}
+            <ol>
+              {pairs.map((pair) => (
+                <PairRow key={pair.number} pair={pair} tournament={tournament} event={event} first={entries[0]} />
+              ))}
+            </ol>
+          </>
         )}
-      </div>
+      </Pages>
     </section>
   );
 }
 
-function PairRow({ pair, tournament, event }: { pair: Pair; tournament: Tournament; event: EventLink }) {
+interface RowProps {
+  pair: Pair;
+  tournament: Tournament;
+  event: EventLink;
+  /** The entry to name first. */
+  first?: number;
+}
+
+function PairRow({ pair, tournament, event, first }: RowProps) {
   const t = words();
   const isComplete = pair.state === PairState.COMPLETE;
+  const inOrder = (sides: number[]) => (pair.entries[1] === first ? [...sides].reverse() : sides);
+  const scores = inOrder(pair.scores).map((score) => percent(score));
   return (
     <li>
       <span class="muted">{pair.number}</span>
-      <span class="name">{pair.entries.map((entry) => tournament.entries[entry]?.name).join(" – ")}</span>
+      <span class="opponents">
+        {namesOf(tournament, inOrder(pair.entries))}{" "}
+        {hasRounds(tournament) && <small class="muted scores">{t.round(pair.round)}</small>}{" "}
+        {pair.tieBreak && <span class="badge">{t.tieBreak}</span>}
+      </span>
       <span>
-        {isComplete ? pair.scores.map(percent).join(" – ") : t.pairStates[pair.state]}{" "}
+        <span class="scores">{scores.join(" – ") || t.pairStates[pair.state]}</span>{" "}
         {pair.forfeitedEntries.length > 0 && <span class="badge red">{t.forfeited}</span>}
       </span>
       <ReplayLinks matchIds={isComplete ? pair.matchIds : []} event={event} />

@@ -38,7 +38,7 @@ export function LoadingOrError({ refusal }: { refusal?: ErrorReason }) {
   if (refusal === undefined) {
     return (
       <Page>
-        <p class="notice muted">{t.loading}</p>
+        <p class="notice muted loading">{t.loading}</p>
       </Page>
     );
   }

@@ -35,7 +35,8 @@ function close() {
 
 export function ConfirmButton({ label, ...asked }: Question & { label?: string }) {
   return (
-    <button type="button" aria-haspopup="dialog" onClick={() => ask(asked)}>
+    // The second click of a double click may come here from a dialog that the first has closed.
+    <button type="button" aria-haspopup="dialog" onClick={({ detail }) => detail > 1 || ask(asked)}>
       {label ?? asked.action}
     </button>
   );

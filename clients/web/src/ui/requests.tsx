@@ -66,35 +66,10 @@ export function usePolled<T>(
   return result.key === key ? result : {};
 }
 
-/** A list that the server gives in pages, with the buttons that turn them. */
-export function usePages<T extends { nextPageToken: string }>(
-  key: string,
-  read: (pageToken: string, signal: AbortSignal) => Promise<T>,
-  delayMs?: (value: T) => number | undefined,
-) {
-  const t = words();
-  const [turned, setTurned] = useState({ key, pageTokens: [] as string[] });
-  const pageTokens = turned.key === key ? turned.pageTokens : [];
-  const pageToken = pageTokens.at(-1) ?? "";
-  const page = usePolled(`${key} ${pageToken}`, (signal) => read(pageToken, signal), delayMs);
-  const next = page.value?.nextPageToken;
-  const buttons = (pageToken || next) && (
-    <div class="buttons">
-      <Button disabled={!pageToken} onClick={() => setTurned({ key, pageTokens: pageTokens.slice(0, -1) })}>
-        {t.previousPage}
-      </Button>
-      <Button onClick={() => next && setTurned({ key, pageTokens: [...pageTokens, next] })} disabled={!next}>
-        {t.nextPage}
-      </Button>
-    </div>
-  );
-  return { page, buttons };
-}
-
 /** Says that something is being read, or why it could not be. */
 export function ReadingStatus({ of: { value, error }, reasons }: { of: Polled<unknown>; reasons?: Reasons }) {
   const t = words();
-  if (error === undefined) return value === undefined ? <p class="muted">{t.loading}</p> : null;
+  if (error === undefined) return value === undefined ? <p class="muted loading">{t.loading}</p> : null;
   // While an earlier value is shown, the page's banner reports a lost connection once for all its parts.
   if (value !== undefined && reasonOf(error) === ErrorReason.UNAVAILABLE) return null;
   return (

@@ -88,14 +88,28 @@ export function fileSize(bytes: number): string {
   return bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)}\u00a0kB` : `${(bytes / 2 ** 20).toFixed(1)}\u00a0MB`;
 }
 
-/** Halves go to the even number, so that two sides' scores add up to 100%. */
-const PERCENT = new Intl.NumberFormat("en", { style: "percent", roundingMode: "halfEven" });
+const FORMATS = new Map<string, Intl.NumberFormat>();
 
-export function percent(share: number): string {
-  return PERCENT.format(share);
+/** A half goes to the even digit, as in the commands' `figures.py`, so that two sides' scores add up to 100%. */
+function rounded(value: number, places: number, options: Intl.NumberFormatOptions): string {
+  const key = JSON.stringify([places, options]);
+  const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
+  const format =
+    FORMATS.get(key) ??
+    new Intl.NumberFormat("en", { roundingMode: "halfEven", useGrouping: false, ...digits, ...options });
+  FORMATS.set(key, format);
+  // A float's last digits are dropped, since they would decide which way a half goes.
+  return format.format(Number(value.toPrecision(12))).replace("-", "−");
+}
+
+export function fixed(value: number, places: number): string {
+  return rounded(value, places, { signDisplay: "negative" });
+}
+
+export function percent(share: number, places = 0): string {
+  return rounded(share, places, { style: "percent" });
 }
 
 export function signed(value: number): string {
-  const whole = Math.round(value);
-  return whole < 0 ? `−${-whole}` : whole > 0 ? `+${whole}` : "0";
+  return rounded(value, 0, { signDisplay: "exceptZero" });
 }

@@ -1,8 +1,8 @@
-import { useSignal } from "@preact/signals";
 import { ErrorReason } from "guandan/v1/errors_pb";
 import { EntrantState, VersionState } from "guandan/v1/ladder_pb";
 import { ladders, withToken } from "../../api/calls";
 import { Select } from "../../ui/controls";
+import { useKeptSignal } from "../../ui/history";
 import { QUICK_POLL_MS, ReadingStatus, usePolled } from "../../ui/requests";
 import { words } from "../../words";
 import { Encounters, WorstLosses } from "../Encounters";
@@ -18,7 +18,7 @@ export function EntrantPage({ session, number }: { session: Session; number: num
   const { ladderId } = session;
   const ownToken = session.tokenOf(number);
   const token = ownToken ?? session.viewerToken;
-  const version = useSignal(0);
+  const version = useKeptSignal("version", 0);
   const polled = usePolled(
     String(token),
     (signal) => ladders.getEntrant({ ladderId, entrant: number }, withToken(token, signal)),

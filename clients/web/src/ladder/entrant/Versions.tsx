@@ -1,6 +1,6 @@
 import { type Version, VersionState } from "guandan/v1/ladder_pb";
-import { useState } from "preact/hooks";
 import { Button } from "../../ui/controls";
+import { useKeptSignal } from "../../ui/history";
 import { CallForm } from "../../ui/requests";
 import { fileSize, localTime, signed, words } from "../../words";
 import { Output } from "../Encounters";
@@ -19,9 +19,9 @@ interface Props {
 
 export function Versions({ ladderId, versions, token }: Props & { versions: Version[] }) {
   const t = words();
-  const [showsAll, setShowsAll] = useState(false);
+  const showsAll = useKeptSignal("showsAllVersions", false);
   const shown = versions.filter(
-    ({ state }, index) => showsAll || index < VERSIONS_AT_FIRST || state === VersionState.ACTIVE,
+    ({ state }, index) => showsAll.value || index < VERSIONS_AT_FIRST || state === VersionState.ACTIVE,
   );
   return (
     <section class="panel" aria-label={t.entrant.versions}>
@@ -39,7 +39,13 @@ export function Versions({ ladderId, versions, token }: Props & { versions: Vers
         ))}
       </ol>
       {shown.length < versions.length && (
-        <Button onClick={() => setShowsAll(true)}>{t.ladder.showAll(versions.length)}</Button>
+        <Button
+          onClick={() => {
+            showsAll.value = true;
+          }}
+        >
+          {t.ladder.showAll(versions.length)}
+        </Button>
       )}
       <History versions={versions.filter((version) => historyOf(version).length > 0)} />
     </section>
@@ -88,9 +94,9 @@ function VersionRow({ ladderId, token, version, isNewest }: Props & { version: V
 
 function History({ versions }: { versions: Version[] }) {
   const t = words();
-  const [choices, setChoices] = useState<Record<number, boolean>>({});
+  const choices = useKeptSignal<Record<number, boolean>>("plotted", {});
   if (versions.length === 0) return null;
-  const plotted = versions.filter(({ number }, index) => choices[number] ?? index < PLOTTED_AT_FIRST);
+  const plotted = versions.filter(({ number }, index) => choices.value[number] ?? index < PLOTTED_AT_FIRST);
   return (
     <>
       <header>
@@ -100,7 +106,9 @@ function History({ versions }: { versions: Version[] }) {
             <Button
               key={version.number}
               aria-pressed={plotted.includes(version)}
-              onClick={() => setChoices({ ...choices, [version.number]: !plotted.includes(version) })}
+              onClick={() => {
+                choices.value = { ...choices.value, [version.number]: !plotted.includes(version) };
+              }}
             >
               <span aria-hidden="true" style={{ color: colourOf(version) }}>
                 ●

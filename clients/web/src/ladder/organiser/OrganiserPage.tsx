@@ -1,5 +1,5 @@
-import { useSignal } from "@preact/signals";
 import { TextField } from "../../ui/controls";
+import { useKeptSignal } from "../../ui/history";
 import { words } from "../../words";
 import { Encounters } from "../Encounters";
 import { organiserLink, type Session } from "../session";
@@ -56,7 +56,7 @@ function Section({ session, section, token }: { session: Session; section: strin
 
 function AllEncounters({ session }: { session: Session }) {
   const t = words().organiser;
-  const number = useSignal("");
+  const number = useKeptSignal("number", "");
   return (
     <section class="panel" aria-label={t.sections.encounters}>
       <h2>{t.sections.encounters}</h2>
