@@ -1,5 +1,6 @@
 """Both bridges, wherever a BOT goes."""
 
+import asyncio
 import json
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from guandan.bridges.bridging import objection_to
 from guandan.engine import Rules
 from tests.bridges.bots import BOTZONE_BOT, NJUPT_CLIENT, botzone, conduct, njupt, open_table, until
+from tests.client.seat_changes import lapses, move_the_bot, table_with_a_bot_to_move
 from tests.processes import GUANDAN, run_guandan
 
 
@@ -80,3 +82,26 @@ def test_the_two_bridges_play_each_other():
     result = run_guandan("match", njupt(), botzone("keep-running"), *options)
     rows = json.loads(result.stdout)["standings"]
     assert [(row["deals"], row["timeouts"], row["illegal"], row["crashes"]) for row in rows] == [(12, 0, 0, 0)] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("bot", "ending"),
+    [("greedy", "removed"), (njupt(), "resigned"), (botzone("keep-running"), "removed")],
+    ids=["python", "njupt", "botzone"],
+)
+async def test_a_bot_plays_on_in_another_seat_and_exits_cleanly(server, admin, bot, ending):
+    table = await table_with_a_bot_to_move(admin)
+    command = [*GUANDAN, "bot", "run", bot, "--server", server.grpc_address, "--token", table.seat_tokens[1]]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            host = await move_the_bot(admin, table)
+            if ending == "resigned":
+                await admin.with_token(table.seat_tokens[1]).resign(table.match.id)
+                await host.resign(table.match.id)
+            else:
+                await host.open_seat(table.match.id, 2)
+            _, errors = await asyncio.to_thread(process.communicate, timeout=60)
+        finally:
+            process.kill()
+    assert (process.returncode, errors, await lapses(admin, table)) == (0, "", [])

@@ -65,13 +65,13 @@ async def test_the_feed_of_ended_matches_resumes_from_a_cursor_and_outlasts_a_cu
     async with (
         CuttableProxy(server.grpc_address) as relay,
         Client(relay.address, server.admin_token, retry_for=0) as client,
+        aclosing(client.list_ended_matches(pages[0].cursor, follow=True)) as feed,
     ):
-        async with aclosing(client.list_ended_matches(pages[0].cursor, follow=True)) as feed:
-            assert [match.id for match in (await anext(feed)).matches] == ids[2:3]
-            waiting = asyncio.ensure_future(anext(feed))
-            relay.cut()
-            await admin.abort_match(ids[3])
-            assert [match.id for match in (await waiting).matches] == ids[3:]
+        assert [match.id for match in (await anext(feed)).matches] == ids[2:3]
+        waiting = asyncio.ensure_future(anext(feed))
+        relay.cut()
+        await admin.abort_match(ids[3])
+        assert [match.id for match in (await waiting).matches] == ids[3:]
 
 
 async def test_a_watch_resumes_with_no_gap_and_no_repeat(admin, server):

@@ -14,6 +14,7 @@ from guandan.runner.launcher import Launcher, parse_bot
 from guandan.wire import action_from_wire
 from tests import needs
 from tests.client.failing_server import POLICY, failing_server
+from tests.client.seat_changes import lapses, move_the_bot, table_with_a_bot_to_move
 from tests.processes import run_guandan
 from tests.sandbox.slots import working_sandbox
 
@@ -131,3 +132,11 @@ async def test_a_starter_takes_a_token_from_a_file_with_a_byte_order_mark(starte
     table = await client.create_match([remote_bot(), person(), person(), person()], start=Position(leader=0))
     with running(starter, server.grpc_address, f"\ufeff{table.seat_tokens[0]}\r"):
         await asyncio.wait_for(until_a_play_by(0, client, table.match.id), 20)
+
+
+async def test_a_starter_plays_on_in_another_seat_and_exits_cleanly_when_removed(starter, server, admin):
+    table = await table_with_a_bot_to_move(admin)
+    with running(starter, server.grpc_address, table.seat_tokens[1]) as process:
+        await (await move_the_bot(admin, table)).open_seat(table.match.id, 2)
+        _, errors = await asyncio.to_thread(process.communicate, timeout=60)
+    assert (process.returncode, errors, await lapses(admin, table)) == (0, "", [])
