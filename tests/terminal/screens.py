@@ -1,7 +1,11 @@
-"""The full screen at 80x24, driven by keys and read as text."""
+"""The full screen at 80x24 and the command at a pseudo-terminal, driven by keys and read as text."""
 
 import asyncio
-from contextlib import asynccontextmanager
+import os
+import pty
+import select
+import subprocess
+from contextlib import asynccontextmanager, contextmanager
 
 from textual import events
 
@@ -9,6 +13,7 @@ from guandan.client import Position, Rules, person
 from guandan.terminal.full_screen import FullScreen
 from guandan.terminal.joining import TableAccess
 from guandan.terminal.seated_table import SeatedTable
+from tests.processes import GUANDAN
 
 
 class Terminal:
@@ -40,6 +45,31 @@ class Terminal:
             raise AssertionError("\n".join([f"none of {texts} in:", *self.lines])) from None
 
 
+@contextmanager
+def at_a_terminal(*arguments):
+    """The command's process, and a function that types a line, unless it is empty, and reads up to a text."""
+    ours, theirs = pty.openpty()
+    unread = b""
+
+    def converse(line, awaited):
+        nonlocal unread
+        if line:
+            os.write(ours, f"{line}\n".encode())
+        while awaited.encode() not in unread:
+            assert select.select([ours], [], [], 30)[0], f"no {awaited!r} in:\n{unread.decode()}"
+            unread += os.read(ours, 4096)
+        unread = unread[unread.index(awaited.encode()) :]
+
+    command, environment = [*GUANDAN, *arguments], os.environ | {"LC_ALL": "C.UTF-8", "TERM": "dumb"}
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
+        try:
+            yield process, converse
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)
+
+
 @asynccontextmanager
 async def on_screen(scene):
     async with FullScreen(scene).run_test(size=(80, 24)) as pilot:
@@ -63,5 +93,5 @@ async def seated(client, hands, *, rules=None, settings=None, language="en", rep
                 await asyncio.sleep(0.01)
         await clients[seat].act(match_id, turn, cards)
 
-    async with on_screen(SeatedTable(TableAccess(clients[0], match_id, 0), language, reports=reports)) as terminal:
+    async with on_screen(SeatedTable(TableAccess(clients[0], match_id), language, reports=reports)) as terminal:
         yield terminal, move

@@ -76,6 +76,8 @@ async def test_tribute_and_return_in_chinese(client):
         terminal.enter("3")
         await terminal.shows("不能给这张牌")
         terminal.enter("红桃A")
+        await terminal.shows("你已进贡，等待对家。")
+        await terminal.shows("等待对家进贡。")
         await move(2, "DK")
         await terminal.shows("你向上家进贡 ♥A")
         await move(1, "C3")

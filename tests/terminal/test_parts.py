@@ -1,6 +1,8 @@
 """Typed cards, phrases, seats and logs, with no screen."""
 
 import asyncio
+import json
+from hashlib import sha256
 from string import Formatter
 
 import pytest
@@ -16,7 +18,7 @@ from guandan.terminal.replay import BadLog, Replay
 from guandan.terminal.seated_table import SeatedTable
 from guandan.terminal.typed_play import read_play
 from guandan.terminal.words import player_name
-from guandan.v1.match_pb2 import EndReason, MatchSettings
+from guandan.v1.match_pb2 import EndReason, MatchSettings, TableMessage
 
 HAND = parse_cards("S5 H5 C5 ST SJ H2 S2 SB HR")
 
@@ -48,7 +50,7 @@ def test_what_cannot_be_read(line, error):
 
 
 def test_both_languages_say_the_same_things():
-    assert {kind.name for kind in Kind} | set(EndReason.keys()) <= PHRASES.keys()
+    assert {kind.name for kind in Kind} | {*EndReason.keys(), *TableMessage.keys()[1:]} <= PHRASES.keys()
     for english, chinese in PHRASES.values():
         assert {part[1] for part in Formatter().parse(english) if part[1]} == {
             part[1] for part in Formatter().parse(chinese) if part[1]
@@ -94,6 +96,27 @@ async def test_a_click_adds_to_the_selection_while_the_server_is_being_asked(cli
     await previewing
 
 
+async def test_a_saved_token_returns_to_wherever_its_player_sits_now(client, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    saved, folder = SavedSeats(), tmp_path / "guandan/seats"
+    ann = await create_table(client, "Ann", MatchSettings(is_private=True), bots=0, strategy="greedy", seed=None)
+    match_id = ann.match_id
+    # A file as release 0.1.0 named it.
+    folder.mkdir(parents=True)
+    old_name = sha256(f"{client.server} {match_id} 0".encode()).hexdigest()[:32]
+    (folder / f"{old_name}.json").write_text(json.dumps({"seat_token": ann.seat_token}))
+    await ann.client.move_to_seat(match_id, 3)
+    assert (await join_table(client, match_id, "", None, saved)).seat_token == ann.seat_token
+    bo = await join_table(client.with_token(ann.invitation), match_id, "Bo", 0, saved)
+    saved.save(bo)
+    for seat, player in [(3, ann), (0, bo)]:
+        assert (await join_table(client, match_id, "", seat, saved)).seat_token == player.seat_token
+    for player in (ann, bo):
+        await player.client.leave_match(match_id)
+    again = await join_table(client, match_id, "Ann", 1, saved)
+    assert (await again.client.get_match(match_id)).snapshot.seat == 1
+
+
 async def test_joining_takes_a_seat_once(client, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     match_id = (await create_table(client, "Ann", MatchSettings(), bots=2, strategy="greedy", seed=None)).match_id
@@ -101,7 +124,8 @@ async def test_joining_takes_a_seat_once(client, tmp_path, monkeypatch):
     joined = await join_table(client, match_id, "Bo", None, saved := SavedSeats())
     with pytest.raises(ClientError, match="the table is full"):
         await join_table(client, match_id, "Cy", None, saved)
-    assert (await join_table(joined.client, match_id, "", None, saved)).seat == joined.seat == 2
+    assert (await join_table(joined.client, match_id, "", None, saved)).client is joined.client
+    assert (await joined.client.get_match(match_id)).snapshot.seat == 2
     saved.save(joined)
     assert (await join_table(client, match_id, "", None, saved)).seat_token == joined.seat_token
     with pytest.raises(BadLog, match="stay hidden"):

@@ -10,6 +10,7 @@ import pytest
 
 from guandan.cli.main import main
 from tests.processes import run_guandan
+from tests.terminal.screens import at_a_terminal
 
 
 def play(*arguments, typed="", **environment):
@@ -28,6 +29,24 @@ def test_a_script_plays_a_deal_and_replays_its_log(tmp_path):
     assert (replayed.returncode, replayed.stderr) == (0, "")
     for text in ("wild H2*", "Step 2 of", "no such step", "Deal 1: 1st"):
         assert text in replayed.stdout
+
+
+@pytest.mark.slow
+def test_a_person_at_a_plain_terminal_resigns_a_timed_match_and_plays_again(tmp_path):
+    log = tmp_path / "games.jsonl"
+    options = ["--plain", "--minutes", "90", "--no-autoplay", "--pace-ms", "0", "--bot", "greedy", "--log", str(log)]
+    with at_a_terminal("play", *options) as (process, converse):
+        converse("", "Match time left: ")
+        converse("?", "your team forfeits the match")
+        converse("leave", "leaving forfeits the match")
+        converse("say good luck", "You: Good luck!")
+        converse("resign", "Type resign again")
+        converse("resign", "Resigned: Us. Winner: Them.")
+        converse("rematch", "Deal 1 is played")
+        converse("quit", "")
+        assert process.wait(30) == 0
+    assert len({json.loads(line)["origin"]["match_id"] for line in log.read_text().splitlines()}) == 2
+    assert "Resigned: South-North. Winner: East-West." in play("--replay", log, typed="end\n").stdout
 
 
 async def test_leaving_a_remote_table_and_returning_to_it(server, tmp_path):
@@ -49,6 +68,7 @@ async def test_leaving_a_remote_table_and_returning_to_it(server, tmp_path):
     [
         ("--join a --watch b", "--join and --watch do not go together"),
         ("--join a --deals 2", "--join and --deals do not go together"),
+        ("--watch a --no-autoplay", "--watch and --no-autoplay do not go together"),
         ("--bots 1", "name one with --server"),
         ("--seat 1", "--seat goes with --join"),
         ("--rules poker", "house"),

@@ -12,7 +12,10 @@ import typer
 from guandan.cli import UsageError
 from guandan.cli.servers import TokenOption, connect
 
-_NEW_TABLE_OPTIONS = ("rules", "deals", "move_seconds", "bot", "bots", "pace_ms", "private", "seed", "log")
+_NEW_TABLE_OPTIONS = (
+    *("rules", "deals", "minutes", "move_seconds", "autoplay"),
+    *("bot", "bots", "pace_ms", "private", "seed", "log"),
+)
 
 
 def play(
@@ -30,7 +33,13 @@ def play(
     name: Annotated[str, typer.Option(help="Your name at the table.")] = "",
     rules: Annotated[Literal["house", "competition"], typer.Option(help="The rule set.")] = "house",
     deals: Annotated[int, typer.Option(min=0, max=500, help="End after so many deals; 0 plays to A.")] = 0,
+    minutes: Annotated[
+        int, typer.Option(min=0, max=1440, help="After so long, the deal in progress is the last; 0 is no limit.")
+    ] = 0,
     move_seconds: Annotated[int, typer.Option(min=0, max=86400, help="The time for each move; 0 is no limit.")] = 0,
+    autoplay: Annotated[
+        bool, typer.Option(help="Let the server play for a seat. Without it, three timeouts or leaving forfeit.")
+    ] = True,
     bot: Annotated[str, typer.Option(metavar="NAME", help="The built-in bot to play with.")] = "heuristic",
     bots: Annotated[int, typer.Option(min=0, max=3, help="How many bots; the other seats stay open.")] = 3,
     pace_ms: Annotated[int, typer.Option(min=0, max=10000, help="Milliseconds before each bot's move.")] = 800,
@@ -47,7 +56,11 @@ def play(
     modes = {"--join": join, "--watch": watch, "--replay": replay, "--list": tables or None}
     chosen = [flag for flag, value in modes.items() if value is not None]
     options = {option.name: option for option in context.command.params}
-    changed = [options[key].opts[0] for key in _NEW_TABLE_OPTIONS if context.params[key] != options[key].default]
+    changed = [
+        (options[key].secondary_opts or options[key].opts)[0]
+        for key in _NEW_TABLE_OPTIONS
+        if context.params[key] != options[key].default
+    ]
     if chosen and len(clash := chosen + changed) > 1:
         raise UsageError(f"{clash[0]} and {clash[1]} do not go together")
     if not chosen and server is None and (bots < 3 or private or token):
@@ -73,12 +86,14 @@ def play(
     settings = MatchSettings(
         rules=Rules(preset=rules),
         deals=deals,
+        duration_ms=minutes * 60_000,
+        autoplay=autoplay,
         clock=Clock(move_ms=move_seconds * 1000),
         pace_ms=pace_ms,
         is_private=private,
     )
     create_table = partial(joining.create_table, name=name, settings=settings, bots=bots, strategy=bot, seed=seed)
-    user = TerminalUser(lang or language_of_locale(), report, plain)
+    user = TerminalUser(name, lang or language_of_locale(), report, plain)
 
     async def run() -> None:
         if replay is not None and (line or os.path.lexists(replay) or not replay.replace("-", "").isalnum()):
@@ -90,13 +105,13 @@ def play(
                 if replay is not None:
                     await user.replay(client, replay)
                 elif join is not None:
-                    await user.sit(await joining.join_table(client, join, name, seat, joining.SavedSeats()))
+                    await user.visit(await joining.join_table(client, join, name, seat, joining.SavedSeats()))
                 elif watch is not None:
-                    await user.watch(client, watch)
+                    await user.visit(await joining.watch_table(client, watch))
                 elif tables:
                     await user.list_tables(client)
                 else:
-                    await user.sit(await create_table(client))
+                    await user.visit(await create_table(client))
 
     with suppress(KeyboardInterrupt):
         asyncio.run(run())

@@ -11,7 +11,6 @@ from guandan.cli.servers import own_server
 from guandan.client import Client
 from guandan.terminal import joining
 from guandan.terminal.joining import SavedSeats, TableAccess
-from guandan.terminal.live_table import LiveTable
 from guandan.terminal.replay import BadLog, Replay
 from guandan.terminal.seated_table import SeatedTable
 from guandan.terminal.words import Words
@@ -21,6 +20,7 @@ from guandan.terminal.words import Words
 class TerminalUser:
     """The person's own options, and a method for each thing that they can ask for."""
 
+    name: str
     language: str
     reports: bool
     plain: bool
@@ -30,26 +30,33 @@ class TerminalUser:
         _append(log, "")
         async with own_server() as admin:
             access = await create_table(admin)
+            table, match_ids = self._table(access), {access.match_id: None}
+            table.shows_invitation = False
+            table.on_new_access = lambda new: match_ids.setdefault(new.match_id)
             try:
-                await terminal.show(SeatedTable(access, self.language, reports=self.reports), plain=self.plain)
+                await terminal.show(table, plain=self.plain)
             finally:
-                if log:
-                    _append(log, await admin.get_match_log(access.match_id) + "\n")
+                for match_id in match_ids if log else ():
+                    _append(log, await admin.get_match_log(match_id) + "\n")
 
-    async def sit(self, access: TableAccess) -> None:
-        """Play in a seat that has been taken. On leaving early, print the command that returns to it."""
-        rejoin_flags = ["--seat", str(access.seat)]
-        if access.seat_token and not SavedSeats().save(access):
-            rejoin_flags += ["--token", access.seat_token]
-        table = SeatedTable(access, self.language, reports=self.reports)
+    async def visit(self, access: TableAccess) -> None:
+        """Play or watch at a server's table. On quitting a seat in a live match, print the command that returns."""
+        table, saved = self._table(access), SavedSeats()
+        table.on_new_access = saved.save
+        saved.save(access)
         try:
             await terminal.show(table, plain=self.plain)
         finally:
-            if table.snapshot.match.id and not table.is_over:
-                print(table.words.say("come back", command=access.command(*rejoin_flags)))
+            access, snapshot = table.access, table.snapshot
+            if (snapshot.HasField("seat") or snapshot.HasField("reserved_seat")) and not table.is_over:
+                flags = [] if saved.save(access) else ["--token", access.seat_token]
+                # The host may move the player meanwhile, so a seat is named only if there are several.
+                if access.seat is not None or len(saved.find(access.client, access.match_id)) > 1:
+                    flags += ["--seat", str(snapshot.reserved_seat if table.seat is None else table.seat)]
+                print(table.words.say("come back", command=access.command(*flags)))
 
-    async def watch(self, client: Client, match_id: str) -> None:
-        await terminal.show(LiveTable(await joining.watch_table(client, match_id), self.language), plain=self.plain)
+    def _table(self, access: TableAccess) -> SeatedTable:
+        return SeatedTable(access, self.language, name=self.name, reports=self.reports)
 
     async def list_tables(self, client: Client) -> None:
         print("\n".join(await joining.list_tables(client)) or Words(self.language).plain("no tables"))
@@ -57,7 +64,7 @@ class TerminalUser:
     async def replay(self, client: Client, match_id: str) -> None:
         saved = SavedSeats().find(client, match_id)
         try:
-            replay = await Replay.of_match(saved.client if saved else client, match_id, self.language)
+            replay = await Replay.of_match(saved[0].client if saved else client, match_id, self.language)
         except BadLog as error:
             raise UsageError(f"cannot replay {match_id}: {error}") from None
         await terminal.show(replay, plain=self.plain)

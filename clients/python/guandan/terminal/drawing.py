@@ -54,29 +54,30 @@ def seat_label(words: Words, deal: Deal | None, seat: int, name: str, notes: Ite
     return Text(" · ").join(part for part in (*parts, *notes) if part)
 
 
-def last_action(words: Words, deal: Deal | None, seat: int) -> Text:
+def last_action(feed: EventFeed, seat: int) -> Text:
     """A seat's latest move in this trick. Once the trick is over, the move is greyed until the next lead."""
+    words, deal = feed.words, feed.deal
     for age, played in enumerate(reversed(deal.history) if deal else ()):
         if age and played.next_seat is None:
             break
         if deal and played.seat == seat:
-            text = words.action(played.action)
+            text = words.marked(words.action(played.action), feed.play_reasons[-1 - age])
             if deal.to_beat is None:
                 text.stylize("not bold #8fa89a on default")
             return text
     return Text(" ")
 
 
-def seats_around(words: Words, deal: Deal | None, labels: Sequence[Text]) -> RenderableType:
+def seats_around(feed: EventFeed, labels: Sequence[Text]) -> RenderableType:
     """The four seats, with the person's own at the bottom and the turn passing counter-clockwise."""
-    near, right, far, left = (((words.seat or 0) + offset) % 4 for offset in SEATS)
+    near, right, far, left = (((feed.words.seat or 0) + offset) % 4 for offset in SEATS)
 
     def row(*seats: int) -> Table:
         grid = Table.grid(expand=True, padding=(0, 1))
         for side in ("center",) if len(seats) == 1 else ("left", "right"):
-            grid.add_column(justify=side, ratio=1)  # type: ignore[arg-type]
+            grid.add_column(justify=side, ratio=1, overflow="fold")  # type: ignore[arg-type]
         grid.add_row(*(labels[seat] for seat in seats))
-        grid.add_row(*(last_action(words, deal, seat) for seat in seats))
+        grid.add_row(*(last_action(feed, seat) for seat in seats))
         return grid
 
     return Group(row(far), row(left, right), row(near))

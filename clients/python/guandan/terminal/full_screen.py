@@ -8,7 +8,7 @@ from rich.console import Group
 from textual import events, work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
+from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Input, Static
 
 from guandan.client.errors import ClientError
@@ -57,7 +57,8 @@ class FullScreen(App[None]):
 
     def compose(self) -> ComposeResult:
         table, hand, prompt, answer, keys = self._parts.values()
-        yield from (table, self._news_box, hand, prompt, answer, self._input, keys)
+        # When lines run short, the news and the foot of the table give way to the hand and the input.
+        yield from (Vertical(table, self._news_box), hand, prompt, answer, self._input, keys)
 
     def on_mount(self) -> None:
         self.scene.on_change = self._draw
@@ -106,11 +107,11 @@ class FullScreen(App[None]):
         self._news_box.scroll_relative(y=pages * self._news_box.size.height, animate=False)
 
     def _draw_table(self) -> None:
-        self._parts["table"].update(self.scene.table())
+        self._parts["table"].update(self.scene.page or self.scene.table())
         self._parts["prompt"].update(self.scene.prompt())
 
     def _draw(self) -> None:
-        scene, hand = self.scene, self.scene.hand()
+        scene, hand = self.scene, None if self.scene.page else self.scene.hand()
         self._draw_table()
         self._parts["hand"].display = hand is not None
         self._parts["hand"].update(hand or "")

@@ -41,8 +41,13 @@ class PlainScreen:
             self._print_news()
             if following.done() and (following.exception() or not scene.wants_input):
                 return following.result()
-            prompt = scene.prompt() if scene.wants_input or not scene.feed.deal else None
-            if was_answered and scene.draft and scene.answer:
+            # A script ends with its match, while a person may want a rematch.
+            if scene.is_over and not os.isatty(0):
+                return None
+            prompt = scene.prompt() if scene.wants_input or scene.is_over or not scene.feed.deal else None
+            if was_answered and scene.page:
+                self._print(scene.page)
+            elif was_answered and scene.draft and scene.answer:
                 self._print(scene.answer)
             elif (was_answered and (prompt or scene.answer)) or prompt not in (None, last_prompt):
                 self._print(scene.table(), scene.hand(), prompt, scene.answer)
@@ -65,7 +70,7 @@ class PlainScreen:
         feed = self._scene.feed
         if feed is not self._feed:
             # After a jump or a change of language, the news from the latest play on is enough.
-            plays = (index for index, news in enumerate(feed.news) if news.is_play)
+            plays = (index for index, news in enumerate(feed.news) if news.is_play and self._news_printed)
             self._feed, self._news_printed = feed, max(plays, default=0)
         self._print(*(news.text for news in feed.news[self._news_printed :]))
         self._news_printed = len(feed.news)

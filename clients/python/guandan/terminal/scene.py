@@ -10,17 +10,18 @@ from rich.text import Text
 
 from guandan.engine import Card
 from guandan.terminal.event_feed import EventFeed
+from guandan.terminal.match_record import MatchRecord
+from guandan.terminal.results import score_sheet
 from guandan.terminal.words import Words
 
 _QUIT: Final = ("quit", "exit", "退出")
 _LANGUAGE: Final = ("lang", "语言", "中文", "english")
+_SCORE: Final = ("score", "比分")
 
 
 class Scene(ABC):
     shortcuts: ClassVar[Mapping[str, str]] = {}
     """Keys that stand for a typed line."""
-    key_help: ClassVar[str]
-    """The phrase that lists the scene's keys."""
 
     def __init__(self, words: Words) -> None:
         self.words = words
@@ -30,19 +31,40 @@ class Scene(ABC):
         """What the input line should hold after a command: a hint, or cards that were refused."""
         self.answer: Text | None = None
         """The response to the last command, or what the cards being typed would make."""
+        self.page: RenderableType | None = None
+        """Help or the score sheet, shown in place of the table and the hand until the next command."""
         self.has_left = False
 
     async def enter(self, line: str) -> None:
         command = unicodedata.normalize("NFKC", line).strip().lower()
-        self.draft, self.answer = "", None
+        closes_page = self.page is not None and not command
+        self.draft, self.answer, self.page = "", None, None
         if command in _QUIT:
             self.has_left = True
         elif command in _LANGUAGE:
             self.words.switch_language()
             self.feed = self.feed.reworded()
-        else:
+        elif command in _SCORE:
+            self.open_page(score_sheet(self.words, self.whole_match()))
+        elif not closes_page:
             await self.run_command(command)
         self.on_change()
+
+    def open_page(self, page: RenderableType) -> None:
+        self.page, self.answer = page, self.words.say("close page")
+
+    def whole_match(self) -> MatchRecord:
+        return self.feed.match
+
+    @property
+    @abstractmethod
+    def key_help(self) -> str:
+        """The key of the phrase that lists the scene's keys."""
+
+    @property
+    def is_over(self) -> bool:
+        """Whether a live match has ended."""
+        return False
 
     @abstractmethod
     async def run_command(self, command: str) -> None: ...

@@ -7,13 +7,12 @@ from typing import ClassVar, Final
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from guandan.client.client import built_in_bot
 from guandan.client.errors import ClientError, refusal_from_wire
 from guandan.engine import PASS, Action, Card, Choice, IllegalAction, Kind
 from guandan.engine.cards import holds, without
 from guandan.terminal import drawing
 from guandan.terminal.joining import TableAccess
-from guandan.terminal.live_table import COUNTER_COMMANDS, LiveTable
+from guandan.terminal.live_table import LiveTable
 from guandan.terminal.typed_play import TypedPlay, read_play
 from guandan.v1 import view_pb2
 from guandan.wire import action_from_wire
@@ -23,12 +22,11 @@ _MOST_CARDS_IN_PROMPT: Final = 6
 
 class SeatedTable(LiveTable):
     shortcuts: ClassVar[Mapping[str, str]] = {"tab": "hint", "f1": "help", "escape": ""}
-    key_help = "keys"
 
-    def __init__(self, access: TableAccess, language: str, *, reports: bool = True) -> None:
-        super().__init__(access, language)
+    def __init__(self, access: TableAccess, language: str, *, name: str = "", reports: bool = True) -> None:
+        super().__init__(access, language, name=name)
         self._reports = reports
-        self._in_groups = self._shows_help = False
+        self._in_groups = False
         self._answered_turn = 0
         self._chosen: tuple[Card, ...] = ()
         self._suggested: Action | None = None
@@ -47,22 +45,18 @@ class SeatedTable(LiveTable):
             "s sort 理牌": self._sort,
             "auto autoplay 托管": self._switch_autoplay,
             "report 报牌": self._switch_reports,
-            "bots 机器人": self._fill_seats,
-            "? help 帮助": self._help,
-            " ".join(COUNTER_COMMANDS): lambda: LiveTable.run_command(self, "count"),
         }
         self._commands = {name: command for names, command in commands.items() for name in names.split()}
 
     @property
     def is_on_autoplay(self) -> bool:
-        return bool(self.snapshot.match.seats) and self.snapshot.match.seats[self.access.seat or 0].autoplay
+        return self.seat is not None and self.snapshot.match.seats[self.seat].autoplay
 
     @property
     def wants_input(self) -> bool:
         return self.snapshot.turn not in (0, self._answered_turn) and not (self.is_on_autoplay or self.was_replaced)
 
-    def start_over(self) -> None:
-        super().start_over()
+    def forget_turn(self) -> None:
         self._answered_turn = self._previewed_turn = 0
         self._chosen, self._suggested, self._readings = (), None, ()
 
@@ -73,11 +67,15 @@ class SeatedTable(LiveTable):
             self.on_change()
         if self._previewed_turn != self.snapshot.turn:
             self._previewed_turn, self._readings = self.snapshot.turn, ()
-            await self.preview(self.draft)
+            # A question that waits for its confirmation stays in sight.
+            if self.draft or not self.table_commands.awaits_confirmation:
+                await self.preview(self.draft)
 
-    async def run_command(self, command: str) -> None:
+    async def run_seat_command(self, command: str) -> None:
+        if self.seat is None:
+            await super().run_seat_command(command)
+            return
         readings, self._readings, self._chosen = self._readings, (), ()
-        self._shows_help = False
         try:
             if readings and command in map(str, range(1, len(readings) + 1)):
                 await self._act(readings[int(command) - 1], *self._picking_for)
@@ -96,7 +94,7 @@ class SeatedTable(LiveTable):
         turn = self.snapshot.turn
         typed = await self._read(line)
         # The move is checked first, so that a mistake does not use up one of the turn's tries.
-        verdict = await self.access.client.check_action(self.access.match_id, typed.choice, seat=self.access.seat)
+        verdict = await self.access.client.check_action(self.access.match_id, typed.choice, seat=self.seat)
         refusal = refusal_from_wire(verdict.refusal)
         if verdict.HasField("action"):
             await self._act(action_from_wire(verdict.action), turn, typed.report)
@@ -110,7 +108,7 @@ class SeatedTable(LiveTable):
             raise ClientError("OUT_OF_TURN", "")
         if report is None and not self._reports:
             report = 0
-        await self.access.client.act(self.access.match_id, turn, action, seat=self.access.seat, report=report)
+        await self.access.client.act(self.access.match_id, turn, action, seat=self.seat, report=report)
         self._answered_turn, self._chosen, self._suggested, self.draft, self.answer = turn, (), None, "", None
 
     async def _read(self, line: str) -> TypedPlay:
@@ -128,8 +126,8 @@ class SeatedTable(LiveTable):
         return typed
 
     async def preview(self, draft: str) -> None:
-        self.draft, answer = draft, None
-        if not draft.strip() or self._readings or draft.strip().lower() in self._commands:
+        self.draft, answer, line = draft, None, draft.strip().lower()
+        if not line or self._readings or self.seat is None or line in self._commands:
             self._chosen = ()
         else:
             try:
@@ -143,7 +141,7 @@ class SeatedTable(LiveTable):
 
     async def _describe_draft(self, draft: str) -> Text:
         words, typed = self.words, await self._read(draft)
-        verdict = await self.access.client.check_action(self.access.match_id, typed.choice, seat=self.access.seat)
+        verdict = await self.access.client.check_action(self.access.match_id, typed.choice, seat=self.seat)
         if verdict.HasField("action"):
             return words.say("would play", "bright_green", action=words.action(action_from_wire(verdict.action)))
         refusal = refusal_from_wire(verdict.refusal)
@@ -161,7 +159,7 @@ class SeatedTable(LiveTable):
     async def _arrange(self) -> None:
         wanted = (self.snapshot.view.deal_number, self.cards)
         if self.cards and wanted != self._arranged:
-            arranged = await self.access.client.arrange_hand(self.access.match_id, seat=self.access.seat)
+            arranged = await self.access.client.arrange_hand(self.access.match_id, seat=self.seat)
             self._groups = list(map(action_from_wire, arranged.groups))
             self._flushes = list(map(action_from_wire, arranged.straight_flushes))
             self._arranged = wanted
@@ -172,7 +170,7 @@ class SeatedTable(LiveTable):
         await self.preview(" ".join(map(self.words.spell, action.cards)) or self.words.plain("PASS"))
 
     async def _hint(self) -> None:
-        await self._suggest_next(await self.access.client.get_hint(self.access.match_id, seat=self.access.seat))
+        await self._suggest_next(await self.access.client.get_hint(self.access.match_id, seat=self.seat))
 
     async def _find_flush(self) -> None:
         await self._arrange()
@@ -187,28 +185,16 @@ class SeatedTable(LiveTable):
 
     async def _switch_autoplay(self) -> None:
         autoplay, turn = not self.is_on_autoplay, self.snapshot.turn
-        await self.access.client.set_autoplay(self.access.match_id, autoplay, seat=self.access.seat)
+        await self.access.client.set_autoplay(self.access.match_id, autoplay, seat=self.seat)
         self._answered_turn = turn if autoplay else 0
 
     async def _switch_reports(self) -> None:
         self._reports = not self._reports
         self.answer = self.words.say("reports on" if self._reports else "reports off")
 
-    async def _fill_seats(self) -> None:
-        host = self.access.client.with_token(self.access.host_token) if self.access.host_token else self.access.client
-        for seat, state in enumerate(self.snapshot.match.seats):
-            if not state.HasField("player"):
-                await host.join_match(self.access.match_id, built_in_bot(), seat=seat)
-
-    async def _help(self) -> None:
-        self._shows_help, self.answer = True, self.words.say("close help")
-
-    def table(self) -> RenderableType:
-        return self.words.say("help") if self._shows_help else super().table()
-
     def hand(self) -> RenderableType | None:
-        if self._shows_help:
-            return None
+        if self.seat is None:
+            return super().hand()
         cards, groups = self.cards, [group.cards for group in self._groups if holds(self.cards, group.cards)]
         if self._in_groups and sum(map(len, groups)) == len(cards):
             hand = drawing.hand_in_groups(self.words, groups, self._chosen)
@@ -218,7 +204,9 @@ class SeatedTable(LiveTable):
 
     def prompt(self) -> Text:
         words, view, rules = self.words, self.snapshot.view, self.snapshot.match.settings.rules
-        if self.is_on_autoplay and not self.interruption():
+        if self.seat is not None and self.is_on_autoplay and not self.interruption():
+            if reason := self.feed.match.players[self.seat].imposed_for:
+                return words.say("on imposed autoplay", "bold", why=words.plain(f"after {reason}"))
             return words.say("on autoplay", "bold")
         if self.interruption() or not self.wants_input:
             return super().prompt()

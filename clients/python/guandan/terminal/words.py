@@ -1,7 +1,7 @@
 """The text of phrases, seats, cards and plays, for one person's language and seat. No text is parsed as Rich markup."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from string import Formatter
 from typing import Final
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from guandan.engine import Action, Card, Kind, Rank, Suit, wild_card
 from guandan.engine.runs import RUN_SHAPES
-from guandan.engine.seats import team_of
+from guandan.engine.seats import SEATS, team_of
 from guandan.terminal.phrases import PHRASES
 
 LANGUAGES: Final = ("en", "zh")
@@ -63,12 +63,33 @@ class Words:
         names = self.plain("compass" if self.seat is None else "seats").split(",")
         return self.plain("and").join(names[(seat - (self.seat or 0)) % 4] for seat in seats)
 
+    def named(self, seat: int, name: str) -> Text:
+        """The seat with its player's name, which stays true when the seat changes hands."""
+        if not name or seat == self.seat:
+            return Text(self.who(seat))
+        return self.say("named", who=self.who(seat), name=player_name(name))
+
+    def seat_called(self, word: str) -> int | None:
+        """The seat that a lower-case word names: as the table shows it in either language, by compass or by number."""
+        for seat in SEATS:
+            names = [str(seat), *(each.split(",")[seat] for each in PHRASES["compass"])]
+            if self.seat is not None:
+                names += [each.split(",")[(seat - self.seat) % 4] for each in PHRASES["seats"]]
+                names += ["me", "我"] * (seat == self.seat)
+            if word in map(str.lower, names):
+                return seat
+        return None
+
+    @property
+    def teams(self) -> tuple[int, int]:
+        """Both teams, the person's own first."""
+        return team_of(self.seat or 0), 1 - team_of(self.seat or 0)
+
     def team(self, team: int) -> str:
         return self.plain("compass teams" if self.seat is None else "teams").split(",")[team ^ team_of(self.seat or 0)]
 
-    def levels(self, levels: Iterable[int]) -> str:
-        named = [f"{self.team(team)} {rank_name(level)}" for team, level in enumerate(levels)]
-        return self.plain(",").join(reversed(named) if team_of(self.seat or 0) else named)
+    def levels(self, levels: Sequence[int]) -> str:
+        return self.plain(",").join(f"{self.team(team)} {rank_name(levels[team])}" for team in self.teams)
 
     def place(self, index: int) -> str:
         return self.plain("places").split(",")[index]
@@ -101,6 +122,10 @@ class Words:
             if action.kind is Kind.FULL_HOUSE:
                 return self.say("set of", kind=kind, rank=rank_name(action.rank))
         return Text(kind)
+
+    def marked(self, text: Text, reason: str) -> Text:
+        """A move, with the reason for which the server made it, if it did."""
+        return Text.assemble(text, self.say("mark", "italic", reason=self.plain(f"mark {reason}"))) if reason else text
 
     def action(self, action: Action) -> Text:
         return self.kind(action) if action.is_pass else Text(" ").join([self.kind(action), self.cards(action.cards)])
