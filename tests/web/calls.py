@@ -31,6 +31,11 @@ async def lose_first_answer(page, method):
     await page.evaluate(LOSE_FIRST_ANSWER, method)
 
 
+async def lose_every_answer(page, method):
+    """As `lose_first_answer`, but the page's retries fare no better."""
+    await page.evaluate(LOSE_FIRST_ANSWER.replace("isLost = true;", ""), method)
+
+
 async def record_bodies(page):
     """Lets `sent_bodies` be used on this page, even after a reload."""
     await page.add_init_script(RECORD_BODIES)

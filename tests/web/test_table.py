@@ -147,5 +147,5 @@ async def test_autoplay_wins_the_match_on_a_phone(server, client, visit):
     await expect(ann.prompt).to_have_text("✓ Single big joker")
     await ann.button("Autoplay").tap()
     await expect(ann.dialog).to_contain_text("You won!")
-    await ann.click("Play again")
+    await ann.click("Rematch")
     await expect(ann.hand).to_have_count(27)

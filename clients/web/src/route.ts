@@ -10,10 +10,19 @@ export interface Route {
   visit: number;
 }
 
+/** A link copied out of a sentence brings along what followed it, such as "。" or ")". */
 function readRoute(visit: number): Route {
-  const [path = "", query] = location.hash.split("?");
-  const [, page = "", id = ""] = path.split("/");
-  return { page, id, query: new URLSearchParams(query), visit };
+  const [path = "", search] = location.hash.split("?");
+  const [, page = "", id = ""] = path.split("/").map((part) => part.match(/^[\w-]*/)?.[0]);
+  const entries = [...new URLSearchParams(search)];
+  const last = entries.at(-1);
+  if (last) last[1] = withoutTrailingText(last[1]);
+  return { page, id, query: new URLSearchParams(entries), visit };
+}
+
+/** A token that the server made has a known shape. Any other value ends at a space or before its last punctuation. */
+function withoutTrailingText(value: string): string {
+  return value.match(/^gd_[a-z]+_[\w-]{43}/)?.[0] ?? value.replace(/[^!-~].*/s, "").replace(/[.,;:!'")\]}>*]+$/, "");
 }
 
 export const route = signal(readRoute(0));

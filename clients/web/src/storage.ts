@@ -24,6 +24,27 @@ class JsonStorage {
       this.unsaved.set(key, value);
     }
   }
+
+  remove(key: string) {
+    this.unsaved.delete(key);
+    try {
+      this.storage().removeItem(`guandan.${key}`);
+    } catch {
+      // Blocked storage holds nothing to remove.
+    }
+  }
+
+  /** The rest of each key that begins with `prefix`. */
+  keysAfter(prefix: string): string[] {
+    const keys = [...this.unsaved.keys()].map((key) => `guandan.${key}`);
+    try {
+      keys.push(...Object.keys(this.storage()));
+    } catch {
+      // Blocked storage holds only what is unsaved.
+    }
+    const start = `guandan.${prefix}`;
+    return [...new Set(keys)].filter((key) => key.startsWith(start)).map((key) => key.slice(start.length));
+  }
 }
 
 export const browserStorage = new JsonStorage(() => localStorage);

@@ -4,9 +4,9 @@ import { type Match, MatchState } from "guandan/v1/match_pb";
 import { type Tournament, TournamentState } from "guandan/v1/tournament_pb";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { ladders, matches, reasonOf, tournaments, useRequest, withToken } from "../api/calls";
+import { isTemporary, ladders, matches, reasonOf, tournaments, useRequest, withToken } from "../api/calls";
 import { eventToken, heldLadders } from "../api/eventTokens";
-import { recentTables, viewerToken } from "../api/tokens";
+import { forgetToken, heldTables, noteOver, tokensFor, viewerToken } from "../api/tokens";
 import { isOver, TEAMS, teamOf } from "../deal/seats";
 import { linkTo } from "../route";
 import { Button } from "../ui/controls";
@@ -20,10 +20,10 @@ const LIVE = [MatchState.WAITING, MatchState.PLAYING, MatchState.PAUSED];
 export function Listings() {
   const t = words();
   const tablesIn = (states: MatchState[]) => async (pageSize: number) =>
-    (await matches.listMatches({ states, pageSize })).matches.map(tableRow);
+    (await matches.listMatches({ states, pageSize, withoutTournaments: true })).matches.map(tableRow);
   return (
     <div class="listings">
-      {recentTables().length > 0 && <Listing title={t.yourTables} load={ownTables} />}
+      {heldTables().length > 0 && <Listing title={t.yourTables} load={ownTables} showsEveryLiveTable />}
       <Listing title={t.tables} load={tablesIn(LIVE)} />
       <Listing
         title={t.tournaments}
@@ -35,35 +35,53 @@ export function Listings() {
   );
 }
 
-function Listing({ title, load }: { title: string; load(size: number): Promise<JSX.Element[]> }) {
+interface ListingProps {
+  title: string;
+  load(size: number): Promise<JSX.Element[]>;
+  /** Live tables do not count towards the rows that are shown at a time. */
+  showsEveryLiveTable?: boolean;
+}
+
+function Listing({ title, load, showsEveryLiveTable }: ListingProps) {
   const t = words();
   const [size, setSize] = useState(ROWS_AT_A_TIME);
   // One row more than is shown tells whether there are more.
   const { value: rows, refusal } = useRequest(`${size} ${useTicks(REFRESH_MS)}`, () => load(size + 1));
+  const live = showsEveryLiveTable ? rows?.filter(({ props }) => !isOver(props.match)) : [];
+  const shown = size + (live?.length ?? 0);
   return (
     <section class="panel listing" aria-label={title}>
       <h2>{title}</h2>
       {rows?.length ? (
-        <ul>{rows.slice(0, size)}</ul>
+        <ul>{rows.slice(0, shown)}</ul>
       ) : (
         <p class="muted">{refusal ? explain(refusal) : rows ? t.nothingYet : t.loading}</p>
       )}
-      {rows && rows.length > size && <Button onClick={() => setSize(size + ROWS_AT_A_TIME)}>{t.more}</Button>}
+      {rows && rows.length > shown && <Button onClick={() => setSize(size + ROWS_AT_A_TIME)}>{t.more}</Button>}
     </section>
   );
 }
 
-async function ownTables() {
-  async function find(matchId: string) {
-    try {
-      const { snapshot } = await matches.getMatch({ matchId }, withToken(viewerToken(matchId)));
-      return snapshot?.match ? [tableRow(snapshot.match)] : [];
-    } catch (error) {
-      if (reasonOf(error) === ErrorReason.UNAVAILABLE) throw error;
-      return [];
-    }
+/** Every live table that this browser holds a token of, and then the latest of those that are over. */
+async function ownTables(mostOver: number) {
+  const over = heldTables().filter((id) => tokensFor(id).isOver);
+  const asked = heldTables().filter((id) => over.indexOf(id) < mostOver);
+  const found = (await Promise.all(asked.map(ownTable))).filter((match) => match !== undefined);
+  return [...found.filter((match) => !isOver(match)), ...found.filter(isOver)].map(tableRow);
+}
+
+async function ownTable(matchId: string): Promise<Match | undefined> {
+  const token = viewerToken(matchId);
+  try {
+    const match = (await matches.getMatch({ matchId }, withToken(token))).snapshot?.match;
+    if (match && isOver(match) && !tokensFor(matchId).isOver) noteOver(matchId);
+    return match;
+  } catch (error) {
+    if (isTemporary(error) && reasonOf(error) !== ErrorReason.INTERNAL) throw error;
+    if (!token || reasonOf(error) !== ErrorReason.BAD_TOKEN) return undefined;
+    forgetToken(matchId, token);
+    return viewerToken(matchId) ? ownTable(matchId) : undefined;
   }
-  return (await Promise.all(recentTables().map(find))).flat();
 }
 
 /** A private ladder is not listed by the server, so those whose tokens this browser holds are fetched one by one. */

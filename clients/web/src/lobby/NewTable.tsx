@@ -15,10 +15,10 @@ function blankForm() {
     moveMs: signal(30_000),
     bankMs: signal(60_000),
     paceMs: signal(DEFAULT_PACE_MS),
-    options: (["hints", "autoplay", "cardCounter", "isPrivate"] as const).map((key) => ({
-      key,
-      choice: signal(key !== "isPrivate"),
-    })),
+    durationMs: signal(0),
+    options: (["isPrivate", "hints", "cardCounter"] as const).map((key) => ({ key, choice: signal(true) })),
+    messages: signal(true),
+    autoplay: signal(true),
     // Only the server knows what a preset holds, so a switch is unset until the player changes it.
     switches: (Object.keys(en.switches) as RuleSwitch[]).map((key) => ({
       key,
@@ -42,6 +42,9 @@ export function NewTable() {
       deals: form.deals.value,
       clock: { moveMs: form.moveMs.value, bankMs: form.bankMs.value },
       paceMs: form.paceMs.value,
+      durationMs: form.durationMs.value,
+      messagesOff: !form.messages.value,
+      autoplay: form.autoplay.value,
       ...chosen(form.options),
     });
 
@@ -54,15 +57,25 @@ export function NewTable() {
           <TextField label={t.tableName} value={form.title} placeholder={t.untitled} />
           <PresetField />
           <Select label={t.length} value={form.deals} options={[0, 1, 2, 4, 8, 16]} name={t.dealCount} />
+          <Select
+            label={t.timeLimit}
+            value={form.durationMs}
+            options={[0, 15, 30, 45, 60, 90, 120].map((minutes) => minutes * 60_000)}
+            name={(ms) => t.minutes(ms / 60_000)}
+          />
           <Select label={t.moveTime} value={form.moveMs} options={[0, 15_000, 30_000, 60_000]} name={duration} />
           <Select label={t.bankTime} value={form.bankMs} options={[0, 60_000, 180_000, 600_000]} name={duration} />
           <Select label={t.pace} value={form.paceMs} options={[0, 400, DEFAULT_PACE_MS, 2000]} name={duration} />
         </div>
+        {form.durationMs.value > 0 && <p class="muted">{t.timeLimitHelp}</p>}
         <div class="fields">
           {form.options.map(({ key, choice }) => (
             <Checkbox key={key} label={t.options[key]} value={choice} />
           ))}
+          <Checkbox label={t.options.messages} value={form.messages} />
+          <Checkbox label={t.options.autoplay} value={form.autoplay} />
         </div>
+        <p class={form.autoplay.value ? "muted" : "warning"}>{t.autoplayHelp}</p>
         <details class="switches">
           <summary>{t.singleRules}</summary>
           {form.switches.map(({ key, choice }) => (

@@ -7,7 +7,8 @@ import { matches, reasonOf, withToken } from "../api/calls";
 import { saveTokens } from "../api/tokens";
 import { linkTo } from "../route";
 import { accountToken, playerName } from "../storage";
-import { Dialog, toastFailure } from "../ui/overlays";
+import { Form } from "../ui/controls";
+import { Dialog } from "../ui/overlays";
 import { explain, words } from "../words";
 
 type Settings = MessageInitShape<typeof MatchSettingsSchema>;
@@ -23,22 +24,22 @@ export function ownPlayer(): Player {
   return { kind: PlayerKind.PERSON, name: playerName.value.trim() || words().defaultName };
 }
 
-export function botFor(seat: number): Player {
+function botFor(seat: number): Player {
   return { kind: PlayerKind.BUILT_IN_BOT, name: words().botNames[seat] };
 }
 
-/** Creates a match with the player in seat 0, and goes there. */
+/** Creates a match with the player in seat 0 as its host, and goes there. */
 export async function openTable(settings: Settings, others: Player[] = []) {
   try {
     const created = await matches.createMatch(
-      { settings, players: [ownPlayer(), ...others] },
+      { settings, players: [ownPlayer(), ...others], hostSeat: 0 },
       withToken(accountToken.value),
     );
     const matchId = created.match?.id ?? "";
     saveTokens(matchId, {
       host: created.hostToken,
       guest: created.guestToken,
-      seats: { 0: created.seatTokens[0] ?? "" },
+      player: { token: created.seatTokens[0] ?? "" },
     });
     tokenRequest.value = undefined;
     location.hash = linkTo("table", matchId);
@@ -51,7 +52,7 @@ export async function openTable(settings: Settings, others: Player[] = []) {
 }
 
 export function playWithBots(settings: Settings) {
-  return openTable(settings, [1, 2, 3].map(botFor));
+  return openTable({ ...settings, isPrivate: true }, [1, 2, 3].map(botFor));
 }
 
 export function TokenDialog() {
@@ -59,10 +60,9 @@ export function TokenDialog() {
   const request = tokenRequest.value;
   if (!request) return null;
 
-  function submit(event: SubmitEvent) {
-    event.preventDefault();
-    accountToken.value = String(new FormData(event.target as HTMLFormElement).get("token")).trim();
-    request?.retry().catch(toastFailure);
+  function submit(fields: FormData) {
+    accountToken.value = String(fields.get("token")).trim();
+    return request?.retry();
   }
   function close() {
     tokenRequest.value = undefined;
@@ -72,7 +72,7 @@ export function TokenDialog() {
     <Dialog title={t.tokenNeeded} onClose={close}>
       <p>{t.tokenHelp}</p>
       {request.reason !== ErrorReason.TOKEN_REQUIRED && <b role="alert">{explain(request.reason)}</b>}
-      <form class="share-link" onSubmit={submit}>
+      <Form class="share-link" onSubmit={submit}>
         <label class="field">
           {t.token}
           <input name="token" type="password" autocomplete="off" pattern="[\s!-~]+" required autofocus />
@@ -80,7 +80,7 @@ export function TokenDialog() {
         <button type="submit" class="primary">
           {t.proceed}
         </button>
-      </form>
+      </Form>
     </Dialog>
   );
 }

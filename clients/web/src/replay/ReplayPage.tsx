@@ -11,7 +11,7 @@ import { nameOf, SEATS, screenSideOf } from "../deal/seats";
 import { autoplayLabel, describeDeal, describeEnd, describeNotice, describeWinner } from "../deal/sentences";
 import { linkTo } from "../route";
 import { Dialog } from "../ui/overlays";
-import { LoadingOrError, Notice, TopBar } from "../ui/Page";
+import { LoadingOrError, MatchRefusal, Notice, TopBar } from "../ui/Page";
 import { describe, words } from "../words";
 import { ReplayControls } from "./ReplayControls";
 import { handOf, loadReplay, type Step } from "./steps";
@@ -21,7 +21,8 @@ export function ReplayPage({ matchId, query }: { matchId: string; query: URLSear
   const { value: replay, refusal } = useRequest(matchId, (signal) => loadReplay(matchId, query, signal));
   const [position, setPosition] = useState(Number(query.get("at")));
   const [showsResult, setShowsResult] = useState(false);
-  if (!replay?.match) return <LoadingOrError refusal={refusal} />;
+  if (refusal !== undefined) return <MatchRefusal matchId={matchId} reason={refusal} />;
+  if (!replay?.match) return <LoadingOrError />;
   const { match, steps } = replay;
   const step = steps.findLast(({ event }) => event.sequence <= position) ?? steps[0];
   if (!step) return <Notice text={`${t.noDeals} ${describeEnd(replay.history)}`} />;

@@ -6,8 +6,10 @@ import { isOver, SEATS, screenSideOf } from "../deal/seats";
 import { autoplayLabel } from "../deal/sentences";
 import { useTicks } from "../ui/hooks";
 import { words } from "../words";
+import { SpeechBubble } from "./messages";
 import { AbsenceNotice, RecentNotices } from "./Notices";
 import { DealResult } from "./Results";
+import { SeatBadges } from "./Seats";
 import type { DealtTable } from "./useTable";
 
 /** The other three players, and everyone's last move. */
@@ -58,6 +60,8 @@ export function LiveNameplate({ table, seat }: { table: DealtTable; seat: number
       {!isOver(match) && (autoplay || away) && (
         <span class="badge">{autoplay ? autoplayLabel(history, seat) : t.away}</span>
       )}
+      <SeatBadges match={match} seat={seat} />
+      <SpeechBubble matchId={match.id} seat={seat} />
     </Nameplate>
   );
 }

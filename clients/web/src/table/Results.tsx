@@ -1,15 +1,14 @@
-import { PlayerKind } from "guandan/v1/match_pb";
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { lastMoveOf } from "../deal/deal";
 import { DealSummary, dealTitle, MatchSummary, ScoreButton, ScoreSheet } from "../deal/results";
 import { isOver, SEATS } from "../deal/seats";
 import { describeWinner } from "../deal/sentences";
-import { openTable, playWithBots } from "../lobby/openTable";
 import { linkTo } from "../route";
 import { tabStorage } from "../storage";
 import { Button } from "../ui/controls";
 import { Dialog } from "../ui/overlays";
 import { words } from "../words";
+import { RematchButton } from "./rematch";
 import type { DealtTable } from "./useTable";
 
 const AUTO_CLOSE_MS = 8000;
@@ -94,10 +93,9 @@ function isUnderWay({ deal, seat }: DealtTable): boolean {
   return (seat === undefined ? SEATS : [seat]).every((mover) => lastMoveOf(mover, deal.moves));
 }
 
-function MatchResult({ table: { match, history, seat }, onClose }: { table: DealtTable; onClose(): void }) {
+function MatchResult({ table, onClose }: { table: DealtTable; onClose(): void }) {
   const t = words();
-  const bots = match.seats.filter(({ player }) => player?.kind === PlayerKind.BUILT_IN_BOT);
-  const playAgain = () => (bots.length === 3 ? playWithBots : openTable)(match.settings ?? {});
+  const { match, history, seat } = table;
   return (
     <Dialog title={describeWinner(history, seat)} onClose={onClose}>
       <MatchSummary history={history} viewer={seat} />
@@ -109,11 +107,7 @@ function MatchResult({ table: { match, history, seat }, onClose }: { table: Deal
         <a class="button" href={linkTo("replay", match.id)}>
           {t.replay}
         </a>
-        {seat !== undefined && (
-          <Button class="primary" onClick={playAgain}>
-            {t.playAgain}
-          </Button>
-        )}
+        <RematchButton table={table} />
       </div>
     </Dialog>
   );

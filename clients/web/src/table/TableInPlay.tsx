@@ -1,41 +1,101 @@
 import { type Card, Rank } from "guandan/v1/cards_pb";
 import { MatchState } from "guandan/v1/match_pb";
+import { useState } from "preact/hooks";
 import { rankLabel, rankOf } from "../cards/faces";
 import { cardsIn, type Deal } from "../deal/deal";
+import { isOver } from "../deal/seats";
 import { showCounter } from "../storage";
+import { Button } from "../ui/controls";
+import { useTicks } from "../ui/hooks";
+import { Dialog } from "../ui/overlays";
 import { TopBar } from "../ui/Page";
 import { words } from "../words";
+import { MessageButton } from "./messages";
 import { OwnSeat } from "./OwnSeat";
 import { LiveNameplate, PlayArea } from "./PlayArea";
 import { Results } from "./Results";
+import { ResignOffer } from "./resigning";
+import { SeatList } from "./Seats";
+import { isFree, isFriendlyAndLive } from "./seatActions";
+import { SeatlessNotes } from "./sitting";
 import { TableMenu } from "./TableMenu";
 import type { DealtTable } from "./useTable";
-import { RetakeSeatButtons } from "./WaitingRoom";
 
 /** A table with cards on it, for a player or a spectator. */
-export function TableInPlay({ table, onSit }: { table: DealtTable; onSit(seat: number): void }) {
-  const t = words();
+export function TableInPlay({ table, lostSeat }: { table: DealtTable; lostSeat?: string }) {
   const { match, deal, seat } = table;
   return (
     <div class="room table" data-turn={table.turn}>
       <TopBar>
         <Results table={table} />
+        <div class="table-extras">
+          {match.timeLeftMs !== undefined && !isOver(match) && <MatchClock table={table} />}
+          <MessageButton table={table} />
+        </div>
         {match.settings?.cardCounter && showCounter.value && <CardCounter deal={deal} hand={table.view.hand} />}
         <TableMenu table={table} />
+        <ResignOffer table={table} />
       </TopBar>
       <main>
         <PlayArea table={table} />
         {seat === undefined ? (
           <div class="spectating">
             <LiveNameplate table={table} seat={0} />
-            <span class="badge">{match.state === MatchState.PAUSED ? t.paused : t.watching}</span>
-            <RetakeSeatButtons match={match} onSit={onSit} />
+            <VisitorNotes table={table} lostSeat={lostSeat} />
           </div>
         ) : (
-          <OwnSeat table={table} seat={seat} />
+          <OwnSeat key={seat} table={table} seat={seat} />
         )}
       </main>
     </div>
+  );
+}
+
+/** In place of a hand: that the page only watches, and how it can come to play. */
+function VisitorNotes({ table, lostSeat }: { table: DealtTable; lostSeat?: string }) {
+  const t = words();
+  const { match, reservedSeat } = table;
+  const [isChoosing, setChoosing] = useState(false);
+  const maySit = reservedSeat === undefined && isFriendlyAndLive(match) && match.seats.some(isFree);
+  return (
+    <div class="visitor-notes">
+      <span class="badge">{match.state === MatchState.PAUSED ? t.paused : t.watching}</span>
+      {reservedSeat === undefined || isOver(match) ? (
+        <SeatlessNotes table={table} lostSeat={lostSeat} />
+      ) : (
+        <p class="warning" role="status">
+          {t.youPlayNextDeal(t.winds[match.seats[reservedSeat]?.nextSeat ?? reservedSeat] ?? "")}
+        </p>
+      )}
+      {maySit && (
+        <Button class="primary" aria-haspopup="dialog" onClick={() => setChoosing(true)}>
+          {t.takeSeat}
+        </Button>
+      )}
+      {maySit && isChoosing && (
+        <Dialog title={t.takeSeat} onClose={() => setChoosing(false)}>
+          <SeatList table={table} />
+          <p class="muted">{t.seatsChangeNextDeal}</p>
+        </Dialog>
+      )}
+    </div>
+  );
+}
+
+/** What is left of a timed match. It stands still while the match is paused. */
+function MatchClock({ table: { match, receivedAt } }: { table: DealtTable }) {
+  const t = words();
+  const isRunning = match.state === MatchState.PLAYING;
+  useTicks(isRunning ? 500 : undefined);
+  const seconds = Math.ceil(((match.timeLeftMs ?? 0) - (isRunning ? performance.now() - receivedAt : 0)) / 1000);
+  return seconds > 0 ? (
+    <span class="badge match-clock" title={t.timeLeft}>
+      {Math.floor(seconds / 60)}:{String(seconds % 60).padStart(2, "0")}
+    </span>
+  ) : (
+    <span class="badge red match-clock" role="status">
+      {t.lastDeal}
+    </span>
   );
 }
 

@@ -1,40 +1,32 @@
 import "./waiting-room.css";
-import { type Match, PlayerKind } from "guandan/v1/match_pb";
-import { matches, withToken } from "../api/calls";
-import { heldSeats, saveTokens, tokensFor, viewerToken } from "../api/tokens";
+import type { Match } from "guandan/v1/match_pb";
+import { useRequest } from "../api/calls";
+import { seatedPlayers, tabPlayer, tokensFor } from "../api/tokens";
 import { Avatar } from "../deal/components";
 import { nameOf, SEATS, screenSideOf } from "../deal/seats";
 import { NameField } from "../lobby/Lobby";
-import { botFor, ownPlayer } from "../lobby/openTable";
 import { Button } from "../ui/controls";
 import { TopBar } from "../ui/Page";
 import { words } from "../words";
+import { MessageButton, SpeechBubble } from "./messages";
+import { joinRematch } from "./rematch";
+import { Occupant, SeatButtons } from "./Seats";
+import { hostTokenAt, seatBots } from "./seatActions";
+import { playAs, SeatlessNotes } from "./sitting";
 import { InviteLink, TableMenu } from "./TableMenu";
 import type { Table } from "./useTable";
 
-export function WaitingRoom({ table, onSit }: { table: Table; onSit(seat: number): void }) {
+export function WaitingRoom({ table, lostSeat }: { table: Table; lostSeat?: string }) {
   const t = words();
-  const { match, seat: ownSeat } = table;
-  const matchId = match.id;
-  const { host } = tokensFor(matchId);
-  const openSeats = SEATS.filter((seat) => !match.seats[seat]?.player);
-
-  async function join(seat: number) {
-    const { seatToken } = await matches.joinMatch(
-      { matchId, seat, player: ownPlayer() },
-      withToken(viewerToken(matchId)),
-    );
-    saveTokens(matchId, { seats: { [seat]: seatToken } });
-    onSit(seat);
-  }
-  async function addBots(seats: number[]) {
-    for (const seat of seats) await matches.joinMatch({ matchId, seat, player: botFor(seat) }, withToken(host));
-  }
-
+  const { match } = table;
+  const emptySeats = SEATS.filter((seat) => !match.seats[seat]?.player);
+  const awaited = SEATS.filter((seat) => match.seats[seat]?.isAwaited).map((seat) => nameOf(match, seat));
+  const isSeatless = table.seat === undefined;
   return (
     <div class="room">
       <TopBar>
         <h2 class="name">{match.settings?.title || t.untitled}</h2>
+        <MessageButton table={table} />
         <TableMenu table={table} />
       </TopBar>
       <main class="waiting-room">
@@ -42,25 +34,19 @@ export function WaitingRoom({ table, onSit }: { table: Table; onSit(seat: number
           {match.seats.map(({ player }, seat) => (
             <li key={screenSideOf(seat)} class="chair" data-side={screenSideOf(seat)} data-open={!player}>
               <Avatar seat={seat} />
-              <b class="name">{player ? nameOf(match, seat) : t.openSeat}</b>
-              {seat === ownSeat && <span class="badge gold">{t.you}</span>}
-              {player && player.kind !== PlayerKind.PERSON && <span class="badge">{t.bot}</span>}
-              {!player && ownSeat === undefined && (
-                <Button class="primary" onClick={() => join(seat)}>
-                  {t.sitHere}
-                </Button>
-              )}
-              {!player && host && ownSeat !== undefined && <Button onClick={() => addBots([seat])}>{t.addBot}</Button>}
+              <Occupant table={table} seat={seat} />
+              <SeatButtons table={table} seat={seat} />
+              <SpeechBubble matchId={match.id} seat={seat} />
             </li>
           ))}
         </ul>
         <section class="panel">
-          <p>{t.waitingRoom}</p>
-          {ownSeat === undefined && <NameField />}
-          <InviteLink matchId={matchId} />
-          {ownSeat === undefined && <RetakeSeatButtons match={match} onSit={onSit} />}
-          {host && openSeats.length > 0 && (
-            <Button class="primary" onClick={() => addBots(openSeats)}>
+          {isSeatless && <SeatlessNotes table={table} lostSeat={lostSeat} />}
+          {isSeatless && awaited.length > 0 && <AcceptRematchButton match={match} />}
+          {!lostSeat && <p class="waiting-for">{awaited.length ? t.awaitingRematch(awaited) : t.waitingRoom}</p>}
+          {isSeatless && emptySeats.length > 0 ? <NameField /> : <InviteLink matchId={match.id} />}
+          {hostTokenAt(table) && emptySeats.length > 0 && (
+            <Button class="primary" onClick={() => seatBots(table, emptySeats)}>
               {t.fillWithBots}
             </Button>
           )}
@@ -70,15 +56,14 @@ export function WaitingRoom({ table, onSit }: { table: Table; onSit(seat: number
   );
 }
 
-/** Lets a tab that is only watching take back a seat whose token this browser holds. */
-export function RetakeSeatButtons({ match, onSit }: { match: Match; onSit(seat: number): void }) {
+/** For someone who left the old table before the offer, and has been sent the new one's link. */
+function AcceptRematchButton({ match: { id, rematchOf } }: { match: Match }) {
+  const { value: [seated] = [] } = useRequest(rematchOf, (signal) => seatedPlayers(rematchOf, signal));
+  if (!seated || tokensFor(id).players.length > 0) return null;
+  const accept = async () => playAs(id, tabPlayer(await joinRematch(rematchOf, seated.player)));
   return (
-    <>
-      {heldSeats(match.id).map((seat) => (
-        <Button key={seat} onClick={() => onSit(seat)}>
-          <span class="name">{words().returnAs(nameOf(match, seat))}</span>
-        </Button>
-      ))}
-    </>
+    <Button class="primary" onClick={accept}>
+      {words().acceptRematch}
+    </Button>
   );
 }

@@ -6,7 +6,7 @@ import type { View } from "guandan/v1/view_pb";
 import { useEffect, useState } from "preact/hooks";
 import { matches, server, withToken } from "../api/calls";
 import { type Connection, follow, tabIdentity } from "../api/follow";
-import { tokensFor, viewerToken } from "../api/tokens";
+import { tabPlayer, tabToken } from "../api/tokens";
 import type { Deal } from "../deal/deal";
 import { EMPTY_HISTORY, type History, record } from "../deal/history";
 
@@ -39,19 +39,18 @@ export interface Table {
 export type DealtTable = Table & { view: View; deal: Deal };
 
 /** Follows a match through `WatchMatch`, as a seat or as a spectator. */
-export function useTable(matchId: string, seat: number | undefined) {
+export function useTable(matchId: string) {
   const [table, setTable] = useState<Table>();
   const [connection, setConnection] = useState<Connection>({ state: "connecting" });
 
   useEffect(() => {
-    const token = seat === undefined ? viewerToken(matchId) : tokensFor(matchId).seats[seat];
+    const [token, seat] = [tabToken(matchId), tabPlayer(matchId)?.seat];
     let startOverCount = 0;
     let history = EMPTY_HISTORY;
-    let serverNamesSeat = false;
     let seen: Event[] = [];
     return follow({
       watch: (options) =>
-        server.watchMatch({ matchId, afterSequence: 0, ...tabIdentity(matchId) }, { ...options, token }),
+        server.watchMatch({ matchId, seat, afterSequence: 0, ...tabIdentity(matchId) }, { ...options, token }),
       onConnection: setConnection,
       onMessage({ events, snapshot, startOver }) {
         if (startOver) {
@@ -63,10 +62,9 @@ export function useTable(matchId: string, seat: number | undefined) {
         if (events.length) seen = [...seen, ...events].slice(-MOST_EVENTS);
         if (!snapshot?.match) return;
         const { match, view, turn, sequence, reservedSeat, isHost } = snapshot;
-        serverNamesSeat ||= snapshot.seat !== undefined;
         setTable({
           match,
-          seat: serverNamesSeat ? snapshot.seat : seat,
+          seat: snapshot.seat,
           reservedSeat,
           isHost,
           events: seen,
@@ -80,7 +78,7 @@ export function useTable(matchId: string, seat: number | undefined) {
         });
       },
     });
-  }, [matchId, seat]);
+  }, [matchId]);
 
   return { table, connection };
 }
@@ -91,7 +89,7 @@ export type SeatCalls = ReturnType<typeof seatCalls>;
 /** What one seat can ask of the server. */
 export function seatCalls(matchId: string, seat: number) {
   const where = { matchId, seat };
-  const options = (signal?: AbortSignal) => withToken(tokensFor(matchId).seats[seat], signal);
+  const options = (signal?: AbortSignal) => withToken(tabToken(matchId), signal);
   return {
     ...where,
     act: (turn: number, value: Choice, signal: AbortSignal) =>

@@ -1,6 +1,8 @@
-import type { ErrorReason } from "guandan/v1/errors_pb";
+import { ErrorReason } from "guandan/v1/errors_pb";
 import type { ComponentChildren } from "preact";
+import { useRequest } from "../api/calls";
 import type { Connection } from "../api/follow";
+import { canStillSee } from "../api/tokens";
 import { language } from "../storage";
 import { explain, words } from "../words";
 import { Button } from "./controls";
@@ -33,7 +35,7 @@ export function Notice({ text, children }: { text: string; children?: ComponentC
 }
 
 /** Says that the page is loading or, given a `refusal`, why it could not be loaded. */
-export function LoadingOrError({ refusal }: { refusal?: ErrorReason }) {
+export function LoadingOrError({ refusal, children }: { refusal?: ErrorReason; children?: ComponentChildren }) {
   const t = words();
   if (refusal === undefined) {
     return (
@@ -47,8 +49,19 @@ export function LoadingOrError({ refusal }: { refusal?: ErrorReason }) {
       <button type="button" onClick={() => location.reload()}>
         {t.tryAgain}
       </button>
+      {children}
     </Notice>
   );
+}
+
+/** Why a table or replay does not open. A deleted match's tokens are refused just as revoked ones are. */
+export function MatchRefusal(props: { matchId: string; reason: ErrorReason; children?: ComponentChildren }) {
+  const { matchId, reason, children } = props;
+  const isBadToken = reason === ErrorReason.BAD_TOKEN;
+  const { value: isThere, refusal } = useRequest(isBadToken ? matchId : undefined, () => canStillSee(matchId));
+  if (isBadToken && isThere === undefined) return <LoadingOrError refusal={refusal} />;
+  if (isThere === false) return <Notice text={words().tableIsGone} />;
+  return <LoadingOrError refusal={reason}>{children}</LoadingOrError>;
 }
 
 export function ConnectionBanner({ connection }: { connection: Connection }) {

@@ -44,7 +44,6 @@ export const en = {
   noResultYet: "No deal has ended yet.",
   tableLog: "At the table",
   firstOut: "First out",
-  playAgain: "Play again",
 
   // Replays
   replay: "Replay",
@@ -107,7 +106,6 @@ export const zh: typeof en = {
   noResultYet: "还没有打完的一局。",
   tableLog: "牌桌动态",
   firstOut: "头游",
-  playAgain: "再来一场",
 
   // Replays
   replay: "回放",

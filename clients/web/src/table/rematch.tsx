@@ -1,0 +1,76 @@
+/** Offering a rematch, hearing of an offer, and accepting it. */
+import { signal } from "@preact/signals";
+import { useEffect } from "preact/hooks";
+import { matches, withToken } from "../api/calls";
+import { choosePlayer, type HeldPlayer, saveTokens, tabPlayer, tabToken } from "../api/tokens";
+import { isOver } from "../deal/seats";
+import { linkTo } from "../route";
+import { Button } from "../ui/controls";
+import { toast } from "../ui/overlays";
+import { usePolled } from "../ui/requests";
+import { words } from "../words";
+import { hostTokenAt } from "./seatActions";
+import type { Table } from "./useTable";
+
+const POLL_MS = 2000;
+/** The server's answer never changes once it names a rematch. */
+const NEVER_MS = 2 ** 31 - 1;
+
+/** The offer that `RematchWatcher` has last heard of. */
+const offer = signal<{ matchId: string; rematchId: string } | undefined>(undefined);
+
+/** Asks for an offer while a finished table is shown, even with its result closed, since its stream has ended. */
+export function RematchWatcher({ table: { match, seat } }: { table: Table }) {
+  const matchId = match.id;
+  const { value: rematchId } = usePolled(
+    matchId,
+    async (signal) => (await matches.getMatch({ matchId }, withToken(tabToken(matchId), signal))).rematchId,
+    (rematchId) => (rematchId ? NEVER_MS : POLL_MS),
+  );
+  useEffect(() => {
+    if (!rematchId) return;
+    offer.value = { matchId, rematchId };
+    if (seat !== undefined) toast(words().rematchOffered);
+  }, [matchId, rematchId, seat]);
+  return null;
+}
+
+/** Calls `Rematch` as one of the old match's players or as its host, and keeps the tokens of the new match. */
+export async function joinRematch(matchId: string, player: HeldPlayer | undefined, host?: string): Promise<string> {
+  let rematchId = "";
+  for (const token of new Set([player?.token, host])) {
+    if (!token) continue;
+    const { match, seatToken, guestToken, hostToken } = await matches.rematch({ matchId }, withToken(token));
+    rematchId = match?.id ?? "";
+    // An account has no seat token, and plays on with its own.
+    const next = token === player?.token ? (seatToken ? { token: seatToken } : player) : undefined;
+    saveTokens(rematchId, { host: hostToken, guest: guestToken, player: next });
+    if (next) choosePlayer(rematchId, next);
+  }
+  return rematchId;
+}
+
+export function RematchButton({ table }: { table: Table }) {
+  const t = words();
+  const { match, seat } = table;
+  const rematchId = offer.value?.matchId === match.id ? offer.value.rematchId : undefined;
+  const host = hostTokenAt(table);
+  if (match.tournamentId || !isOver(match)) return null;
+  if (seat === undefined && !host) {
+    return rematchId && !match.settings?.isPrivate ? (
+      <a class="button" href={linkTo("table", rematchId)}>
+        {t.watchRematch}
+      </a>
+    ) : null;
+  }
+  async function rematch() {
+    const player = seat === undefined ? undefined : tabPlayer(match.id);
+    location.hash = linkTo("table", await joinRematch(match.id, player, host));
+  }
+  // Two players often click at the same moment, so the offer changes the label but not what a click does.
+  return (
+    <Button class="primary" onClick={rematch}>
+      {rematchId ? t.acceptRematch : t.rematch}
+    </Button>
+  );
+}
