@@ -8,7 +8,7 @@ import pytest
 
 from guandan.client import Client, ClientError, Position, Rules, Tls, built_in_bot, person
 from guandan.runner.checking.proxy import CuttableProxy
-from guandan.v1 import account_service_pb2, match_pb2, match_service_pb2, match_service_pb2_grpc
+from guandan.v1 import account_service_pb2, match_pb2, match_service_pb2, match_service_pb2_grpc, stream_pb2
 from tests.needs import program
 
 HANDS = Position(hands=["S3 C3 S8 S9 ST SJ H2", "S4 C4", "S5 C5", "S6 C6"], leader=0)
@@ -85,6 +85,24 @@ async def test_a_watch_resumes_with_no_gap_and_no_repeat(admin, server):
                 cuts += 1
                 relay.cut()
     assert sequences == [event.sequence async for event in admin.list_events(table.match.id)]
+
+
+async def test_a_watch_that_was_cut_leaves_the_seat_to_the_device_that_took_it_meanwhile(client, server):
+    table = await client.create_match([person()] * 4)
+    match_id, token = table.match.id, table.seat_tokens[0]
+    async with (
+        CuttableProxy(server.grpc_address) as relay,
+        Client(relay.address, token) as laptop,
+        aclosing(laptop.watch_match(match_id)) as old,
+        aclosing(client.with_token(token).watch_match(match_id)) as new,
+    ):
+        await anext(old)
+        relay.cut()
+        await anext(new)
+        assert [news async for news in old][-1].end.reason == stream_pb2.STREAM_END_REASON_REPLACED
+        assert [news.snapshot.seat async for news in laptop.watch_match(match_id, once=True)] == [0]
+        await client.with_token(table.host_token).abort_match(match_id)
+        assert [news async for news in new][-1].end.reason == stream_pb2.STREAM_END_REASON_FINISHED
 
 
 class Flaky(match_service_pb2_grpc.MatchServiceServicer):

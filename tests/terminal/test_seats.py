@@ -72,6 +72,9 @@ async def test_a_swap_waits_for_the_next_deal_and_the_screen_follows_the_player(
     match_id, (ann, *_) = await table_of(client, [person("Ann"), *[built_in_bot("greedy")] * 3], duration_ms=3_600_000)
     async with screen_of(ann, match_id) as terminal:
         await terminal.shows("Match time left: 59:")
+        for line, shown in [("pause", "The match is paused."), ("resume", "The match goes on.")]:
+            terminal.enter(line)
+            await terminal.shows(shown)
         terminal.enter("swap me right")
         await terminal.shows("→ Right")
         terminal.enter("3")
