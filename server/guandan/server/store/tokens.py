@@ -112,6 +112,6 @@ class Accounts:
 
 
 def _account(name: str, created_ms: int, is_backend: int, backend: str | None) -> account_service_pb2.Account:
-    account = account_service_pb2.Account(name=name, is_backend=bool(is_backend), backend=backend)
+    account = account_service_pb2.Account(name=name, is_backend=bool(is_backend), backend=backend or "")
     account.create_time.FromMilliseconds(created_ms)
     return account
