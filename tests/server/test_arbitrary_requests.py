@@ -14,7 +14,7 @@ from guandan.v1 import bot_service_pb2 as bots
 from guandan.v1 import tournament_pb2
 from guandan.v1.account_service_pb2 import ROLE_RUNNER, ROLE_SLOT
 from tests.ladders.support import open_ladder
-from tests.server.support import BareBot, first_outcome, metrics_of, seat_table
+from tests.server.support import BareBot, first_outcome, metrics_of, new_backend, seat_table
 
 INVITE = "THE-SAME-CODE"
 CLEAR_ANSWERS = {"OK", *STATUS_CODES} - {"INTERNAL", "UNREADABLE", "UNAVAILABLE"}
@@ -26,6 +26,8 @@ KNOWN_TEXTS = ["<id>", "<id>", "house", "competition", "random", "alice", "0", "
 
 # What these calls need besides an id, which random values would seldom hit on. A drawn value takes its place.
 NEEDED = {
+    "SwapSeats": {"second": 1},
+    "SendMessage": {"message": 1},
     "SetEntryState": {"state": 2},
     "ReplayPair": {"pair": 1},
     "ReplaceTournamentToken": {"role": ROLE_SLOT},
@@ -61,6 +63,8 @@ SCALARS = {
 
 def fields_of(descriptor):
     def values(field):
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            return st.dictionaries(*map(values, field.message_type.fields), max_size=6)
         one = fields_of(field.message_type) if field.message_type else SCALARS[field.cpp_type]
         if field.type == Field.TYPE_BYTES:
             one = st.binary() | one.map(str.encode)
@@ -133,10 +137,13 @@ async def test_every_rpc(server, client, admin, examples, target, monkeypatch):
         method = endpoint.method
         if next((name for name in TARGETS if name in method.input_type.fields_by_name), None) != target:
             continue
-        account = admin.with_token((await admin.create_account(method.name)).secret)
+        account = await new_backend(admin, method.name)
         if method.name == "RevokeToken":
             # With no id it would revoke the tokens that the other examples need.
             strategy = st.fixed_dictionaries({"token_id": st.text(min_size=1)})
+        elif method.name == "ListEndedMatches":
+            # It would otherwise wait for as long as an example asks.
+            strategy = fields_of(method.input_type).filter(lambda fields: not 60 < fields.get("wait_ms", 0) <= 30_000)
         else:
             strategy = fields_of(method.input_type)
         targets = await TARGETS[target or "match_id"](account)

@@ -129,15 +129,15 @@ class Streams:
         group = next(self._next_group)
         group.add(stream)
         self._open.add(stream)
-        for key, _, _ in limits:
-            self._by_caller[key] += 1
+        keys = [limit[0] for limit in limits]
+        self._by_caller.update(keys)
         try:
             with self._gauges[kind].track_inprogress():
                 yield stream
         finally:
             group.remove(stream)
             self._open.remove(stream)
-            for key, _, _ in limits:
+            for key in keys:
                 self._by_caller[key] -= 1
                 if not self._by_caller[key]:
                     del self._by_caller[key]
