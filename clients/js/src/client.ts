@@ -13,7 +13,6 @@ import {
   type WatchMatchResponse,
 } from "./generated/guandan/v1/match_service_pb.js";
 import { RunnerService } from "./generated/guandan/v1/runner_service_pb.js";
-import { StreamEndReason } from "./generated/guandan/v1/stream_pb.js";
 import { TournamentService, type WatchTournamentResponse } from "./generated/guandan/v1/tournament_service_pb.js";
 import { reasonOf } from "./refusals.js";
 import { randomId } from "./requestIds.js";
@@ -64,24 +63,24 @@ export class Client {
     const { matches } = this;
     const request = create(WatchMatchRequestSchema, { ...start, clientId: start.clientId || randomId() });
     encode(WatchMatchRequestSchema, request);
-    let isOver = false;
+    let isSeated = false;
 
     async function* open(signal: AbortSignal, once: boolean) {
       for await (const message of matches.watchMatch({ ...request, once }, withToken(options.token, signal))) {
-        const { events, snapshot, startOver, end } = message;
+        const { events, snapshot, startOver } = message;
         const last = events.at(-1);
         if (startOver) [request.afterSequence, request.afterTimeMs] = [undefined, 0n];
         if (last) [request.afterSequence, request.afterTimeMs] = [last.sequence, last.timeMs];
         // The player may have moved, and the server refuses a request that names another seat than theirs.
         if (snapshot && request.seat !== undefined) request.seat = snapshot.seat;
         request.isReconnect ||= !once;
-        if (snapshot) isOver = snapshot.match?.outcome !== undefined;
-        if (once && !isOver && end?.reason !== StreamEndReason.REPLACED) message.end = undefined;
+        if (snapshot) isSeated = snapshot.seat !== undefined;
         yield message;
       }
     }
 
-    yield* follow({ server: this.url, retries: new Retries("WatchMatch", this.options.log), open }, options);
+    const retries = new Retries("WatchMatch", this.options.log);
+    yield* follow({ server: this.url, retries, open, isSeated: () => isSeated }, options);
   }
 
   /** Follows a tournament to its end. Each message but a heartbeat has the whole state. It throws a lasting refusal. */

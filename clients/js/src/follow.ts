@@ -11,7 +11,7 @@ export interface WatchOptions {
   signal?: AbortSignal;
   /** Told of each change. `polling` means that the browser's other tabs have its streams. */
   onConnection?(state: ConnectionState): void;
-  /** Poll while four more recently used tabs have streams. On by default in a page, unless it came over HTTP/2 or 3. */
+  /** Poll while four other tabs need streams more. On by default in a page, unless it came over HTTP/2 or 3. */
   shareConnections?: boolean;
 }
 
@@ -26,12 +26,13 @@ const POLL_MS = 1000;
 interface Source<Message> {
   server: string;
   retries: Retries;
-  /** With `once`, it gives what is new and ends. Only the last message of all has `end` FINISHED or REPLACED. */
+  isSeated?(): boolean;
+  /** With `once`, it gives what is new and ends. */
   open(signal: AbortSignal, once: boolean): AsyncIterable<Message>;
 }
 
 export async function* follow<Message extends { end?: StreamEnd }>(
-  { server, retries, open }: Source<Message>,
+  { server, retries, isSeated, open }: Source<Message>,
   { signal, onConnection, shareConnections = isShortOfConnections(server) }: WatchOptions,
 ): AsyncGenerator<Message, void> {
   let attempt = new AbortController();
@@ -54,6 +55,7 @@ export async function* follow<Message extends { end?: StreamEnd }>(
         for await (const message of untilSilent((stop) => open(stop, once), attempt.signal)) {
           firstMessageAt = Math.min(firstMessageAt, performance.now());
           report(once ? "polling" : "live");
+          claim?.noteSeat(isSeated?.() ?? false);
           yield message;
           const reason = message.end?.reason;
           if (reason === StreamEndReason.FINISHED || reason === StreamEndReason.REPLACED || signal?.aborted) return;

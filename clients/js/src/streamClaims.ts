@@ -8,11 +8,13 @@ const MOST_STREAMS = 4;
 const TICK_MS = 2000;
 /** A tab that has not answered for this many ticks has crashed. */
 const MOST_SILENT_TICKS = 3;
-const SIGNS_OF_USE = ["focus", "pointerdown", "keydown", "visibilitychange", "pageshow", "resume"];
+const SIGNS_OF_USE = ["focus", "pointerdown", "keydown", "visibilitychange"];
 
 interface Claim {
   id: string;
   isVisible: boolean;
+  /** A player without a stream is shown to the others as away, whereas a spectator loses little. */
+  isSeated: boolean;
   usedAt: number;
   isWithdrawn: boolean;
 }
@@ -20,13 +22,20 @@ interface Claim {
 /** Positive if `first` has the better right to a stream. */
 function compare(first: Claim, second: Claim): number {
   const visibility = Number(first.isVisible) - Number(second.isVisible);
-  return visibility || first.usedAt - second.usedAt || (first.id > second.id ? 1 : -1);
+  const seat = Number(first.isSeated) - Number(second.isSeated);
+  return visibility || seat || first.usedAt - second.usedAt || (first.id > second.id ? 1 : -1);
 }
 
 /** One watcher's claim to a stream. Every tab hears every claim, so each can tell whether its own is among the best. */
 export class StreamClaim {
   isGranted = true;
-  private readonly own: Claim = { id: randomId(), isVisible: !document.hidden, usedAt: Date.now(), isWithdrawn: false };
+  private readonly own: Claim = {
+    id: randomId(),
+    isVisible: !document.hidden,
+    isSeated: false,
+    usedAt: Date.now(),
+    isWithdrawn: false,
+  };
   private readonly others = new Map<string, { claim: Claim; silentTicks: number }>();
   private readonly channel: BroadcastChannel;
   private readonly listening = new AbortController();
@@ -42,7 +51,10 @@ export class StreamClaim {
     const options = { capture: true, signal: this.listening.signal };
     for (const type of SIGNS_OF_USE) addEventListener(type, () => this.noteUse(), options);
     // A frozen page keeps its connections, and runs no code that could give them up later.
-    for (const type of ["freeze", "pagehide"]) addEventListener(type, () => this.withdraw(), options);
+    for (const type of ["freeze", "pagehide"])
+      addEventListener(type, () => this.change({ isWithdrawn: true }), options);
+    for (const type of ["resume", "pageshow"])
+      addEventListener(type, () => this.change({ isWithdrawn: false }), options);
     this.announce();
   }
 
@@ -54,16 +66,16 @@ export class StreamClaim {
     this.channel.close();
   }
 
-  private noteUse() {
-    this.own.isVisible = !document.hidden;
-    if (this.own.isVisible) this.own.usedAt = Date.now();
-    this.own.isWithdrawn = false;
-    this.announce();
-    this.decide();
+  noteSeat(isSeated: boolean) {
+    if (isSeated !== this.own.isSeated) this.change({ isSeated });
   }
 
-  private withdraw() {
-    this.own.isWithdrawn = true;
+  private noteUse() {
+    this.change(document.hidden ? { isVisible: false } : { isVisible: true, usedAt: Date.now() });
+  }
+
+  private change(changes: Partial<Claim>) {
+    Object.assign(this.own, changes);
     this.announce();
     this.decide();
   }
