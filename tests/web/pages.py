@@ -8,6 +8,15 @@ from guandan.v1 import match_pb2, tournament_pb2
 
 PATIENCE_MS = 60_000
 NAMES = ("Ann", "Bo", "Cy", "Di")
+HOLD_TIMERS = """(heldMs) => {
+    const [set, clear, held] = [setTimeout, clearTimeout, (window.heldTimers = new Map())];
+    window.setTimeout = (task, ms, ...rest) => {
+        const id = set(task, ms === heldMs ? 1e9 : ms, ...rest);
+        if (ms === heldMs) held.set(id, task);
+        return id;
+    };
+    window.clearTimeout = (id) => held.delete(id) || clear(id);
+}"""
 
 
 def expect(locator):
@@ -49,6 +58,15 @@ class Visitor:
         await self.select(cards)
         await self.page.locator(".hand-tools").get_by_role("button", name="Group", exact=True).click()
 
+    async def hold_timers(self, delay_ms):
+        """Reloads the page so that its timers of this length wait for `release_timers`, however slow the test is."""
+        await self.page.add_init_script(f"({HOLD_TIMERS})({delay_ms})")
+        await self.page.reload()
+
+    async def release_timers(self):
+        await self.page.wait_for_function("() => heldTimers.size > 0")
+        await self.page.evaluate("heldTimers.forEach((task) => task())")
+
     async def sees(self, cards, where):
         """Waits until `where` shows just these cards, in any order."""
         await expect(where).to_have_count(len(cards.split()))
@@ -78,10 +96,10 @@ async def act(client, created, seat, move):
     raise AssertionError(f"the match ended before seat {seat} could move")
 
 
-async def finished_match(client, **options):
+async def finished_match(client, seed=1, **options):
     """The id of a match that four bots have played out."""
     players = [built_in_bot("greedy", name=name) for name in NAMES]
-    match_id = (await client.create_match(players, seed=1, **options)).match.id
+    match_id = (await client.create_match(players, seed=seed, **options)).match.id
     async for _ in client.watch_match(match_id):
         pass
     return match_id
@@ -99,3 +117,20 @@ async def open_tournament(server, names, boards):
             await host.start_tournament(tournament_id)
 
     return tournament_id, start
+
+
+def fast_forward(server, seconds):
+    """Moves the clocks of the server's tables on."""
+    loop = server.lobby._loop
+    loop.time._stalled -= seconds
+    loop._wake()
+
+
+async def commentary_of(visitor):
+    """Steps through a replay, and returns what it says at each step."""
+    step, said = visitor.button("Next step"), []
+    while True:
+        said.append(" ".join((await visitor.page.locator(".commentary").inner_text()).split()))
+        if await step.is_disabled():
+            return said
+        await step.dispatch_event("click")

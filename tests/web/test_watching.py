@@ -30,8 +30,10 @@ async def test_a_replay_shows_four_hands_and_is_stepped_scrubbed_and_linked_to(s
     await visitor.click("Next step")
     await expect(page.locator(".commentary")).to_contain_text("Tribute")
     await page.keyboard.press("ArrowRight")
+    await expect(page.locator(".commentary")).to_contain_text("has paid")
+    await page.keyboard.press("ArrowRight")
     await visitor.sees("S3 S9 HK", anns_hand)
-    await page.get_by_role("slider").fill("3")
+    await page.get_by_role("slider").fill("5")
     await visitor.sees("S9 HK", anns_hand)
 
     await page.get_by_role("combobox").select_option("Deal 2")
