@@ -1,0 +1,50 @@
+"""Notices, results and replays at their fullest, at each size. Set SCREENSHOTS to a folder to keep pictures."""
+
+import pytest
+
+from guandan.engine import Rules
+from tests.server.support import Seated
+from tests.web.pages import expect, fast_forward, seat_link, table_of
+from tests.web.test_phones import NAMES, PHONES
+from tests.web.test_results import RESULT_SHOWN_MS
+from tests.web.test_screens import EVERY_RANK, inspect  # noqa: F401
+
+pytestmark = pytest.mark.slow
+
+SIZES = [(1440, 900), *PHONES]
+SETTINGS = {"autoplay": False, "clock": {"move_ms": 600_000, "max_timeouts": 2}}
+
+
+async def test_results_notices_and_their_replay_fit(server, client, visit, inspect):  # noqa: F811
+    rules = Rules.competition(three_failures_reset=True)
+    options = {"people": range(4), "names": NAMES, "settings": SETTINGS, "rules": rules, "level_team": 0}
+    created = await table_of(client, [EVERY_RANK, "S5", "S6", "S3"], leader=1, team_levels="AK", **options)
+    table = Seated(client, created)
+    ann = await visit(server, seat_link(created))
+    page = ann.page
+    await ann.hold_timers(RESULT_SHOWN_MS)
+    for seat, move in [(1, "S5"), (2, "pass"), (3, "pass"), (0, "pass"), (3, "S3")]:
+        await table.play(seat, move)
+    await expect(page.locator(".result-panel")).to_be_visible()
+    await inspect(ann, "result-with-clock", SIZES)
+    await ann.release_timers()
+
+    for marked in (2, 4):
+        fast_forward(server, 700)
+        await expect(ann.spot("bottom").locator(".source")).to_have_count(marked)
+    await expect(page.locator(".absence-notice")).to_be_visible()
+    await inspect(ann, "last-chance", SIZES)
+    fast_forward(server, 700)
+    await expect(ann.dialog).to_contain_text("Forfeit")
+    await ann.click("Close")
+    await inspect(ann, "forfeited", SIZES)
+
+    await page.goto(f"#/replay/{table.id}?at=9999")
+    await expect(page.locator(".commentary")).to_contain_text("Forfeit")
+    await inspect(ann, "replay-end", SIZES)
+    for _ in range(2):
+        await ann.click("Previous step")
+    await expect(page.locator(".tribute-story .source")).to_have_count(4)
+    await inspect(ann, "replay-forced-tribute", SIZES)
+    await ann.click("Result")
+    await inspect(ann, "replay-result", SIZES)
