@@ -40,12 +40,12 @@ async def test_timeouts_are_marked_warned_of_and_lead_to_autoplay(server, client
     fast_forward(server, PAST_THE_CLOCK)
     await expect(own_spot.locator(".move .source")).to_have_text("Out of time")
     await page.reload()
-    await expect(notice).to_have_text("If your time runs out, autoplay takes over.")
+    await expect(notice).to_have_text("Your next timeout turns autoplay on.")
     for seat, move in [(1, "CK"), (2, "pass"), (3, "pass")]:
         await act(client, created, seat, move)
     fast_forward(server, PAST_THE_CLOCK)
     await expect(own_spot.locator(".bubble .source")).to_have_text("Out of time")
-    await expect(notice).to_have_text("Autoplay is on because you ran out of time 3 times.")
+    await expect(notice).to_have_text("Autoplay is on: you ran out of time 3 times.")
     await expect(page.locator(".nameplate[data-seat='0']")).to_contain_text("Forced autoplay")
 
     for seat, move in [(1, "D5"), (2, "pass"), (3, "pass")]:
@@ -71,7 +71,7 @@ async def test_a_forfeit_is_warned_of_and_names_the_player_and_the_reason(server
     table = await seat_table(client, people(), autoplay=False, clock={**CLOCK, "max_timeouts": 1})
     ann = await visit(server, seat_link(table.created))
     page = ann.page
-    await expect(page.locator(".absence-notice")).to_have_text("If your time runs out, your team forfeits the match.")
+    await expect(page.locator(".absence-notice")).to_have_text("Your next timeout forfeits the match.")
     fast_forward(server, PAST_THE_CLOCK)
     await expect(ann.dialog).to_contain_text("You lost")
     await expect(ann.dialog).to_contain_text("Forfeit: Ann ran out of time once.")

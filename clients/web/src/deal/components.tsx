@@ -107,14 +107,14 @@ export function TeamLevels({ levels, levelTeam, viewer }: { levels: Rank[]; leve
   );
 }
 
-/** Both teams' levels, and the one that this deal is played at. */
-export function Levels({ deal: { start }, viewer }: { deal: Deal; viewer?: number }) {
+/** Both teams' levels, and the one that this deal is played at. A `label` replaces the deal's number. */
+export function Levels({ deal: { start }, viewer, label }: { deal: Deal; viewer?: number; label?: string }) {
   const t = words();
   return (
     <span class="levels">
       <TeamLevels levels={start.teamLevels} levelTeam={start.levelTeam} viewer={viewer} />
       <span class="deal-level">
-        <span class="muted">{t.deal(start.number)}</span>
+        <span class={label ? "badge gold" : "muted"}>{label ?? t.deal(start.number)}</span>
         <b>
           {t.level} {rankLabel(start.level)}
         </b>

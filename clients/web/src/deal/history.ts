@@ -18,7 +18,6 @@ interface SeatHistory {
   nextPlayer?: Player;
   /** The weakest moves that count towards `Clock.max_timeouts`. */
   forcedMoves: ActionSource[];
-  crashes: number;
   autoplay?: Cause | "chosen";
 }
 
@@ -32,6 +31,8 @@ export interface History {
   sequence: number;
   settings?: MatchSettings;
   seats: SeatHistory[];
+  /** By seat. Like the rest of a seat's tally, they stay when its player changes. */
+  crashes: number[];
   /** For each seat, where its player sits from the next deal. */
   nextSeats: number[];
   deal?: Deal;
@@ -42,11 +43,12 @@ export interface History {
   beforeDeal?: History;
 }
 
-const EMPTY_SEAT: SeatHistory = { forcedMoves: [], crashes: 0 };
+const EMPTY_SEAT: SeatHistory = { forcedMoves: [] };
 
 export const EMPTY_HISTORY: History = {
   sequence: 0,
   seats: SEATS.map(() => EMPTY_SEAT),
+  crashes: SEATS.map(() => 0),
   nextSeats: SEATS,
   endedDeals: [],
   notices: [],
@@ -90,7 +92,7 @@ function changesBy({ body, decision }: Event, history: History): Partial<History
       if (!decision || !FORCED_MOVES[decision.source]) return {};
       return change(body.value.seat, (old) => ({ forcedMoves: [...old.forcedMoves, decision.source] }));
     case "faultReported":
-      return change(body.value.seat, (old) => ({ crashes: old.crashes + 1 }));
+      return { crashes: history.crashes.map((count, seat) => count + Number(seat === body.value.seat)) };
     case "autoplayChanged": {
       const { seat, autoplay, imposed } = body.value;
       return change(seat, (old) => ({
@@ -143,8 +145,10 @@ function isNotice({ body }: Event, { deal }: History): boolean {
 }
 
 /** Why the absence policy, or a tournament, has just acted against a seat. */
-export function causeOf({ seats, settings, deal }: History, seat: number): Cause {
-  const { departure, forcedMoves, crashes } = seats[seat] ?? EMPTY_SEAT;
+export function causeOf(history: History, seat: number): Cause {
+  const { seats, settings, deal } = history;
+  const { departure, forcedMoves } = seats[seat] ?? EMPTY_SEAT;
+  const crashes = history.crashes[seat] ?? 0;
   const limit = settings?.clock?.maxTimeouts ?? Infinity;
   if (departure) return { kind: departure, count: 0 };
   if (forcedMoves.length >= limit) {

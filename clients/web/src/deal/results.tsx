@@ -1,10 +1,11 @@
 /** The results of deals and of the match, as the live table and the replay show them. */
 import "./results.css";
+import type { ComponentProps } from "preact";
 import { Fan } from "../cards/CardFace";
 import { rankLabel } from "../cards/faces";
 import { words } from "../words";
 import { Avatar, Levels, SourceBadge, TeamLevels } from "./components";
-import { type Deal, type EndedDeal, lastPlayIn } from "./deal";
+import { type EndedDeal, lastPlayIn } from "./deal";
 import type { History } from "./history";
 import { nameOf, SEATS, TEAMS, teamName } from "./seats";
 import { currentLevels, describeDeal, describeEnd, describeNotice } from "./sentences";
@@ -15,10 +16,17 @@ interface Props {
 }
 
 /** The levels in the top bar, which open the score. */
-export function ScoreButton({ deal, viewer, onClick }: { deal: Deal; viewer?: number; onClick(): void }) {
+export function ScoreButton({ onClick, ...levels }: ComponentProps<typeof Levels> & { onClick(): void }) {
   return (
-    <button type="button" class="score-button" title={words().showScore} aria-haspopup="dialog" onClick={onClick}>
-      <Levels deal={deal} viewer={viewer} />
+    <button
+      type="button"
+      class="score-button"
+      title={words().showScore}
+      aria-label={levels.label}
+      aria-haspopup="dialog"
+      onClick={onClick}
+    >
+      <Levels {...levels} />
     </button>
   );
 }

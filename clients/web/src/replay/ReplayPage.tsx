@@ -35,9 +35,15 @@ export function ReplayPage({ matchId, query }: { matchId: string; query: URLSear
       <TopBar>
         <ScoreButton deal={deal} onClick={showResult} />
         {playedIn.ladder ? (
-          <a href={linkTo("ladder", playedIn.ladder)}>{t.ladder.untitled}</a>
+          <a class="event-link" href={linkTo("ladder", playedIn.ladder)}>
+            {t.ladder.untitled}
+          </a>
         ) : (
-          match.tournamentId && <a href={linkTo("tournament", match.tournamentId)}>{t.tournament}</a>
+          match.tournamentId && (
+            <a class="event-link" href={linkTo("tournament", match.tournamentId)}>
+              {t.tournament}
+            </a>
+          )
         )}
       </TopBar>
       <main>

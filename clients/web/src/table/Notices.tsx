@@ -6,7 +6,7 @@ import { words } from "../words";
 import type { DealtTable } from "./useTable";
 
 const SHOWN_MS = 7000;
-const MOST_SHOWN = 3;
+const MOST_SHOWN = 4;
 
 /** What has just happened, such as a player leaving. Older notices are listed under the score sheet. */
 export function RecentNotices({ table: { history } }: { table: DealtTable }) {

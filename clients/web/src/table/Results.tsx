@@ -23,8 +23,7 @@ export function Results({ table }: { table: DealtTable }) {
   const lastDeal = history.endedDeals.at(-1);
   return (
     <>
-      <ScoreButton deal={deal} viewer={seat} onClick={open} />
-      {isOver(match) && hasClosedResult && <Button onClick={open}>{t.result}</Button>}
+      <ScoreButton deal={deal} viewer={seat} label={isOver(match) ? t.result : undefined} onClick={open} />
       {isOver(match) && !hasClosedResult && <MatchResult table={table} onClose={() => setClosedResult(true)} />}
       {!isOver(match) && wantsScore && (
         <Dialog

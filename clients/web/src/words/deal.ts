@@ -43,10 +43,10 @@ export const en = {
     withdrawn: () => "was absent or was taken out of the event",
   } satisfies Record<Cause["kind"], (count: number) => string>,
   imposedAutoplay: "Forced autoplay",
-  ownAutoplayImposed: (cause: string) => `Autoplay is on because you ${cause}.`,
+  ownAutoplayImposed: (cause: string) => `Autoplay is on: you ${cause}.`,
   ownLastChance: {
-    autoplay: "If your time runs out, autoplay takes over.",
-    forfeit: "If your time runs out, your team forfeits the match.",
+    autoplay: "Your next timeout turns autoplay on.",
+    forfeit: "Your next timeout forfeits the match.",
   },
 
   // What happens at the table, apart from the play
