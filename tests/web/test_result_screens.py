@@ -38,11 +38,11 @@ async def test_results_notices_and_their_replay_fit(server, client, visit, inspe
     fast_forward(server, 700)
     await expect(ann.dialog).to_contain_text("Forfeit")
     await ann.click("Close")
-    await inspect(ann, "forfeited", SIZES)
+    await ann.click("Result")
+    await expect(ann.dialog).to_contain_text("Forfeit")
 
     await page.goto(f"#/replay/{table.id}?at=9999")
     await expect(page.locator(".commentary")).to_contain_text("Forfeit")
-    await inspect(ann, "replay-end", SIZES)
     for _ in range(2):
         await ann.click("Previous step")
     await expect(page.locator(".tribute-story .source")).to_have_count(4)
@@ -63,7 +63,8 @@ async def test_seat_notices_a_long_result_and_a_tournaments_replay_fit(server, c
     await table.play(3, "S3")
     await table.seats[3].leave_match(table.id)
     fast_forward(server, 700)
-    await expect(page.locator(".recent-notices p")).to_have_count(4)
+    await expect(page.locator(".recent-notices p")).to_have_count(3)
+    await expect(page.locator(".absence-notice")).to_contain_text("Autoplay is on")
     await inspect(ann, "notices", SIZES)
     await table.seats[0].set_autoplay(table.id, False)
     await table.play(1, "S5")

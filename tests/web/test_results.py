@@ -4,7 +4,7 @@ import pytest
 
 from guandan.engine import Position, Rules
 from tests.server.support import Seated
-from tests.web.pages import expect, fast_forward, finished_match, seat_link, table_of
+from tests.web.pages import expect, finished_match, seat_link, table_of
 
 pytestmark = pytest.mark.slow
 
@@ -70,10 +70,9 @@ async def test_a_match_names_its_winners_or_the_team_that_leads(server, client, 
         (FIRST_AND_SECOND, {"level": "A", "level_team": 0}, "You won!", "S–N won", "Ann and Cy passed A."),
         (FIRST_AND_LAST, {"deals": 1}, *["A tie: the levels are equal"] * 2, "All the deals have been played."),
         (OTHERS_WIN, {"deals": 1, "team_levels": "92"}, "Your team finished ahead", "S–N finished ahead", "All the"),
-        (OTHERS_WIN, {"settings": {"duration_ms": 60_000}}, "Your team finished behind", "E–W finished ahead", "Time"),
+        (OTHERS_WIN, {"settings": {"duration_ms": 1}}, "Your team finished behind", "E–W finished ahead", "Time"),
     ]:
         table = await table_for(client, order, **options)
-        fast_forward(server, 61)
         await go_out_in(order, table)
         await ann.page.goto(seat_link(table.created))
         await expect(ann.dialog.get_by_role("heading")).to_have_text(headline)

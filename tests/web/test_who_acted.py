@@ -46,7 +46,7 @@ async def test_timeouts_are_marked_warned_of_and_lead_to_autoplay(server, client
     fast_forward(server, PAST_THE_CLOCK)
     await expect(own_spot.locator(".bubble .source")).to_have_text("Out of time")
     await expect(notice).to_have_text("Autoplay is on: you ran out of time 3 times.")
-    await expect(page.locator(".nameplate[data-seat='0']")).to_contain_text("Forced autoplay")
+    await expect(page.get_by_title("Ann ran out of time 3 times, so autoplay took over.")).to_have_text("Autoplay")
 
     for seat, move in [(1, "D5"), (2, "pass"), (3, "pass")]:
         await act(client, created, seat, move)

@@ -8,7 +8,9 @@ import { CardFace, Fan } from "../cards/CardFace";
 import { rankLabel } from "../cards/faces";
 import { describe, words } from "../words";
 import { awaitedGivers, cardCountOf, type Deal, lastMoveOf, lastPlayIn } from "./deal";
+import type { History } from "./history";
 import { nameOf, type Seating, shortNameOf, teamName, teamOf } from "./seats";
+import { describeCause } from "./sentences";
 
 export function Avatar({ seat }: { seat: number }) {
   return (
@@ -57,6 +59,19 @@ export function SourceBadge({ source = ActionSource.PLAYER }: { source?: ActionS
   const text = words().sources[source];
   if (!text) return null;
   return <b class={source === ActionSource.AUTOPLAY ? "badge source" : "badge source red"}>{text}</b>;
+}
+
+/** It is red, and gives the reason, if the player did not ask for autoplay. */
+export function AutoplayBadge({ history, seat }: { history: History; seat: number }) {
+  const t = words();
+  const autoplay = history.seats[seat]?.autoplay;
+  if (!autoplay) return null;
+  if (autoplay === "chosen") return <span class="badge">{t.autoplay}</span>;
+  return (
+    <span class="badge red" title={t.notices.autoplayImposed(nameOf(history, seat), describeCause(autoplay))}>
+      {t.autoplay}
+    </span>
+  );
 }
 
 const BOMB_KINDS = [ActionKind.BOMB, ActionKind.STRAIGHT_FLUSH, ActionKind.FOUR_JOKERS];

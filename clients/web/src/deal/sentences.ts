@@ -77,10 +77,6 @@ export function describeCause({ kind, count }: Cause): string {
   return words().causes[kind](count);
 }
 
-export function autoplayLabel({ seats }: History, seat: number): string {
-  return typeof seats[seat]?.autoplay === "object" ? words().imposedAutoplay : words().autoplay;
-}
-
 export function describeNotice({ event: { body }, before }: Notice): string {
   const { notices: t, winds } = words();
   const name = (seat: number) => nameOf(before, seat);

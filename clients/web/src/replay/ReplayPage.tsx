@@ -4,11 +4,11 @@ import { useState } from "preact/hooks";
 import { useRequest } from "../api/calls";
 import { eventOf } from "../api/eventTokens";
 import { Fan } from "../cards/CardFace";
-import { LastMove, Nameplate, SourceBadge, TributeSummary } from "../deal/components";
+import { AutoplayBadge, LastMove, Nameplate, SourceBadge, TributeSummary } from "../deal/components";
 import type { History } from "../deal/history";
 import { MatchSummary, ScoreButton, ScoreSheet } from "../deal/results";
 import { nameOf, SEATS, screenSideOf } from "../deal/seats";
-import { autoplayLabel, describeDeal, describeEnd, describeNotice, describeWinner } from "../deal/sentences";
+import { describeDeal, describeEnd, describeNotice, describeWinner } from "../deal/sentences";
 import { linkTo } from "../route";
 import { Dialog } from "../ui/overlays";
 import { LoadingOrError, MatchRefusal, Notice, TopBar } from "../ui/Page";
@@ -55,7 +55,7 @@ export function ReplayPage({ matchId, query }: { matchId: string; query: URLSear
               seat={seat}
               isActing={event.body.case === "played" && event.body.value.seat === seat}
             >
-              {history.seats[seat]?.autoplay && <span class="badge">{autoplayLabel(history, seat)}</span>}
+              <AutoplayBadge history={history} seat={seat} />
             </Nameplate>
             <div class="replay-move">
               <LastMove deal={deal} seat={seat} />

@@ -1,4 +1,5 @@
 /** What the table says in words about its players. */
+import type { Event } from "guandan/v1/events_pb";
 import { AbsencePolicy } from "guandan/v1/match_pb";
 import { useEffect, useState } from "preact/hooks";
 import { describeCause, describeNotice } from "../deal/sentences";
@@ -9,9 +10,11 @@ const SHOWN_MS = 7000;
 const MOST_SHOWN = 4;
 
 /** What has just happened, such as a player leaving. Older notices are listed under the score sheet. */
-export function RecentNotices({ table: { history } }: { table: DealtTable }) {
+export function RecentNotices({ table: { history, seat } }: { table: DealtTable }) {
   const [shownUpTo, setShownUpTo] = useState(history.sequence);
-  const recent = history.notices.filter(({ event }) => event.sequence > shownUpTo).slice(-MOST_SHOWN);
+  const recent = history.notices
+    .filter(({ event }) => event.sequence > shownUpTo && !isOwnAutoplay(event, seat))
+    .slice(-MOST_SHOWN);
   const latest = recent.at(-1)?.event.sequence;
   useEffect(() => {
     if (latest === undefined) return;
@@ -21,10 +24,15 @@ export function RecentNotices({ table: { history } }: { table: DealtTable }) {
   return (
     <div class="recent-notices" role="log">
       {recent.map((notice) => (
-        <p key={notice.event.sequence}>{describeNotice(notice)}</p>
+        <p key={notice.event.sequence}>{describeNotice(notice)} </p>
       ))}
     </div>
   );
+}
+
+/** The player's own autoplay is shown beside the hand for as long as it lasts. */
+function isOwnAutoplay({ body }: Event, seat: number | undefined) {
+  return body.case === "autoplayChanged" && body.value.seat === seat;
 }
 
 /** Tells the player why autoplay was imposed or, before that, what the next timeout will bring. */

@@ -1,9 +1,8 @@
 import { MatchState } from "guandan/v1/match_pb";
 import { Fragment } from "preact";
-import { LastMove, Nameplate, TributeSummary } from "../deal/components";
+import { AutoplayBadge, LastMove, Nameplate, TributeSummary } from "../deal/components";
 import { lastMoveOf } from "../deal/deal";
 import { isOver, SEATS, screenSideOf } from "../deal/seats";
-import { autoplayLabel } from "../deal/sentences";
 import { useTicks } from "../ui/hooks";
 import { words } from "../words";
 import { SpeechBubble } from "./messages";
@@ -57,9 +56,8 @@ export function LiveNameplate({ table, seat }: { table: DealtTable; seat: number
       clock={timeLeftMs !== undefined && <Countdown deadline={receivedAt + timeLeftMs} bankMs={bankMs} />}
     >
       {view.barred.includes(seat) && <span class="badge red">{t.barred}</span>}
-      {!isOver(match) && (autoplay || away) && (
-        <span class="badge">{autoplay ? autoplayLabel(history, seat) : t.away}</span>
-      )}
+      {!isOver(match) && <AutoplayBadge history={history} seat={seat} />}
+      {!isOver(match) && away && !autoplay && <span class="badge">{t.away}</span>}
       <SeatBadges match={match} seat={seat} />
       <SpeechBubble matchId={match.id} seat={seat} />
     </Nameplate>

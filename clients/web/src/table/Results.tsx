@@ -1,3 +1,4 @@
+import { ActionSource } from "guandan/v1/events_pb";
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { lastMoveOf } from "../deal/deal";
 import { DealSummary, dealTitle, MatchSummary, ScoreButton, ScoreSheet } from "../deal/results";
@@ -59,7 +60,7 @@ export function DealResult({ table }: { table: DealtTable }) {
     return () => clearTimeout(timer);
   }, [number, playWaits]);
 
-  if (!deal || closed === number || isOver(match)) return null;
+  if (!deal || closed === number || isOver(match) || hasActed(table)) return null;
   const title = dealTitle(deal, history, seat);
   const summary = <DealSummary deal={deal} history={history} viewer={seat} />;
   if (playWaits) {
@@ -85,6 +86,13 @@ export function DealResult({ table }: { table: DealtTable }) {
       {summary}
     </section>
   );
+}
+
+/** Whether the player has chosen an action in the current deal, and so is done with the last. */
+function hasActed({ deal, seat }: DealtTable): boolean {
+  if (seat === undefined) return false;
+  const actions = [deal.choices[seat], ...deal.moves.filter((move) => move.seat === seat)];
+  return actions.some((action) => action?.source === ActionSource.PLAYER);
 }
 
 /** Whether the viewer has moved in the current deal or, for a spectator, whether everyone has. */

@@ -42,7 +42,6 @@ export const en = {
     removed: () => "was removed by the host",
     withdrawn: () => "was absent or was taken out of the event",
   } satisfies Record<Cause["kind"], (count: number) => string>,
-  imposedAutoplay: "Forced autoplay",
   ownAutoplayImposed: (cause: string) => `Autoplay is on: you ${cause}.`,
   ownLastChance: {
     autoplay: "Your next timeout turns autoplay on.",
@@ -108,7 +107,6 @@ export const zh: typeof en = {
     removed: () => "被房主请离",
     withdrawn: () => "缺席或已退出赛事",
   },
-  imposedAutoplay: "强制托管",
   ownAutoplayImposed: (cause) => `你${cause}，已被强制托管。`,
   ownLastChance: {
     autoplay: "如果超时，你将被强制托管。",
