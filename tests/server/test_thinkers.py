@@ -77,6 +77,24 @@ async def test_a_worker_that_hangs_is_replaced(client, monkeypatch):
     assert not worker.is_running()
 
 
+@one_worker
+@pytest.mark.parametrize("call", ["arrange_hand", "get_hint"])
+async def test_a_player_who_leaves_while_the_worker_thinks_gets_no_cards(server, client, call):
+    table, worker = await start_worker(client)
+    worker.send_signal(signal.SIGSTOP)
+    asked = [asyncio.create_task(getattr(table.seats[0], call)(table.id)) for _ in range(2)]
+
+    async def one_waits_behind_the_other():
+        return (await metrics_of(server))["guandan_worker_queue",] == 1
+
+    await until(one_waits_behind_the_other)
+    await table.seats[0].leave_match(table.id)
+    worker.send_signal(signal.SIGCONT)
+    for answer in asked:
+        with refused("NOT_YOUR_SEAT"):
+            await answer
+
+
 async def test_a_bot_that_cannot_think_makes_the_weakest_move_and_says_so(client, monkeypatch):
     says_ready_then_dies = "import os, pickle; os.write(1, len(p := pickle.dumps(0)).to_bytes(4) + p)"
     monkeypatch.setattr(pool, "_WORKER", (sys.executable, "-SIc", says_ready_then_dies))
