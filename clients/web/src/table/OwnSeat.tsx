@@ -17,13 +17,8 @@ import { LiveNameplate } from "./PlayArea";
 import { type DealtTable, seatCalls } from "./useTable";
 import { type Turn, useTurn } from "./useTurn";
 
-/** The player's hand, and all that can be done with it. */
+/** The player's hand, and all that can be done with it. Give it the seat as its key, since turn numbers are by seat. */
 export function OwnSeat({ table, seat }: { table: DealtTable; seat: number }) {
-  // Each seat has its own turn numbers, so nothing is kept when the player moves to another.
-  return <HandAndTurn key={seat} table={table} seat={seat} />;
-}
-
-function HandAndTurn({ table, seat }: { table: DealtTable; seat: number }) {
   const t = words();
   const { match, view } = table;
   const calls = seatCalls(match.id, seat);
