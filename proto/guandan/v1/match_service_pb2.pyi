@@ -376,7 +376,9 @@ class ListEndedMatchesResponse(_message.Message):
     MATCHES_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     cursor: _builtins.str
-    """Never empty. Store it once the matches are handled. A match may come again after a failover, but none is skipped."""
+    """Never empty. Store it once the matches are handled. A match may come again after a failover or a deletion, but
+    none is skipped.
+    """
     @_builtins.property
     def matches(self) -> _containers.RepeatedCompositeFieldContainer[_match_pb2.Match]:
         """Finished and aborted matches, in the order of their ending."""

@@ -130,7 +130,7 @@ class Tables:
     async def _play(self, channel: grpc.aio.Channel, token: str) -> None:
         call: _Call = channel.stream_stream(_PLAY)(metadata=(("authorization", f"Bearer {token}"),))
         writing = asyncio.Lock()
-        await call.write(pb.PlayRequest(hello=pb.Hello(capacity=2 * self._load.tables)).SerializeToString())
+        await _write(call, pb.PlayRequest(hello=pb.Hello(capacity=2 * self._load.tables)).SerializeToString())
         async for message in call:
             self.meter.wire_bytes += len(message)
             response = pb.PlayResponse.FromString(message)
@@ -139,7 +139,7 @@ class Tables:
                 for turn in response.turns:
                     self._tasks.start(self._answer_later(call, writing, turn))
             elif response.turns:
-                await call.write(self._answers(*response.turns))
+                await _write(call, self._answers(*response.turns))
 
     def _measure_response(self, response: pb.PlayResponse) -> None:
         now = time.monotonic()
@@ -164,7 +164,7 @@ class Tables:
     async def _answer_later(self, call: _Call, writing: asyncio.Lock, turn: pb.Turn) -> None:
         await asyncio.sleep(self._random.uniform(0, 2 * self._load.think_ms / 1000))
         async with writing:
-            await call.write(self._answers(turn))
+            await _write(call, self._answers(turn))
 
     def _answers(self, *turns: pb.Turn) -> bytes:
         request, now = pb.PlayRequest(), time.monotonic()
@@ -176,6 +176,12 @@ class Tables:
         self.meter.actions += len(turns)
         self.meter.wire_bytes += len(message)
         return message
+
+
+async def _write(call: _Call, message: bytes) -> None:
+    """A write fails once the server has ended the stream, and it is the stream's reader that learns why."""
+    with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):
+        await call.write(message)
 
 
 def _channel(address: str | None) -> grpc.aio.Channel:
@@ -203,9 +209,7 @@ class _BackgroundTasks:
             task.cancel()
         try:
             await self._group.__aexit__(*raised)
-        except* grpc.aio.AioRpcError as failures:
-            failure = failures.exceptions[0]
-            assert isinstance(failure, grpc.aio.AioRpcError)
-            raise BenchFailed(f"a stream failed: {failure.details()}") from None
-        except* (BenchFailed, ClientError) as failures:
-            raise BenchFailed(str(failures.exceptions[0])) from None
+        except* (grpc.aio.AioRpcError, BenchFailed, ClientError) as failures:
+            first = failures.exceptions[0]
+            reason = f"a stream failed: {first.details()}" if isinstance(first, grpc.aio.AioRpcError) else str(first)
+            raise BenchFailed(reason) from None
