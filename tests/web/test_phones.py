@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from guandan.engine import Rules
 from tests.web.pages import act, expect, seat_link, table_of
 from tests.web.test_screens import EVERY_RANK, FIND_FAULTS, OTHER_HANDS
 
@@ -30,6 +31,11 @@ FIND_HARD_TAPS = """() => {
         if (!button.checkVisibility()) continue;
         check(button.textContent, button, button.getBoundingClientRect(), [36, 36]);
         if (button.scrollWidth > button.clientWidth) faults.push(`${button.textContent} is wider than its button`);
+    }
+    const [logo, menu] = [".brand", ".menu"].map((part) => document.querySelector(part).getBoundingClientRect());
+    if (menu.top > logo.bottom) faults.push("the top bar has wrapped");
+    for (const part of document.querySelectorAll(".top-bar :is(.say, .menu, .language, .match-clock)")) {
+        check(part.className, part, part.getBoundingClientRect(), part.matches("button") ? [30, 30] : [0, 0]);
     }
     for (const card of document.querySelectorAll(".held")) {
         const { left, right, top, bottom } = card.getBoundingClientRect();
@@ -97,3 +103,25 @@ async def test_28_cards_in_tall_stacks_fit_a_phone_during_tribute(server, client
         await ann.group(group)
     await ann.select("HR")
     await measure(ann, "groups")
+
+
+async def test_a_crowded_table_leaves_the_hand_in_place(server, client, visit, measure):
+    """The tribute, three moves, a warning and the last deal's badge are all shown at once."""
+    hands = [EVERY_RANK, "S3 C3 DK", "D3 D4 H4", "C4 S5 H5"]
+    settings = {"clock": {"move_ms": 300_000, "max_timeouts": 1}, "duration_ms": 1}
+    created = await table_of(
+        client,
+        hands,
+        people=range(4),
+        level="7",
+        previous_order=[2, 3, 0],
+        rules=Rules.competition(),
+        settings=settings,
+    )
+    for seat, move in [(1, "DK"), (2, "D3"), (1, "S3 C3"), (2, "D4 H4"), (3, "S5 H5")]:
+        await act(client, created, seat, move)
+    ann = await visit(server, seat_link(created), has_touch=True)
+    await ann.select("SA DA")
+    await expect(ann.prompt).to_contain_text("beats")
+    await expect(ann.page.locator(".absence-notice")).to_be_visible()
+    await measure(ann, "crowded")
