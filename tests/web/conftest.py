@@ -1,7 +1,9 @@
 """Each test runs on Chromium, and one that is marked `firefox` on Firefox too. GUANDAN_TEST_BROWSER runs all on one."""
 
+import asyncio
 import os
 import shutil
+from contextlib import suppress
 from importlib.metadata import version
 
 import pytest
@@ -25,17 +27,17 @@ FIREFOX_PREFERENCES = {
 }
 
 
-async def launch_chromium(playwright):
-    return await playwright.chromium.launch(executable_path=needs.program("chromium"), args=OFFLINE)
+async def launch_chromium(playwright, **options):
+    return await playwright.chromium.launch(executable_path=needs.program("chromium"), args=OFFLINE, **options)
 
 
-async def launch_firefox(playwright):
+async def launch_firefox(playwright, **options):
     """An ordinary Firefox, driven over WebDriver BiDi. It shows Playwright no request's body: see `calls.py`."""
     firefox = shutil.which("firefox-esr") or needs.program("firefox")
     if not version("playwright").startswith("1.64."):
         needs.missing("Firefox needs playwright 1.64: pip install '.[browser]'")
     return await playwright.firefox.launch(
-        channel="moz-firefox", executable_path=firefox, firefox_user_prefs=FIREFOX_PREFERENCES
+        channel="moz-firefox", executable_path=firefox, firefox_user_prefs=FIREFOX_PREFERENCES, **options
     )
 
 
@@ -56,16 +58,36 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-async def browser(browser_name):
+async def browser(browser_name, tmp_path):
     try:
         from playwright.async_api import async_playwright, expect
     except ImportError:
         needs.missing("playwright is not installed: pip install '.[browser]'")
     expect.set_options(timeout=PATIENCE_MS)
     async with async_playwright() as playwright:
-        browser = await LAUNCHERS[browser_name](playwright)
+        browser = await LAUNCHERS[browser_name](playwright, downloads_path=tmp_path / "downloads")
         yield browser
         await browser.close()
+
+
+@pytest.fixture
+def downloaded(tmp_path):
+    """`await downloaded(button)` gives the bytes that a click saves. Firefox ESR tells Playwright of no download."""
+    folder = tmp_path / "downloads"
+
+    async def downloaded(button):
+        before = set(folder.glob("*"))
+        await button.click()
+        async with asyncio.timeout(PATIENCE_MS / 1000):
+            while True:
+                # Both browsers write under another name first, and Firefox keeps an empty file meanwhile.
+                saved = [file for file in set(folder.glob("*")) - before if file.suffix not in (".part", ".crdownload")]
+                with suppress(FileNotFoundError):
+                    if saved and (content := saved[0].read_bytes()):
+                        return content
+                await asyncio.sleep(0.05)
+
+    return downloaded
 
 
 @pytest.fixture

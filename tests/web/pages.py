@@ -26,6 +26,15 @@ def expect(locator):
     return expect(locator)
 
 
+def is_firefox(page):
+    return page.context.browser.browser_type.name == "firefox"
+
+
+async def tap(locator):
+    """Playwright cannot touch the screen in Firefox, so there it clicks."""
+    await (locator.click() if is_firefox(locator.page) else locator.tap())
+
+
 class Visitor:
     def __init__(self, page):
         self.page = page

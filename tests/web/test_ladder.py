@@ -37,12 +37,6 @@ async def choose_file(page, name, text):
     await page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "", "buffer": text.encode()})
 
 
-async def downloaded(page, button):
-    async with page.expect_download() as download:
-        await button.click()
-    return Path(await (await download.value).path()).read_bytes()
-
-
 async def confirm(visitor, button, reason=None):
     await button.click()
     if reason:
@@ -54,7 +48,7 @@ def line(page, text):
     return page.get_by_role("listitem").filter(has_text=text)
 
 
-async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(server, admin, visit, tmp_path):
+async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(server, admin, visit, downloaded, tmp_path):
     ladder = await open_ladder(admin, tmp_path, is_private=True, submission_mb=1, anchors=["heuristic"])
     await ladder.enter("Ann")
     visitor = await visit(server, ladder.link(invite=ladder.invite))
@@ -69,7 +63,7 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
     await expect(page.locator(".entrant-name")).to_contain_text(MARKUP)
     personal_link = await page.get_by_label("Personal link").input_value()
 
-    assert (await downloaded(page, visitor.button("Download my_bot.py"))).decode() == STARTER
+    assert (await downloaded(visitor.button("Download my_bot.py"))).decode() == STARTER
     await visitor.button("Submit this code").dblclick()
     await expect(line(page, "Version 1")).to_contain_text("Checking")
     await ladder.work()
@@ -105,7 +99,7 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
     parts = await sent_bodies(page, "UploadPart")
     assert (parts.count(parts[0]), parts.count(parts[-1]), len(set(parts))) == (1, 1, 3)
     await expect(page.get_by_text("7 of 10 left")).to_be_visible()
-    assert (await downloaded(page, line(page, "Version 3").get_by_role("button"))).decode() == three_parts
+    assert (await downloaded(line(page, "Version 3").get_by_role("button"))).decode() == three_parts
     # The boards are secret, so a random bot needs an unknown number of encounters to lose one.
     while all(each.sides[each.sides[1].entrant == 2].score >= 0.5 for each in await ladder.encounters()):
         await ladder.work(encounters=1)
@@ -192,7 +186,7 @@ async def test_the_standings_rest_while_hidden_and_outlast_a_lost_connection(ser
     await expect(page.get_by_text("Connection lost")).to_have_count(0)
 
 
-async def test_an_organiser_runs_a_ladder_from_the_roster_to_the_grades(server, admin, visit, tmp_path):
+async def test_an_organiser_runs_a_ladder_from_the_roster_to_the_grades(server, admin, visit, downloaded, tmp_path):
     ladder = await open_ladder(admin, tmp_path)
     for name in ("Ann", "Bo"):
         await ladder.enter(name, "greedy")
@@ -213,7 +207,7 @@ async def test_an_organiser_runs_a_ladder_from_the_roster_to_the_grades(server, 
 
     await choose_file(page, "class.csv", "name,学号\n" + "".join(f"学生{n},{n:04}\n" for n in range(500)))
     await lose_first_answer(page, "ImportRoster")
-    sheet = (await downloaded(page, visitor.button("Import"))).decode()
+    sheet = (await downloaded(visitor.button("Import"))).decode()
     assert sheet.startswith("\ufeffname,学号,link,token")
     *_, last = csv.DictReader(sheet.splitlines())
     student = (await visit(server, last["link"])).page
@@ -284,7 +278,7 @@ async def test_an_organiser_runs_a_ladder_from_the_roster_to_the_grades(server, 
     await ladder.work(encounters=(await ladder.host.get_ladder(ladder.id)).ladder.final_planned)
     assert (await ladder.host.get_ladder(ladder.id)).ladder.state == ladder_pb2.LADDER_STATE_FINISHED
     await go_to("Overview")
-    grades = await downloaded(page, visitor.button("Download the grades"))
+    grades = await downloaded(visitor.button("Download the grades"))
     assert grades.decode("utf-8-sig") == (await ladder.host.export_grades(ladder.id)).removeprefix("\ufeff")
     await go_to("Standings")
     await expect(page.get_by_role("img", name="Ratings with").locator("rect")).to_have_count(1)

@@ -59,7 +59,9 @@ def inspect():
                 name = f"{screen}-{language}-{width}"
                 await page.set_viewport_size({"width": width, "height": height})
                 if folder := os.environ.get("SCREENSHOTS"):
-                    await page.screenshot(path=f"{folder}/{name}.png", full_page=not await visitor.dialog.count())
+                    await page.screenshot(
+                        path=f"{folder}/{name}.png", full_page=not await visitor.dialog.count(), caret="initial"
+                    )
                 faults.extend(f"{name}: {fault}" for fault in await page.evaluate(FIND_FAULTS))
             # A dialog may be in the way of a real click.
             await page.locator(".language").dispatch_event("click")
@@ -171,6 +173,9 @@ async def test_the_pages_of_a_ladder(admin, server, visit, inspect, tmp_path):
     await ladder.enter(MARKUP, "random")
     await ladder.enter("掼蛋小分队")
     await ladder.work(encounters=5)
+    # Who is paired depends on chance and on think times.
+    while not any(side.name == long_name for each in await ladder.encounters() for side in each.sides):
+        await ladder.work(encounters=1)
     await ladder.submit(token, f"{long_name} = (\n", f"{long_name}.py")
     await ladder.work()
     await ladder.submit(token, "# waits for its check")

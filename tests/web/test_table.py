@@ -5,7 +5,7 @@ import re
 import pytest
 
 from guandan.engine import Rules
-from tests.web.pages import act, expect, seat_link, table_of
+from tests.web.pages import act, expect, seat_link, table_of, tap
 
 pytestmark = pytest.mark.slow
 
@@ -143,9 +143,9 @@ async def test_autoplay_wins_the_match_on_a_phone(server, client, visit):
     hands = ["HR", "C3 C4", "SB", "H3 H4"]
     created = await table_of(client, hands, rules=Rules.competition(), level="A", level_team=0)
     ann = await visit(server, seat_link(created), viewport={"width": 390, "height": 844}, has_touch=True)
-    await ann.hand.tap()
+    await tap(ann.hand)
     await expect(ann.prompt).to_have_text("✓ Single big joker")
-    await ann.button("Autoplay").tap()
+    await tap(ann.button("Autoplay"))
     await expect(ann.dialog).to_contain_text("You won!")
     await ann.click("Rematch")
     await expect(ann.hand).to_have_count(27)
