@@ -10,7 +10,7 @@ import pytest
 from guandan import client as sdk
 from guandan.v1 import account_service_pb2 as accounts
 from guandan.v1 import ladder_pb2
-from tests.web.calls import lose_first_answer, record_bodies
+from tests.web.calls import lose_first_answer, record_bodies, sent_bodies
 from tests.web.ladders import MARKUP, open_ladder
 from tests.web.pages import expect
 
