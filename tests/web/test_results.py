@@ -107,3 +107,10 @@ async def test_a_result_outlasts_a_reload_and_leaves_the_hand_free_while_a_clock
     await expect(result).to_have_count(0)
     await page.get_by_title("Show the score").click()
     await expect(ann.dialog).to_contain_text(title)
+
+    table = await table_for(client, OTHERS_WIN, settings={"clock": {"move_ms": 600_000}})
+    await go_out_in(OTHERS_WIN, table)
+    await page.goto(seat_link(table.created))
+    await expect(result).to_contain_text(title)
+    await table.play(0, 0)
+    await expect(result).to_have_count(0)
