@@ -9,13 +9,15 @@ import pytest
 
 from guandan.client import Client, built_in_bot, person, remote_bot
 from guandan.client.client import connection_of
+from guandan.client.stream import report_fault
 from guandan.engine import Position
 from guandan.engine.logs import first_fault
 from guandan.server.table import lifecycle, seating
 from guandan.v1 import account_service_pb2, match_pb2, stream_pb2, tournament_pb2
 from guandan.v1 import match_service_pb2 as pb
+from guandan.v1.events_pb2 import PresenceChanged
 from guandan.v1.match_service_pb2_grpc import MatchServiceStub
-from tests.server.support import HANDS, PATIENCE, BareBot, Seated, refused, seat_table
+from tests.server.support import HANDS, PATIENCE, BareBot, Seated, refused, seat_table, until
 
 NAMES = ("Ann", "Bo", "Cy", "Di")
 FOUR = [person(name) for name in NAMES]
@@ -353,3 +355,73 @@ async def test_a_device_that_wakes_up_does_not_take_the_seat_back(client):
     phone.cancel()
     assert (await watch(client_id="phone", is_reconnect=True).read()).snapshot.view.hand
     assert (await watch(client_id="laptop").read()).snapshot.view.hand
+
+
+async def table_whose_deal_ends_with_seat_2(client):
+    """Seat 2 is to play its one card, on its first turn. Seats 1 and 3 then owe tribute."""
+    start = Position(hands=("SA", "S4 C4", "SB", "S6 C6"), leader=0)
+    table = await seat_table(client, FOUR, deals=2, start=start, seed=1, rules={"preset": "competition"})
+    await table.play(0, "SA")
+    await table.play(1, "pass")
+    return table
+
+
+@pytest.mark.parametrize("seat", [None, 2])
+async def test_a_retry_of_the_move_that_ended_a_deal_is_not_played_in_the_players_new_seat(client, seat):
+    table = await table_whose_deal_ends_with_seat_2(client)
+    cy, di = table.seats[2:]
+    await table.host.swap_seats(table.id, 2, 3)
+    first, again = [await cy.act(table.id, 1, 0, seat=seat) for _ in range(2)]
+    moved = await table.snapshot(2)
+    assert (again, moved.seat, moved.turn) == (first, 3, 2)
+    with refused("STALE_TURN"):
+        await di.act(table.id, 1, 0)
+    await cy.leave_match(table.id)
+    assert await cy.act(table.id, 1, 0, seat=seat) == first
+    with refused("NOT_YOUR_SEAT"):
+        await cy.act(table.id, 1, 1, seat=seat)
+
+
+async def test_a_retry_changes_nothing_even_if_its_first_attempt_changed_nothing(client, admin):
+    table = await hosted_table(client, FOUR[:2])
+    for newcomer in ("Eve", "Fay"):
+        await admin.open_seat(table.id, 2, request_id=REQUEST_ID)
+        await admin.hand_over_host(table.id, 0, request_id=REQUEST_ID)
+        assert not (await table.snapshot()).match.seats[2].is_open
+        assert (await table.snapshot(0)).is_host == (newcomer == "Eve")
+        await admin.hand_over_host(table.id, 1)
+        await table.guest.join_match(table.id, person(newcomer))
+    assert names(await table.snapshot()) == ["Ann", "Bo", "Eve", "Fay"]
+
+
+async def test_being_moved_does_not_end_an_imposed_autoplay(client):
+    table = await seat_table(client, [remote_bot("Robot"), *FOUR[1:3]], clock={"max_timeouts": 1})
+    async with BareBot(table.seats[0]) as bot:
+        await report_fault(table.seats[0], "out of memory")
+        await table.host.swap_seats(table.id, 0, 3)
+        assert [(await bot.next("seatings")).seat for _ in range(2)] == [0, 3]
+        seat = (await table.snapshot()).match.seats[3]
+    assert (seat.autoplay, seat.away) == (True, False)
+
+
+async def test_a_waiting_persons_newer_stream_replaces_the_older_and_one_who_has_gone_is_seated_as_away(server, client):
+    table = await table_whose_deal_ends_with_seat_2(client)
+    await table.host.open_seat(table.id, 3)
+    eve = client.with_token((await table.guest.join_match(table.id, person("Eve"))).seat_token)
+    async with aclosing(eve.watch_match(table.id)) as older, aclosing(eve.watch_match(table.id)) as newer:
+        await anext(older)
+        await anext(newer)
+        async with asyncio.timeout(PATIENCE):
+            assert (await anext(older)).end.reason == stream_pb2.STREAM_END_REASON_REPLACED
+    await until(lambda: not server.lobby.live[table.id].player_streams)
+    await table.play(2, "SB")
+    assert (await table.event("presence_changed")).presence_changed == PresenceChanged(seat=3, away=True)
+
+
+async def test_a_stream_that_reconnects_finds_its_player_who_was_moved_meanwhile(client):
+    table = await seat_table(client, FOUR[:2])
+    await table.host.swap_seats(table.id, 0, 1)
+    connection = connection_of(table.seats[0])
+    request = pb.WatchMatchRequest(match_id=table.id, seat=0, is_reconnect=True)
+    call = MatchServiceStub(connection.channel).WatchMatch(request, metadata=connection.metadata, timeout=PATIENCE)
+    assert (await call.read()).snapshot.seat == 1

@@ -231,7 +231,8 @@ class Seating(_message.Message):
     seat: _builtins.int
     """The seat."""
     start_over: _builtins.bool
-    """This stream announced the seat before, but the server's database has since lost some of its events.
+    """This stream announced the seat before, but the server's database has since lost some of its events, or
+    the token has lost the seat and taken it again.
     Forget what you know of the seat: its next events begin at the start of the current deal, and sequence
     and turn numbers that you have seen will be used again.
     """
@@ -273,7 +274,7 @@ class Turn(_message.Message):
     seat: _builtins.int
     """The seat to act."""
     number: _builtins.int
-    """Each seat's turns are counted from 1 through the match."""
+    """As in `Decision.turn`."""
     time_left_ms: _builtins.int
     """The time until the turn times out, bank included. Unset without a limit."""
     @_builtins.property

@@ -180,7 +180,7 @@ class Event(_message.Message):
 
     @_builtins.property
     def seat_opened(self) -> Global___SeatOpened:
-        """During play, a built-in bot's seat became free for a person to take."""
+        """During play, a built-in bot's seat became free for a person to take. Or the host opened a seat that was free."""
 
     @_builtins.property
     def seat_reserved(self) -> Global___SeatReserved:
@@ -192,7 +192,7 @@ class Event(_message.Message):
 
     @_builtins.property
     def host_changed(self) -> Global___HostChanged:
-        """The host's rights moved."""
+        """The host's rights were handed over, perhaps to the player who had them."""
 
     @_builtins.property
     def rematch_accepted(self) -> Global___RematchAccepted:
@@ -266,7 +266,9 @@ class Decision(_message.Message):
     THINK_MS_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     turn: _builtins.int
-    """The seat's turn that it answered. Each seat's turns are counted from 1 through the match."""
+    """The seat's turn that it answered. Each seat's turns are counted from 1 through the match. Numbers may be skipped
+    when a player comes to the seat between two deals, so that no player meets the same number twice.
+    """
     think_ms: _builtins.int
     """The time charged to the seat."""
     source: Global___ActionSource.ValueType

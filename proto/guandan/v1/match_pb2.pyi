@@ -471,7 +471,7 @@ Global___Player: _TypeAlias = Player  # noqa: Y015
 
 @_typing.final
 class Seat(_message.Message):
-    """The state of one seat. Its team's level, its bank, its turn numbers and its tally stay with it when players change."""
+    """The state of one seat. Its team's level, its bank and its tally stay with it when players change."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

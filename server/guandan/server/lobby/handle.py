@@ -48,11 +48,15 @@ class TableHandle:
         """Its earliest entry among the loop's timers."""
         self._loop = loop
         self._seat_readers: list[Reader | None] = [None for _ in SEATS]
-        self._seated_since = [0 for _ in SEATS]
-        """The `SeatState.since` of each seat's reader."""
+        self._seated_since = [seat.since for seat in table.state.seats]
+        """Each `SeatState.since` when the readers were last matched to the seats."""
+        self._awaiting_streams: set[int] = set()
+        """While readers are told of a change of seats: the seats to which an open stream may follow its player."""
         self._spectators: set[Reader] = set()
         self.latest_clients: dict[str, str] = {}
         """By player id, the `client_id` that last opened that player's stream."""
+        self.player_streams: dict[str, Reader] = {}
+        """By player id, the newest open `WatchMatch` stream, even of a player who only has a reservation."""
 
     @property
     def state(self) -> TableState:
@@ -93,7 +97,7 @@ class TableHandle:
         self._seated_since[seat] = self.state.seats[seat].since
         if older is not None and older is not reader:
             older.replace()
-        self.table.note_connected(seat)
+        self.table.note_connected(seat, is_return=seat not in self._awaiting_streams)
         self._loop.schedule(self)
 
     def detach(self, seat: int | None, reader: Reader) -> None:
@@ -107,11 +111,16 @@ class TableHandle:
     def unseat_former_players(self) -> None:
         """Call after a change of seats and before any reader runs, so that none reads on as the seat's new player."""
         former: list[Reader] = []
-        for seat in SEATS:
-            reader = self._seat_readers[seat]
-            if reader is not None and self._seated_since[seat] != self.state.seats[seat].since:
-                self._seat_readers[seat] = None
+        for seat, now in enumerate(self.state.seats):
+            if self._seated_since[seat] == now.since:
+                continue
+            reader, self._seat_readers[seat], self._seated_since[seat] = self._seat_readers[seat], None, now.since
+            if reader is not None:
                 former.append(reader)
+            # A player who has had a stream is away unless it follows them here, which it does before the next step.
+            if self.table.is_connected(seat) or (now.holder is not None and now.player_id in self.latest_clients):
+                self.table.note_disconnected(seat)
+                self._awaiting_streams.add(seat)
         for reader in former:
             reader.unseat()
 
@@ -152,6 +161,7 @@ class TableHandle:
         if self._spectators:
             for reader in list(self._spectators):
                 reader.notice()
+        self._awaiting_streams.clear()
 
     async def _submit_and_wait(self, request: Request) -> None:
         is_done = asyncio.Event()

@@ -43,6 +43,7 @@ class SeatCursor:
         self.is_thinking = False
         """The turn in `sent` is not answered yet, and so counts against the bot's capacity."""
         self.must_start_over = False
+        self.is_known_to_bot = False
 
     @property
     def open_turn(self) -> OpenTurn | None:
@@ -96,7 +97,7 @@ class BotStream:
         self._seats: dict[tuple[str, int], SeatCursor] = {}
         self._thinking = 0
         # What is pending. The dictionaries are sets that keep their order.
-        self._unannounced: list[SeatCursor] = []
+        self._unannounced: dict[SeatCursor, None] = {}
         self._to_ask: dict[SeatCursor, None] = {}
         self._to_update: dict[SeatCursor, None] = {}
         self._refusals: list[pb.RefusedAnswer] = []
@@ -108,7 +109,7 @@ class BotStream:
             if (handle.id, seat) in self._lost_seats:
                 # A bot handles seatings before updates, and so would forget the new seat.
                 self._lost_seats.remove((handle.id, seat))
-                cursor.must_start_over = True
+                cursor.must_start_over = cursor.is_known_to_bot = True
             self._announce(cursor)
         elif cursor.handle is handle or handle.state.is_over:
             return
@@ -129,9 +130,8 @@ class BotStream:
     def give_up_seat(self, cursor: SeatCursor) -> None:
         """The player has left the seat. No further event is read for it, since the next could be another's hand."""
         self._forget(cursor)
-        if cursor in self._unannounced:
-            self._unannounced.remove(cursor)
-        self._lost_seats.append((cursor.handle.id, cursor.seat))
+        if cursor.is_known_to_bot:
+            self._lost_seats.append((cursor.handle.id, cursor.seat))
         self._stream.notice()
 
     def replace(self) -> None:
@@ -222,7 +222,7 @@ class BotStream:
         return bool(self._to_ask) and self._thinking < self.capacity and self._stream.end is None
 
     def _announce(self, cursor: SeatCursor) -> None:
-        self._unannounced.append(cursor)
+        self._unannounced[cursor] = None
         self._stream.notice()
 
     def _take_notices(self) -> bytes:
@@ -232,10 +232,10 @@ class BotStream:
             response.seatings.add(
                 match_id=state.id, seat=cursor.seat, settings=state.settings, start_over=cursor.must_start_over
             )
-            cursor.must_start_over = False
+            cursor.must_start_over, cursor.is_known_to_bot = False, True
         for match_id, seat in self._lost_seats:
             response.updates.add(match_id=match_id, seat=seat, seat_lost=True)
-        self._refusals, self._unannounced, self._lost_seats = [], [], []
+        self._refusals, self._unannounced, self._lost_seats = [], {}, []
         return response.SerializeToString()
 
     def _take_turn(self, cursor: SeatCursor) -> bytes:
@@ -297,6 +297,7 @@ class BotStream:
         cursor.sent = None
         cursor.handle.detach(cursor.seat, cursor)
         self._seats.pop((cursor.handle.id, cursor.seat), None)
+        self._unannounced.pop(cursor, None)
         self._to_ask.pop(cursor, None)
         self._to_update.pop(cursor, None)
         self._stop_thinking(cursor)

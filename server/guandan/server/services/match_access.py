@@ -54,9 +54,7 @@ class MatchAccess:
         # Any call about the match could show the seat its turn, so each starts its clock.
         for own in held:
             handle.note_shown(own, handle.now())
-        player_id = "" if seat is None else state.seats[seat].player_id
-        if not held and (reserved := state.seats_reserved_by(holder)):
-            player_id = state.seats[reserved[0]].next_player_id
+        player_id = only_player_of(state, holder) if seat is None else state.seats[seat].player_id
         return MatchAccess(handle, caller, _viewer(state, caller, seat), player_id, revealed)
 
     def updated(self) -> MatchAccess:
@@ -140,6 +138,13 @@ class MatchAccess:
 
     def _is_own(self, seat: int) -> bool:
         return self.state.seats[seat].player_id == self.player_id
+
+
+def only_player_of(state: TableState, holder: str) -> str:
+    """The id of the player for whom a request that names no seat speaks, or "" if there is none."""
+    if held := state.seats_of(holder):
+        return state.seats[held[0]].player_id if len(held) == 1 else ""
+    return next((state.seats[seat].next_player_id for seat in state.seats_reserved_by(holder)), "")
 
 
 def _viewer(state: TableState, caller: Caller, seat: int | None) -> Viewer:

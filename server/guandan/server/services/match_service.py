@@ -12,7 +12,7 @@ from guandan.engine.actions import report_for
 from guandan.engine.cards import holds
 from guandan.engine.seats import SEATS
 from guandan.internal.v1 import storage_pb2
-from guandan.server.access.callers import Caller, account_grant
+from guandan.server.access.callers import Caller, Role, account_grant
 from guandan.server.access.endpoints import ADMIN, ADMIN_OR_ACCOUNT, ANYONE, CREATORS, PLAYERS, rpc
 from guandan.server.access.names import check_name
 from guandan.server.errors import Refused
@@ -137,7 +137,9 @@ class MatchService(SeatCalls):
         self, request: pb.WatchMatchRequest, caller: Caller
     ) -> AsyncGenerator[pb.WatchMatchResponse, None]:
         with self._streams.open(caller, "watch", request.match_id) as stream:
-            access = await self._access(request.match_id, caller, seat_in(request))
+            # A seat token's player may have moved or left while the stream was down.
+            follows_player = request.is_reconnect and caller.role is Role.SEAT
+            access = await self._access(request.match_id, caller, None if follows_player else seat_in(request))
             access.require_unsealed()
             if request.HasField("after_sequence"):
                 self._rate_limit.note_events_read(
@@ -149,9 +151,18 @@ class MatchService(SeatCalls):
 
     @rpc(PLAYERS)
     async def act(self, request: pb.ActRequest, caller: Caller) -> pb.ActResponse:
-        access = await self._access(request.match_id, caller, seat_in(request))
-        seat, kind = access.require_seat(), request.WhichOneof("choice")
-        await access.handle.answer(seat, request.turn, getattr(request, kind) if kind else None)
+        named, kind = seat_in(request), request.WhichOneof("choice")
+        reply = getattr(request, kind) if kind else None
+        try:
+            access = await self._access(request.match_id, caller, named)
+            seat = access.require_seat()
+            await access.handle.answer(seat, request.turn, reply)
+        except Refused as refusal:
+            if refusal.reason in ("NOT_YOUR_SEAT", "STALE_TURN"):
+                state = (await self._lobby.find(request.match_id)).state
+                if first := moves.answer_in_former_seat(state, caller.grant.holder, named, request.turn, reply):
+                    return pb.ActResponse(event=state.log.event(first, Viewer()))
+            raise
         sequence = access.state.seats[seat].answer_sequences[request.turn - 1]
         return pb.ActResponse(event=access.state.log.event(sequence, access.viewer))
 

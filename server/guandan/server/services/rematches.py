@@ -26,6 +26,11 @@ def rematch_deriver(tokens: Tokens, match_id: str) -> TokenDeriver:
     return tokens.shared_deriver(f"Rematch {match_id}")
 
 
+def player_deriver(tokens: Tokens, match_id: str, returning: ReturningPlayer) -> TokenDeriver:
+    """A database that goes back can change who gets which seat, and no token may then pass to another player."""
+    return tokens.shared_deriver(f"Rematch {match_id} {returning.holder}")
+
+
 def players_of_rematch(old: TableState) -> dict[int, ReturningPlayer]:
     """By their new seats, which are those that they would have had in the next deal."""
     match, returning = old.summary.match, {}

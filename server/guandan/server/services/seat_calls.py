@@ -14,7 +14,7 @@ from guandan.server.errors import Refused
 from guandan.server.lobby.handle import TableHandle
 from guandan.server.lobby.lobby import Lobby, NewMatch, no_such_match
 from guandan.server.services.match_access import MatchAccess, add_metadata, seat_in, sees_private_match
-from guandan.server.services.rematches import players_of_rematch, rematch_deriver, rematch_header
+from guandan.server.services.rematches import player_deriver, players_of_rematch, rematch_deriver, rematch_header
 from guandan.server.store.tokens import Accounts
 from guandan.server.table import lifecycle, seating, setup
 from guandan.server.table.change import Change
@@ -67,14 +67,14 @@ class SeatCalls:
         access = await self._access(request.match_id, caller)
         wanted = setup.check_seat(request.seat) if request.HasField("seat") else None
         player = await self._player(request.player, caller)
-        if player.kind == match_pb2.PLAYER_KIND_BUILT_IN_BOT:
-            access.require_host()
         # Released programs may seat one account twice on purpose, which they do by naming the seat.
         may_sit_twice = wanted is not None and not (player.account and await self._is_user(player.account))
         derived = self._tokens.deriver(caller, f"JoinMatch {request.match_id}", request.request_id)
         key, token = derived.id(), _player_token(derived, request.match_id, derived.id(), player)
 
         def join(state: TableState, change: Change) -> None:
+            if player.kind == match_pb2.PLAYER_KIND_BUILT_IN_BOT:
+                access.require_host()
             seating.join(state, change, wanted, player, player_id=key)
             if player.kind == match_pb2.PLAYER_KIND_PERSON:
                 _refuse_second_seat(state, caller, "" if may_sit_twice else player.account)
@@ -159,7 +159,10 @@ class SeatCalls:
         if not old.is_over:
             raise _not_over()
         players = {seat: each.player for seat, each in returning.items()}
-        tokens = MatchTokens.derive(derived, players)
+        tokens = MatchTokens.derive(derived, {})
+        for seat, each in returning.items():
+            own = player_deriver(self._tokens, old.id, each)
+            tokens.by_seat[seat] = _player_token(own, derived.id(), first_player_id(seat), each.player)
         new = NewMatch(
             id=derived.id(),
             header=rematch_header(old),

@@ -8,7 +8,7 @@ from guandan.server.access.callers import Role
 from guandan.server.errors import Refused
 from guandan.server.lobby.loading import is_revealed
 from guandan.server.lobby.lobby import Lobby
-from guandan.server.services.match_access import MatchAccess
+from guandan.server.services.match_access import MatchAccess, only_player_of
 from guandan.server.services.streams import Stream
 from guandan.v1 import match_service_pb2 as pb
 from guandan.v1 import stream_pb2
@@ -25,11 +25,15 @@ class _Watcher:
         self._stream = stream
         self._takes_seat = takes_seat
         self._seat = self._seat_to_take()
+        if takes_seat:
+            if older := access.handle.player_streams.get(access.player_id):
+                older.replace()
+            access.handle.player_streams[access.player_id] = self
         access.handle.attach(self._seat, self)
 
     def notice(self) -> None:
         if self._seat is None and self._seat_to_take() is not None:
-            self.detach()
+            self._access.handle.detach(None, self)
             self.unseat()
         self._stream.notice()
 
@@ -41,8 +45,11 @@ class _Watcher:
     def replace(self) -> None:
         self._stream.replace()
 
-    def detach(self) -> None:
-        self._access.handle.detach(self._seat, self)
+    def close(self) -> None:
+        handle, player_id = self._access.handle, self._access.player_id
+        handle.detach(self._seat, self)
+        if handle.player_streams.get(player_id) is self:
+            del handle.player_streams[player_id]
 
     def _seat_to_take(self) -> int | None:
         return self._access.updated().viewer.seat if self._takes_seat and self._stream.end is None else None
@@ -83,6 +90,9 @@ async def watch(
             if handle.state is not state:
                 must_start_over |= handle.state.log.time_ms(cursor) != state.log.time_ms(cursor)
                 state = handle.state
+                # The database may have lost a player's leaving. A new stream then finds the player's seat again.
+                if not request.HasField("seat") and only_player_of(state, holder) not in ("", access.player_id):
+                    stream.finish(stream_pb2.STREAM_END_REASON_RECONNECT)
             if must_start_over:
                 cursor = state.sequence_before_deal
             events = list(state.log.shown(access.viewer, cursor, _EVENTS_PER_MESSAGE))
@@ -105,4 +115,4 @@ async def watch(
             if response.HasField("end"):
                 return
     finally:
-        watcher.detach()
+        watcher.close()

@@ -23,7 +23,7 @@ Reply: TypeAlias = "int | cards_pb2.Action | str | None"
 def answer(state: TableState, change: Change, seat: int, turn: int, reply: Reply, think_ms: int) -> None:
     open_turn = state.seats[seat].turn
     if 0 < turn < open_turn:
-        if not _repeats_first_answer(state, seat, turn, reply):
+        if turn < state.seats[seat].first_turn or not _repeats_first_answer(state, seat, turn, reply):
             raise Refused("STALE_TURN", f"turn {turn} is over: answer the current turn")
         return
     require_turn(state, seat)
@@ -43,6 +43,15 @@ def answer(state: TableState, change: Change, seat: int, turn: int, reply: Reply
         _refuse(state, change, seat, think_ms, Refused.illegal(error))
     else:
         _add_move(state, change, happened, MoveRecord(seat, turn, think_ms, BY_PLAYER, index))
+
+
+def answer_in_former_seat(state: TableState, holder: str, seat: int | None, turn: int, reply: Reply) -> int | None:
+    """The sequence number of the action that this answer repeats, if its player has since moved or left."""
+    for former in state.former_seats:
+        is_own = former.holder == holder and seat in (None, former.seat) and turn in former.turns
+        if is_own and _repeats_first_answer(state, former.seat, turn, reply):
+            return state.seats[former.seat].answer_sequences[turn - 1]
+    return None
 
 
 def add_built_in_move(state: TableState, change: Change, seat: int, turn: int, action: Action | None) -> None:

@@ -65,12 +65,11 @@ def swap(state: TableState, change: Change, first: int, second: int) -> None:
 
 
 def open_seat(state: TableState, change: Change, seat: int) -> None:
+    """It is logged even if the seat is free already, since only a logged request is recognised when it is retried."""
     _require_room_for_change(state)
-    if _is_free(state, seat):
-        return
     if state.seats[seat].next_holder is not None:
         _cancel_reservation(change, seat)
-    elif not state.has_started:
+    elif not state.has_started and state.seats[seat].player is not None:
         _remove_player(state, change, seat, was_removed=True)
     elif state.seats[seat].holder is not None:
         _remove_player(state, change, seat, was_removed=True)
@@ -89,11 +88,11 @@ def seat_bot(state: TableState, change: Change, seat: int, bot: match_pb2.Player
 
 
 def hand_over_host(state: TableState, change: Change, seat: int) -> None:
+    """It is logged even if that person is the host already, for the same reason as in `open_seat`."""
     _require_room_for_change(state)
     if not _is_person(state, seat):
         raise Refused("WRONG_STATE", f"no person sits in seat {seat}: choose a person's seat")
-    if state.host_seat != seat:
-        change.add(events_pb2.Event(host_changed=events_pb2.HostChanged(seat=seat)))
+    change.add(events_pb2.Event(host_changed=events_pb2.HostChanged(seat=seat)))
 
 
 def accept_rematch(state: TableState, change: Change, holder: str) -> None:

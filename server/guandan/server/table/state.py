@@ -12,7 +12,7 @@ from guandan.engine.notation import Move
 from guandan.engine.seats import SEATS
 from guandan.internal.v1 import storage_pb2
 from guandan.server.access.callers import account_grant, player_grant
-from guandan.server.table.change import BY_AUTOPLAY, BY_PLAYER, Change, MoveRecord
+from guandan.server.table.change import BY_AUTOPLAY, BY_PLAYER, NO_INDEX, Change, MoveRecord
 from guandan.server.table.event_log import EventLog
 from guandan.server.table.summary import Summary
 from guandan.v1 import events_pb2, match_pb2
@@ -27,6 +27,14 @@ class Join(NamedTuple):
     seat: int
     player: match_pb2.Player
     player_id: str
+
+
+class FormerSeat(NamedTuple):
+    """The turns that a player answered in a seat before leaving it, for answering their retries."""
+
+    holder: str
+    seat: int
+    turns: range
 
 
 @dataclass(slots=True)
@@ -46,6 +54,8 @@ class SeatState:
     """Of the person who has reserved the seat."""
     turn: int = 1
     """The number of its open or next turn."""
+    first_turn: int = 1
+    """The turns before this one were another player's, or were skipped."""
     refused_tries: int = 0
     """In the open turn."""
     forced_moves: int = 0
@@ -65,6 +75,11 @@ class SeatState:
         self.refused_tries = 0
         if move.source != BY_PLAYER and move.source != BY_AUTOPLAY:
             self.forced_moves += 1
+
+    def skip_to_turn(self, turn: int) -> None:
+        self.answer_sequences.extend([0] * (turn - self.turn))
+        self.answer_indexes.extend([NO_INDEX] * (turn - self.turn))
+        self.turn = turn
 
     def change_player(self, player: match_pb2.Player | None, player_id: str, holder: str | None, since: int) -> None:
         self.player, self.player_id, self.holder, self.since = player, player_id, holder, since
@@ -98,6 +113,7 @@ class TableState:
         """By request key."""
         self.holders: set[str] = set()
         """Everyone who has had or reserved a seat."""
+        self.former_seats: list[FormerSeat] = []
         self.seat_changes = 0
         self.message_switches = 0
         self.seats_to_act: tuple[int, ...] = ()
@@ -205,6 +221,7 @@ class TableState:
 
     def _change_seats(self, event: events_pb2.Event, change: Change) -> None:
         self.seat_changes += 1
+        holders = [seat.holder for seat in self.seats]
         match event.WhichOneof("body"):
             case "seat_taken":
                 taken, seat = event.seat_taken, self.seats[event.seat_taken.seat]
@@ -223,6 +240,18 @@ class TableState:
             case "seats_swapped" if not event.seats_swapped.from_next_deal:
                 swapped = event.seats_swapped
                 self.seats[swapped.first].swap_players(self.seats[swapped.second], event.sequence)
+        for number, seat in enumerate(self.seats):
+            if seat.since == event.sequence:
+                self._separate_turns(number, holders[number])
+
+    def _separate_turns(self, number: int, former_holder: str | None) -> None:
+        """A player never meets a turn number twice, or the retry of an `Act` could be played again in the new seat."""
+        seat = self.seats[number]
+        if former_holder is not None and seat.turn > seat.first_turn:
+            self.former_seats.append(FormerSeat(former_holder, number, range(seat.first_turn, seat.turn)))
+        if seat.holder is not None:
+            seat.skip_to_turn(max(each.turn for each in self.seats))
+        seat.first_turn = seat.turn
 
     def _admit(self, seat: int, player: match_pb2.Player, change: Change) -> tuple[str, str | None]:
         """The id and the holder of a player who is new to the table."""

@@ -152,7 +152,7 @@ def _record_seat_change(match: match_pb2.Match, event: events_pb2.Event) -> None
             if match.state == match_pb2.MATCH_STATE_WAITING:
                 seat.ClearField("player")
         case "seat_opened":
-            match.seats[event.seat_opened.seat].is_open = True
+            match.seats[event.seat_opened.seat].is_open = match.state != match_pb2.MATCH_STATE_WAITING
         case "seat_reserved":
             seat = match.seats[event.seat_reserved.seat]
             if event.seat_reserved.HasField("player"):

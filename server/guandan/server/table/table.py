@@ -114,7 +114,7 @@ class Table:
         """Seats that have connected or answered, which ends an imposed autoplay."""
         self._presence_changed = False
         self._seat_changes = state.seat_changes
-        self._players = [(seat.holder, seat.since) for seat in state.seats]
+        self._players = _players_of(state)
         """Whom the three collections above are about."""
         # The next thing that the table does by itself: when, and either for which turn or what else.
         self._due_at = NEVER
@@ -137,10 +137,16 @@ class Table:
                 request.think_ms = turn.spent_ms(request.received)
         self._inbox.append(request)
 
-    def note_connected(self, seat: int) -> None:
-        self._connected[seat], self._away[seat] = True, False
+    def is_connected(self, seat: int) -> bool:
+        return self._connected[seat]
+
+    def note_connected(self, seat: int, *, is_return: bool = True) -> None:
+        """A stream that only follows its player to another seat is no sign that the player has returned."""
+        self._connected[seat], self._away[seat], self._presence_changed = True, False, True
         self.ready_seats.discard(seat)
-        self._note_return(seat)
+        if is_return:
+            self._returned.add(seat)
+        self._schedule_next()
 
     def note_disconnected(self, seat: int) -> None:
         self._connected[seat], self._away[seat], self._presence_changed = False, True, True
@@ -277,13 +283,16 @@ class Table:
         return True
 
     def _follow_players(self) -> None:
-        """A player who has come to a seat is as present as before, but must connect to it and get ready anew."""
-        players = [(seat.holder, seat.since) for seat in self.state.seats]
-        were_away = {self._players[seat][0] for seat in SEATS if self._away[seat]}
-        for seat in SEATS:
+        """A player who has come to a seat is as present as before, but must get ready anew."""
+        players = _players_of(self.state)
+        presence = {
+            (holder, player_id): (self._connected[seat], self._away[seat])
+            for seat, (holder, player_id, _) in enumerate(self._players)
+            if holder is not None
+        }
+        for seat, (holder, player_id, _) in enumerate(players):
             if players[seat] != self._players[seat]:
-                holder = players[seat][0]
-                self._connected[seat], self._away[seat] = False, holder is not None and holder in were_away
+                self._connected[seat], self._away[seat] = presence.get((holder or "", player_id), (False, False))
                 self.ready_seats.discard(seat)
                 self._returned.discard(seat)
                 self._presence_changed = True
@@ -348,3 +357,7 @@ class Table:
 
     def _schedule_expiry(self, seconds: float) -> None:
         self._due_at, self._due_decide = self._expiry_counts_from + seconds, lifecycle.expire
+
+
+def _players_of(state: TableState) -> list[tuple[str | None, str, int]]:
+    return [(seat.holder, seat.player_id, seat.since) for seat in state.seats]

@@ -51,7 +51,7 @@ def show_event(stored: bytes, viewer: Viewer) -> bytes:
     event = events_pb2.Event.FromString(stored)
     kind = event.WhichOneof("body") or ""
     body, shown = getattr(event, kind), events_pb2.Event(sequence=event.sequence, time_ms=event.time_ms)
-    own_seat = viewer.seat if event.sequence > viewer.seated_since else None
+    own_seat = viewer.seat if event.sequence >= viewer.seated_since else None
     if event.HasField("decision"):
         shown.decision.CopyFrom(event.decision)
     if kind == "action_refused":
