@@ -17,6 +17,7 @@ from guandan.internal.v1 import peer_pb2, peer_pb2_grpc
 from guandan.server.errors import StoreFailed
 from guandan.server.store.database import Statement
 from guandan.v1 import stream_pb2
+from guandan.v1.account_service_pb2 import ROLE_SEAT
 from tests.replicas.support import Replica
 from tests.server.support import BareBot, Seated, metrics_of, refused, seat_table, until
 
@@ -69,6 +70,38 @@ async def test_a_creation_retried_through_other_replicas_makes_one_match(replica
     first, *others = await asyncio.gather(*retries)
     assert others == [first, first]
     assert sum(len(replica.server.lobby.live) for replica in replicas) == 1
+
+
+async def test_seats_change_and_one_rematch_is_made_through_any_replica(replicas):
+    for _ in range(100):
+        table = await seat_table(replicas[0].client, [person(name) for name in ("Ann", "Bo", "Cy", "Di")], deals=2)
+        owner, first, second = by_role(replicas, table)
+        views = [Seated(replica.client, table.created) for replica in (first, second, owner)]
+        for view in views:
+            with refused("WRONG_STATE"):
+                await view.seats[0].rematch(table.id)
+        for view in views:
+            await view.host.swap_seats(table.id, 0, 1, request_id="0123456789abcdef")
+        await views[0].host.open_seat(table.id, 3)
+        eve = (await views[1].guest.join_match(table.id, person("Eve"))).seat_token
+        await views[0].seats[2].leave_match(table.id)
+        tokens = [token.subject async for token in first.admin.list_tokens(scope=table.id) if token.role == ROLE_SEAT]
+        assert sorted(tokens) == ["", "", "0", "1", "3"]
+        await views[1].host.abort_match(table.id)
+
+        players = [views[0].seats[0], views[1].seats[1], owner.client.with_token(eve)]
+        answers = await asyncio.gather(*(player.rematch(table.id) for player in players))
+        [rematch_id] = {answer.match.id for answer in answers}
+        assert [(await view.guest.get_match(table.id)).rematch_id for view in views] == [rematch_id] * 3
+        assert sum(rematch_id in replica.server.lobby.live for replica in replicas) == 1
+        snapshots = [
+            (await second.client.with_token(each.seat_token).get_match(rematch_id)).snapshot for each in answers
+        ]
+        assert [(snapshot.seat, len(snapshot.view.hand)) for snapshot in snapshots] == [(1, 27), (0, 27), (3, 27)]
+        # Ids decide the owners, and the case that matters is a rematch on another replica than its old match.
+        if rematch_id not in owner.server.lobby.live:
+            return
+    pytest.fail("every rematch went to the owner of its old match")
 
 
 async def test_one_bot_stream_plays_matches_on_every_owner(replicas):

@@ -14,20 +14,23 @@ _KINDS_THAT_OPEN_TURNS = {"played", "play_started", "tribute_due", "tribute_paid
 class Charges:
     """Of one match. The rest of the simulation adds what really happened, with times from the event loop."""
 
-    def __init__(self, grace, stalls, rewinds):
+    def __init__(self, grace, stalls, rewinds, presence, loop):
         self.cut_offs = []
         """When the server restarted, or stopped the match to compare it with the database."""
         self.disk_waits = []
         """The start and end of each commit."""
         self.contacts = defaultdict(list)
-        """By seat, when it was sent a turn or a snapshot, or made a call. Any of these may start its clock."""
-        self.connections = defaultdict(list)
-        """By seat, each stream and the time from which it held the seat."""
+        """When a seat was sent a turn, or a holder a snapshot, or a holder called. Any of these may start a clock."""
         self.answers = defaultdict(list)
         """By seat and turn, for each answer that must end it: when the turn was sent, and when the answer arrived."""
         self._grace = grace
         self._stalls = stalls
         self._rewinds = rewinds
+        self._presence = presence
+        self._loop = loop
+
+    def note_call(self, caller):
+        self.contacts[caller.grant.holder].append(self._loop.now)
 
     def check(self, move, log, commit_started):
         """`move` is a stored event, and `log` the events up to it."""
@@ -55,14 +58,22 @@ class Charges:
         end = min([commit_started, *(arrived for sent, arrived in answers if sent > last_closed)])
 
         # A seat cannot have used up its grace before that much time has passed.
-        stops_waiting = max(min(self._connected_until(move.mover, opened), self._grace), cut_off + self._grace, opened)
-        start = min([stops_waiting, *(at for at in self.contacts[move.mover] if at >= opened)])
-        disk_waits = [wait for wait in self.disk_waits if wait[1] < end]
+        player = move.seats.players[move.mover]
+        stops_waiting = max(min(self._connected_until(player, opened), self._grace), cut_off + self._grace, opened)
+        contacts = self.contacts[move.mover] + self.contacts[player.holder]
+        start = min([stops_waiting, *(at for at in contacts if at >= opened)])
+        # A player who answers during a commit was thinking until then, so that commit is not taken off.
+        arrivals = [arrived for _, arrived in answers]
+        disk_waits = [
+            (began, ended)
+            for began, ended in self.disk_waits
+            if ended < end and not any(began <= arrived <= ended for arrived in arrivals)
+        ]
         return _length_outside(start, end, [*self._stalls, *pauses, *disk_waits])
 
-    def _connected_until(self, seat, opened):
+    def _connected_until(self, player, opened):
         until = opened
-        for stream, since in self.connections[seat]:
+        for stream, since in self._presence.streams_of(player).items():
             if since < opened:
                 # A database that goes back can take the seat from a stream that stays open.
                 until = max(until, min([stream.lost_seats_at, *(at for at in self._rewinds if at > since)]))

@@ -11,6 +11,7 @@ from guandan.server.store.schema import MIGRATIONS
 from tests.simulation.faults import Fault
 
 ACCOUNT = "house-bot"
+PERSON_ACCOUNT = "ann"
 # The simulation learns what is stored from the database itself, whatever statements the server sends.
 _REPORT_ENTRIES = """
     CREATE TRIGGER report AFTER INSERT ON log_entries BEGIN
@@ -23,7 +24,7 @@ _REPORT_ENTRIES = """
 def _empty_database():
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
         connection.executescript(";".join(["PRAGMA page_size = 1024", *MIGRATIONS, _REPORT_ENTRIES]))
-        connection.execute("INSERT INTO accounts (name, created_ms) VALUES (?, 0)", [ACCOUNT])
+        connection.executemany("INSERT INTO accounts (name, created_ms) VALUES (?, 0)", [[ACCOUNT], [PERSON_ACCOUNT]])
         return connection.serialize()
 
 

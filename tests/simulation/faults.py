@@ -26,23 +26,38 @@ class Fault(Enum):
     SLOW_BUILT_IN_BOT = auto()
     FAILED_BUILT_IN_BOT = auto()
     DROPPED_READER = auto()
+    ABSENT_PLAYER = auto()
     SLOW_READER = auto()
     REPLACED_READER = auto()
     PAUSE = auto()
     AUTOPLAY_SWITCH = auto()
     JOIN = auto()
     ABORT = auto()
+    LEAVE = auto()
+    MOVE = auto()
+    SWAP = auto()
+    OPEN_SEAT = auto()
+    SEAT_BOT = auto()
+    JOIN_DURING_PLAY = auto()
+    HAND_OVER_HOST = auto()
+    RESIGN = auto()
+    MESSAGE = auto()
+    REMATCH = auto()
+    DUPLICATE_REQUEST = auto()
 
 
 class Faults:
     """Each run leaves out about half of the kinds, because some faults hide others: a crash repairs a stuck table."""
+
+    ALWAYS = ()
+    """Kinds that every run has, which a test sets to find a rare bug in few seeds."""
 
     def __init__(self, loop, random):
         self.end = random.uniform(0.2, 1.0)
         """No fault begins after this time."""
         self.counts = Counter()
         self._loop = loop
-        self._weights = {fault: random.choice([0, 0, 0, 1, 1, 3]) for fault in Fault}
+        self._weights = {fault: random.choice([0, 0, 0, 1, 1, 3]) for fault in Fault} | dict.fromkeys(self.ALWAYS, 3)
 
     @property
     def have_stopped(self):

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import cache
 
+from guandan import wire
 from guandan.server.access.callers import Caller, RateLimit
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Refused, StoreFailed, unavailable
@@ -117,19 +118,21 @@ class _Thinkers:
     def choose(self, state, seat, on_choice):
         faults, random = self._world.faults, self._random
         action = max(random.choices(state.view(seat).legal_actions, k=3), key=lambda action: len(action.cards))
+        sent = (None, seat, state.seats[seat].turn, tuple(sorted(wire.action_to_wire(action).cards)))
+        self._world.matches[state.id].history.sent.add(sent)
         if faults.happens(Fault.FAILED_BUILT_IN_BOT, random, 0.03):
             action = None
         seconds = random.uniform(0, 0.5 if faults.happens(Fault.SLOW_BUILT_IN_BOT, random, 0.05) else 0.01)
         self._world.loop.call_later(seconds, on_choice, action)
 
 
-async def call(world, method, request, token, on_arrival=lambda: None):
+async def call(world, method, request, token, on_arrival=lambda caller: None):
     """Make a unary call of `MatchService`, and return its response or the reason of its refusal."""
     server = world.server
 
     async def handle():
         caller = await server.identify(token)
-        on_arrival()
+        on_arrival(caller)
         return await getattr(server.matches, method)(request, caller)
 
     if not server.is_serving:
@@ -156,16 +159,26 @@ class Connection:
         self.lost_seats_at = math.inf
         """When it ended or its reader opened a newer one."""
         self._world = world
-        self._reader = reader
+        self.reader = reader
+        self.server = world.server
         self.task = world.server.spawn(self._deliver(world.server))
         self.task.add_done_callback(lambda _: self.note_seats_lost())
+
+    @property
+    def is_open(self):
+        return not self.task.done()
 
     def note_seats_lost(self):
         self.lost_seats_at = min(self.lost_seats_at, self._world.loop.now)
 
     async def _deliver(self, server):
-        faults, reader = self._world.faults, self._reader
-        caller = await server.identify(reader.token)
+        faults, reader = self._world.faults, self.reader
+        try:
+            caller = await server.identify(reader.token)
+        except Refused as refusal:
+            reader.has_lost_token = refusal.reason == "BAD_TOKEN"
+            raise
+        reader.holder, reader.has_lost_token = caller.grant.holder, False
         async with aclosing(reader.open(server, self, caller)) as messages:
             async for message in messages:
                 reader.receive(self, message)

@@ -1,6 +1,7 @@
 """Bugs that the simulation found, as scripts, since a seed takes another course whenever the server changes."""
 
 import asyncio
+import math
 from collections import defaultdict
 from contextlib import aclosing
 from types import SimpleNamespace
@@ -17,16 +18,23 @@ from tests.simulation.charges import Charges
 from tests.simulation.database import ACCOUNT
 from tests.simulation.history import History
 from tests.simulation.matches import ACCOUNT_CALLER, ADMIN_CALLER
+from tests.simulation.presence import Presence
 from tests.simulation.server import call
 from tests.simulation.world import World
 
 PERSON = match_pb2.Player(kind=match_pb2.PLAYER_KIND_PERSON)
 
 
+def scripted_match(world):
+    history = History()
+    history.may_store = defaultdict(lambda: math.inf)
+    return SimpleNamespace(history=history, charges=Charges(0, [], [], Presence(), world.loop))
+
+
 def run_without_faults(script):
     world = World(0)
     world.faults.end = 0
-    world.matches = defaultdict(lambda: SimpleNamespace(history=History(), charges=Charges(0, [], [])))
+    world.matches = defaultdict(lambda: scripted_match(world))
 
     async def start_and_run():
         world.start_server()
@@ -69,7 +77,7 @@ def test_a_match_that_the_database_loses_while_it_is_loading_is_missing_rather_t
     run_without_faults(script)
 
 
-def test_a_slow_watcher_whose_join_was_lost_and_made_again_is_told_to_reconnect():
+def test_a_slow_watcher_whose_join_was_lost_and_made_again_starts_over_in_its_seat():
     async def script(world):
         match_id, server = (await create(world)).match.id, world.server
         backup = world.back_up()
@@ -81,7 +89,9 @@ def test_a_slow_watcher_whose_join_was_lost_and_made_again_is_told_to_reconnect(
             await server.lobby.check_against_database()
             await asyncio.sleep(1)
             assert (await call(world, "join_match", join, ADMIN_CALLER)).seat == 0
-            assert (await anext(messages)).end.reason == stream_pb2.STREAM_END_REASON_RECONNECT
+            message = await anext(messages)
+            assert message.start_over and message.snapshot.HasField("seat")
+            assert server.lobby.live[match_id].table.is_connected(0)
 
     run_without_faults(script)
 
@@ -130,5 +140,58 @@ def test_a_slow_bot_gets_its_seat_again_when_an_ending_that_it_has_yet_to_read_i
             response = bot_service_pb2.PlayResponse.FromString(await anext(messages))
             assert not any(event.HasField("match_ended") for update in response.updates for event in update.events)
             assert [turn.number for turn in response.turns] == [1]
+
+    run_without_faults(script)
+
+
+def test_a_stream_that_was_opened_after_a_lost_leaving_is_told_to_reconnect():
+    async def script(world):
+        created = await create(world, players=[PERSON] * 2)
+        match_id, token, server, backup = created.match.id, created.seat_tokens[0], world.server, world.back_up()
+        await call(world, "leave_match", pb.LeaveMatchRequest(match_id=match_id), token)
+        watching = server.matches.watch_match(pb.WatchMatchRequest(match_id=match_id), await server.identify(token))
+        async with aclosing(watching) as messages:
+            await anext(messages)
+            world.go_back(*backup)
+            await server.lobby.check_against_database()
+            assert (await anext(messages)).end.reason == stream_pb2.STREAM_END_REASON_RECONNECT
+
+    run_without_faults(script)
+
+
+def test_a_rematchs_token_does_not_pass_to_another_player_when_the_old_match_ends_otherwise():
+    async def script(world):
+        created = await create(world, players=[PERSON] * 2)
+        match_id, (ann, bo, *_), backup = created.match.id, created.seat_tokens, world.back_up()
+
+        async def abort_and_play_again(token):
+            await call(world, "abort_match", pb.AbortMatchRequest(match_id=match_id), ADMIN_CALLER)
+            return await call(world, "rematch", pb.RematchRequest(match_id=match_id), token)
+
+        lost = await abort_and_play_again(ann)
+        world.go_back(*backup)
+        world.server.rewinds.notice()
+        await asyncio.sleep(1)
+        await call(world, "swap_seats", pb.SwapSeatsRequest(match_id=match_id, first=0, second=1), ADMIN_CALLER)
+        assert (await abort_and_play_again(bo)).match.id == lost.match.id
+        assert (
+            await call(world, "get_match", pb.GetMatchRequest(match_id=lost.match.id), lost.seat_token) == "BAD_TOKEN"
+        )
+
+    run_without_faults(script)
+
+
+def test_a_slow_bot_is_not_told_that_it_lost_a_seat_of_which_it_never_heard():
+    async def script(world):
+        async def hello():
+            yield bot_service_pb2.PlayRequest(hello={})
+
+        async with aclosing(world.server.bots.play(hello(), ACCOUNT_CALLER)) as messages:
+            await anext(messages)
+            bot = match_pb2.Player(kind=match_pb2.PLAYER_KIND_REMOTE_BOT, account=ACCOUNT)
+            match_id = (await create(world, players=[bot])).match.id
+            await call(world, "swap_seats", pb.SwapSeatsRequest(match_id=match_id, first=0, second=1), ADMIN_CALLER)
+            response = bot_service_pb2.PlayResponse.FromString(await anext(messages))
+            assert ([seating.seat for seating in response.seatings], list(response.updates)) == ([1], [])
 
     run_without_faults(script)

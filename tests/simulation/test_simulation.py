@@ -13,6 +13,8 @@ _MUST_BE_STORED = """
     tribute_paid anti_tribute cards_returned action_refused presence_changed autoplay_changed fault_reported
     match_resumed ACTION_SOURCE_PLAYER ACTION_SOURCE_AUTOPLAY ACTION_SOURCE_TIMEOUT ACTION_SOURCE_TOO_MANY_TRIES
     ACTION_SOURCE_FAULT END_REASON_PASSED_ACE END_REASON_DEALS_PLAYED END_REASON_FORFEIT END_REASON_ABORTED
+    END_REASON_RESIGNED END_REASON_TIME_UP seat_left seat_opened seat_reserved seats_swapped host_changed message_sent
+    messages_switched rematch_accepted resignation_changed seat_taken_after_a_deal seats_swapped_after_a_deal
 """
 
 

@@ -2,11 +2,13 @@
 
 import asyncio
 import hashlib
+import secrets
 from collections import Counter
 from contextlib import closing, contextmanager
 from functools import cache
 from random import Random
 from typing import NamedTuple
+from unittest.mock import patch
 
 import structlog
 
@@ -21,7 +23,7 @@ from tests.simulation.clients import Bot
 from tests.simulation.database import Disk
 from tests.simulation.event_loop import VirtualLoop
 from tests.simulation.faults import Fault, Faults
-from tests.simulation.matches import ACCOUNT_CALLER, SimulatedMatch
+from tests.simulation.matches import ACCOUNT_CALLER, NewMatch
 from tests.simulation.server import ServerProcess
 
 _SECONDS_TO_FINISH = 60
@@ -64,7 +66,7 @@ class World:
         """The part of each stall that may not be charged."""
         self.rewinds = []
         """When the database went back."""
-        self._rewound = asyncio.Event()
+        self._revived = asyncio.Event()
         self._rewinds_noticed = 0
         self._has_hidden_loss = False
         self._wall_clock_offset_ms = _WALL_CLOCK_START_MS
@@ -74,6 +76,10 @@ class World:
     def new_random(self):
         """Each actor draws from its own, so that the order in which two wake at one instant changes nothing."""
         return Random(self._random.getrandbits(64))
+
+    def spawn_client(self, coroutine):
+        """The run does not end before it has."""
+        self.calls.append((coroutine.__name__, self.loop.spawn(coroutine)))
 
     def wall_ms(self):
         return self._wall_clock_offset_ms + int(self.loop.now * 1000)
@@ -86,9 +92,13 @@ class World:
         self.record(-1, entry)
         for stored in match.history.add(entry, self.loop.now):
             self._seen[stored.kind] += 1
+            if stored.previous is not None and stored.previous.kind == "deal_ended":
+                self._seen[f"{stored.kind}_after_a_deal"] += 1
             if stored.mover is not None:
                 self._seen[events_pb2.ActionSource.Name(stored.event.decision.source)] += 1
                 match.charges.check(stored, match.history.log, commit_started)
+            elif stored.kind == "match_created":
+                self._note_revival()
             elif stored.kind == "match_ended":
                 self._seen[match_pb2.EndReason.Name(stored.event.match_ended.outcome.reason)] += 1
 
@@ -102,8 +112,13 @@ class World:
         # From the loop, since the server would catch an exception that is raised here.
         self.loop.call_soon(require, is_expected, Check.NO_ERRORS, line["event"], line.get("cause", ""))
 
-    async def next_rewind(self):
-        await self._rewound.wait()
+    async def next_revival(self):
+        """Waits until a match that was over or missing may be live."""
+        await self._revived.wait()
+
+    def _note_revival(self):
+        self._revived.set()
+        self._revived.clear()
 
     def crash(self):
         if not self.server.has_exited:
@@ -111,13 +126,16 @@ class World:
             self.loop.after(self._random.uniform(0.01, 0.3), self.start_server)
 
     def run(self, scenario):
-        with closing(self.disk), _errors_logged_to(self._take_log_line):
+        # A rematch's deals follow from a secret that the server draws.
+        seeded_secrets = patch.object(secrets, "token_bytes", self.new_random().randbytes)
+        with closing(self.disk), _errors_logged_to(self._take_log_line), seeded_secrets:
             return self.loop.run(scenario)
 
     async def play_matches(self):
         self.start_server()
-        matches = [SimulatedMatch(self, number) for number in range(self._random.choice([2, 2, 2, 3]))]
-        self.matches.update((match.id, match) for match in matches)
+        for number in range(self._random.choice([1, 2, 2, 2])):
+            NewMatch(self, number)
+        self.loop.spawn(self._check_presence_now_and_then())
         Bot(self, ACCOUNT_CALLER)
         rewinding = self.loop.spawn(self._rewind_now_and_then(self.new_random()))
         await self._disturb_server(self.new_random())
@@ -183,8 +201,7 @@ class World:
         """Returns the events that are lost."""
         self.disk.restore(copy)
         self.rewinds.append(self.loop.now)
-        self._rewound.set()
-        self._rewound.clear()
+        self._note_revival()
         return [lost for id, match in self.matches.items() for lost in match.history.go_back(entry_counts[id])]
 
     async def _tell_server_of_rewind(self):
@@ -213,6 +230,16 @@ class World:
             if not reader.is_done:
                 return f"reader {reader.number}, a {type(reader).__name__}, has not seen its match end"
         return None
+
+    async def _check_presence_now_and_then(self):
+        """For the tables that are level with the database and have nothing to do at this instant."""
+        while True:
+            await asyncio.sleep(0.03)
+            for match_id, handle in self.server.lobby.live.items() if self.server.is_serving else ():
+                match, table = self.matches[match_id], handle.table
+                is_level = table.state.log.length == len(match.history.log) and not match.history.has_lost_events
+                if is_level and table.agrees_with_database and table._change is None and table.wake_at > handle.now():
+                    match.presence.check(match.history.latest.seats, self.server)
 
     async def _compare_live_with_loaded(self):
         """For the tables that are level with the database at this instant."""
@@ -249,6 +276,8 @@ def _describe(state):
         "views": [state.view(seat) for seat in range(4)],
         "last entries": state.log.last_entry,
         "joins": (dict(state.joins), set(state.request_keys), set(state.holders), state.seat_changes),
+        "former seats": list(state.former_seats),
+        "times left": state.time_left_ms(state.log.time_ms(state.log.length) + 1),
         "positions": (state.sequence_before_deal, state.last_end_sequence, state.log.last_entry_start, state.pauses),
     }
 
