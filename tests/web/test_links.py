@@ -46,6 +46,24 @@ async def test_one_person_takes_one_seat_through_quick_clicks_lost_replies_and_a
     assert await names_at(admin, created) == ["Ann", "Bo", "", ""]
 
 
+async def test_a_tab_that_watches_a_public_table_leaves_the_seat_to_the_tab_that_plays(server, admin, visit):
+    created = await admin.create_match([person("Ann")])
+    watching = await visit(server, f"#/table/{created.match.id}")
+    await expect(watching.button("Sit here")).to_have_count(3)
+    playing = await visit(server, f"#/table/{created.match.id}", beside=watching)
+    await playing.click("Sit here")
+    await expect(playing.page.locator(".chair[data-side=right]")).to_contain_text("You")
+    await watching.page.reload()
+    await expect(watching.button("Return as Player")).to_be_visible()
+
+    await playing.click("Menu")
+    await playing.click("Leave my seat")
+    await playing.page.locator("dialog .danger").click()
+    await expect(watching.button("Return as Player")).to_have_count(0)
+    await expect(playing.button("Sit here")).to_have_count(3)
+    await expect(playing.page.locator(".warning")).to_have_count(0)
+
+
 @pytest.mark.parametrize("settings", [{"open_tables": False}])
 async def test_a_double_click_in_the_token_dialog_makes_one_private_table(server, admin, visit):
     visitor = await visit(server)

@@ -8,7 +8,7 @@ from guandan.client import built_in_bot, person
 from guandan.engine import Position, Rules
 from guandan.v1 import match_pb2
 from tests.web.pages import act, expect, seat_link, table_of
-from tests.web.test_screens import EVERY_RANK, OTHER_HANDS, inspect  # noqa: F401
+from tests.web.test_screens import EVENT_SIZES, EVERY_RANK, OTHER_HANDS, inspect  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +18,6 @@ HOLD_LONG_TIMERS = """() => {
     window.setTimeout = (task, ms) => (ms >= 5000 ? 0 : usual(task, ms));
 }"""
 PHONE = {"viewport": {"width": 390, "height": 664}}
-SIZES = [(1440, 900), (390, 664), (360, 640), (667, 375), (320, 568)]
 
 
 def chair(visitor, side):
@@ -294,7 +293,7 @@ async def test_the_seat_controls_fit_every_screen(server, client, visit, inspect
 
     async def look_at(visitor, screen, text):
         await expect(visitor.page.get_by_text(text).first).to_be_visible()
-        await inspect(visitor, screen, SIZES)
+        await inspect(visitor, screen, EVENT_SIZES)
 
     await look_at(ann, "waiting-host", "Add a bot")
     await look_at(eve, "waiting-visitor", "Sit here")
@@ -324,5 +323,15 @@ async def test_the_seat_controls_fit_every_screen(server, client, visit, inspect
     await look_at(ann, "host-menu", "From the next deal")
     await ann.click("Close")
     await partner.resign(match_id, play_on=True)
+    await ann.page.reload()
     await ann.click("Say something")
     await look_at(ann, "messages", "Good luck!")
+
+    await host.open_seat(match_id, 1)
+    await look_at(eve, "removed", "The host has removed you")
+    await eve.page.goto("#/new")
+    await eve.page.get_by_label("Time limit").select_option("15 min")
+    await eve.page.get_by_label("Allow autoplay").uncheck()
+    await look_at(eve, "form", "forfeits the match")
+    await eve.page.goto("#/")
+    await look_at(eve, "own-tables", "Friday night")

@@ -17,6 +17,8 @@ interface MatchTokens {
   host?: string;
   guest?: string;
   players: HeldPlayer[];
+  /** The token of a player who left by choice. It still opens a private match. */
+  left?: string;
   /** The match was seen to be over, so the lobby need not ask again to know that. */
   isOver?: boolean;
 }
@@ -70,17 +72,22 @@ export function noteOver(matchId: string) {
 /** Drops a token that the server no longer knows, and the table with its last token. */
 export function forgetToken(matchId: string, token: string) {
   const held = tokensFor(matchId);
-  const [host, guest] = [held.host, held.guest].map((other) => (other === token ? undefined : other));
+  const [host, guest, left] = [held.host, held.guest, held.left].map((other) => (other === token ? undefined : other));
   const players = held.players.filter((player) => player.token !== token);
-  if (host || guest || players.length) store(matchId, { host, guest, players });
+  if (host || guest || left || players.length) store(matchId, { host, guest, left, players });
   else browserStorage.remove(`ticket.${matchId}`);
   if (tabPlayer(matchId)?.token === token) choosePlayer(matchId, undefined);
 }
 
+/** A token that opens the match without holding a seat, so that its stream replaces nobody's. */
+function watcherToken(matchId: string): string | undefined {
+  const { guest, host, left } = tokensFor(matchId);
+  return guest ?? host ?? left;
+}
+
 /** A token that opens the match even if it is private. */
 export function viewerToken(matchId: string): string | undefined {
-  const { guest, host, players } = tokensFor(matchId);
-  return guest ?? host ?? players[0]?.token;
+  return watcherToken(matchId) ?? tokensFor(matchId).players[0]?.token;
 }
 
 function tabChoice(matchId: string): { player?: HeldPlayer } | undefined {
@@ -98,7 +105,7 @@ export function choosePlayer(matchId: string, player: HeldPlayer | undefined) {
 
 /** The token with which this tab calls the table. */
 export function tabToken(matchId: string): string | undefined {
-  return tabPlayer(matchId)?.token ?? viewerToken(matchId);
+  return tabPlayer(matchId)?.token ?? watcherToken(matchId);
 }
 
 export interface SeatedPlayer {
@@ -180,11 +187,11 @@ async function likeliestPlayer(matchId: string): Promise<HeldPlayer | undefined>
   return seated[0]?.player ?? players.at(-1);
 }
 
-/** Remembers that this tab's player left by choice. The token is kept only if nothing else opens the table. */
+/** Remembers that this tab's player left by choice. */
 export function noteLeft(matchId: string) {
-  const { guest, host, players } = tokensFor(matchId);
-  const left = tabPlayer(matchId);
-  if (left && (guest || host)) store(matchId, { players: players.filter((player) => !isSame(player, left)) });
+  const leaver = tabPlayer(matchId);
+  const players = tokensFor(matchId).players.filter((player) => !leaver || !isSame(player, leaver));
+  store(matchId, { players, left: leaver?.token });
   choosePlayer(matchId, undefined);
 }
 
@@ -193,7 +200,7 @@ export function noteLeft(matchId: string) {
  * so the refusal alone does not tell.
  */
 export async function canStillSee(matchId: string): Promise<boolean> {
-  for (const token of new Set([tokensFor(matchId).guest, viewerToken(matchId), undefined])) {
+  for (const token of new Set([viewerToken(matchId), undefined])) {
     try {
       await matches.getMatch({ matchId }, withToken(token));
       return true;

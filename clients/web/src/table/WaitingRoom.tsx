@@ -43,7 +43,7 @@ export function WaitingRoom({ table, lostSeat }: { table: Table; lostSeat?: stri
         <section class="panel">
           {isSeatless && <SeatlessNotes table={table} lostSeat={lostSeat} />}
           {isSeatless && awaited.length > 0 && <AcceptRematchButton match={match} />}
-          {!lostSeat && <p class="waiting-for">{awaited.length ? t.awaitingRematch(awaited) : t.waitingRoom}</p>}
+          {!lostSeat && <p>{awaited.length ? t.awaitingRematch(awaited) : t.waitingRoom}</p>}
           {isSeatless && emptySeats.length > 0 ? <NameField /> : <InviteLink matchId={match.id} />}
           {hostTokenAt(table) && emptySeats.length > 0 && (
             <Button class="primary" onClick={() => seatBots(table, emptySeats)}>

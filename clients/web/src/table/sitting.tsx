@@ -1,25 +1,17 @@
 /** How this tab gets a seat, goes back to one, and gives one up. */
 import { signal } from "@preact/signals";
+import { ErrorReason } from "guandan/v1/errors_pb";
 import { AbsencePolicy, MatchState } from "guandan/v1/match_pb";
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { isTemporary, matches, randomId, useRequest, withToken } from "../api/calls";
-import {
-  choosePlayer,
-  type HeldPlayer,
-  noteLeft,
-  saveTokens,
-  seatedPlayers,
-  tabPlayer,
-  tabToken,
-  viewerToken,
-} from "../api/tokens";
+import { choosePlayer, type HeldPlayer, noteLeft, saveTokens, seatedPlayers, tabPlayer, tabToken } from "../api/tokens";
 import { isOver } from "../deal/seats";
 import { ownPlayer } from "../lobby/openTable";
 import { browserStorage } from "../storage";
 import { ask } from "../ui/confirmation";
 import { Button } from "../ui/controls";
-import { toastFailure } from "../ui/overlays";
-import { words } from "../words";
+import { toast, toastFailure } from "../ui/overlays";
+import { explain, words } from "../words";
 import type { Table } from "./useTable";
 
 /** Rises whenever this tab chooses a player, even the same one, so that the table is followed afresh. */
@@ -37,6 +29,7 @@ export function ownSeatAt({ seat, reservedSeat }: Table): number | undefined {
 
 /** A request for a seat. It is stored until it is answered, since the answer holds the only copy of the seat's token. */
 interface Join {
+  matchId: string;
   requestId: string;
   seat: number;
   player: ReturnType<typeof ownPlayer>;
@@ -44,18 +37,18 @@ interface Join {
   token?: string;
 }
 
-const joinRequests = signal(0);
+/** The request that this tab is sending. */
+const joining = signal<Join | undefined>(undefined);
 
-function unansweredJoin(matchId: string): Join | undefined {
-  void joinRequests.value;
+function storedJoin(matchId: string): Join | undefined {
   return browserStorage.read(`join.${matchId}`);
 }
 
 /** While one request is unanswered, asking again only repeats it, so that nobody gets two seats. */
 function requestSeat(matchId: string, seat: number) {
-  const join = { requestId: randomId(), seat, player: ownPlayer(), token: viewerToken(matchId) };
-  browserStorage.write(`join.${matchId}`, unansweredJoin(matchId) ?? join);
-  joinRequests.value++;
+  const fresh = { matchId, requestId: randomId(), seat, player: ownPlayer(), token: tabToken(matchId) };
+  joining.value = storedJoin(matchId) ?? fresh;
+  browserStorage.write(`join.${matchId}`, joining.value);
 }
 
 export async function takeSeat(matchId: string, seat: number) {
@@ -69,21 +62,30 @@ export async function takeSeat(matchId: string, seat: number) {
 
 /** Sends the unanswered request for a seat, also one from before a reload, until the server answers. */
 export function useUnansweredJoin(matchId: string, isSeatless: boolean) {
-  const join = isSeatless ? unansweredJoin(matchId) : undefined;
-  useRequest(join && `${join.requestId} ${joinRequests.value}`, async () => {
+  useLayoutEffect(() => {
+    joining.value = storedJoin(matchId);
+  }, [matchId]);
+  const join = isSeatless && joining.value?.matchId === matchId ? joining.value : undefined;
+  const { refusal } = useRequest(join?.requestId, async () => {
     if (!join) return;
     const { token, ...request } = join;
     try {
-      const { seatToken } = await matches.joinMatch({ matchId, ...request }, withToken(token));
-      saveTokens(matchId, { player: { token: seatToken } });
-      if (tabPlayer(matchId)?.token !== seatToken) playAs(matchId, { token: seatToken });
+      const player = { token: (await matches.joinMatch(request, withToken(token))).seatToken };
+      saveTokens(matchId, { player });
+      playAs(matchId, player);
     } catch (error) {
       if (isTemporary(error)) throw error;
       toastFailure(error);
     }
-    if (unansweredJoin(matchId)?.requestId === join.requestId) browserStorage.remove(`join.${matchId}`);
-    joinRequests.value++;
+    if (storedJoin(matchId)?.requestId === join.requestId) browserStorage.remove(`join.${matchId}`);
+    joining.value = undefined;
   });
+  // After a fault of the server's the request is not repeated until the player asks again.
+  useLayoutEffect(() => {
+    if (refusal !== ErrorReason.INTERNAL) return;
+    toast(explain(refusal));
+    joining.value = undefined;
+  }, [refusal]);
 }
 
 /** The token that last asked to leave. The stream may show its seat gone before the call is answered. */
@@ -130,7 +132,7 @@ export function SeatlessNotes({ table: { match }, lostSeat }: { table: Table; lo
   const t = words();
   const everyone = match.seats.map(({ player, nextPlayer }) => [player?.name, nextPlayer?.name]);
   const { value: seated = [] } = useRequest(JSON.stringify(everyone), (signal) => seatedPlayers(match.id, signal));
-  const note = unansweredJoin(match.id) ? t.takingSeat : lostSeat;
+  const note = joining.value?.matchId === match.id ? t.takingSeat : lostSeat;
   return (
     <>
       {note && (
