@@ -1,5 +1,9 @@
 """Reading and losing a page's calls. It is done inside the page, since Firefox shows Playwright no request's body."""
 
+from contextlib import asynccontextmanager
+
+from tests.server.support import until
+
 LOSE_FIRST_ANSWER = """(method) => {
     const send = fetch;
     let isLost = false;
@@ -9,6 +13,17 @@ LOSE_FIRST_ANSWER = """(method) => {
         await (await send(url, options)).arrayBuffer();
         throw new TypeError("Failed to fetch");
     };
+}"""
+HOLD = """([method, times]) => {
+    const send = fetch;
+    const hold = { count: 0, ...Promise.withResolvers() };
+    window.fetch = async (url, options) => {
+        if (String(url).endsWith(`/${method}`) && hold.count++ < (times ?? Infinity)) {
+            await Promise.race([hold.promise, new Promise((end) => options.signal.addEventListener("abort", end))]);
+        }
+        return send(url, options);
+    };
+    return hold;
 }"""
 RECORD_BODIES = """(() => {
     const send = fetch;
@@ -34,6 +49,14 @@ async def lose_first_answer(page, method):
 async def lose_every_answer(page, method):
     """As `lose_first_answer`, but the page's retries fare no better."""
     await page.evaluate(LOSE_FIRST_ANSWER.replace("isLost = true;", ""), method)
+
+
+@asynccontextmanager
+async def held(page, method, times=None):
+    """Holds back calls of `method` until the block ends. Gives a function that waits until so many have been made."""
+    hold = await page.evaluate_handle(HOLD, [method, times])
+    yield lambda count: until(lambda: hold.evaluate("(hold, count) => hold.count >= count", count))
+    await hold.evaluate("(hold) => hold.resolve()")
 
 
 async def record_bodies(page):

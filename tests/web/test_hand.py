@@ -1,13 +1,12 @@
 """Arranging a hand, and answering a turn while calls are slow or lost."""
 
 import re
-from contextlib import asynccontextmanager, suppress
 
 import pytest
 
 from guandan.engine import Rules
-from tests.server.support import until
 from tests.server.test_actions import HAND_WITH_TWO_FLUSHES
+from tests.web.calls import held
 from tests.web.pages import act, expect, seat_link, table_of
 
 pytestmark = pytest.mark.slow
@@ -15,27 +14,6 @@ pytestmark = pytest.mark.slow
 LOW_CARDS = ["C3 C4 D6", "D3 D4 C6", "H3 H4 H6"]
 EVERYONE = range(4)
 LONGER_THAN_A_TIMEOUT = "00:10"
-
-
-@asynccontextmanager
-async def held(page, method, times=None):
-    """Holds back the calls of a method until the block ends, and gives the list of them."""
-    from playwright.async_api import Error
-
-    routes, is_holding = [], True
-
-    async def hold(route):
-        routes.append(route)
-        if not is_holding:
-            await route.continue_()
-
-    await page.route(f"**/{method}", hold, times=times)
-    yield routes
-    is_holding = False
-    for route in routes.copy():
-        # The page may have cancelled it.
-        with suppress(Error):
-            await route.continue_()
 
 
 def stack_of(visitor, label):
@@ -108,7 +86,8 @@ async def test_a_late_verdict_or_hint_is_not_applied_to_another_selection(server
         await ann.click("Clear")
         await ann.play("S9")
         await ann.click("Hint")
-        await until(lambda: checks and hints)
+        await checks(1)
+        await hints(1)
         await expect(ann.button("Play")).to_have_attribute("aria-busy", "true")
         await ann.click("Clear")
         await ann.select("SK")
@@ -137,16 +116,18 @@ async def test_calls_that_fail_or_never_answer_are_made_again(server, client, vi
     await ann.click("Hint")
     await expect(ann.prompt).to_contain_text("✓")
 
-    unanswered = []
-    await page.route("**/Act", lambda route: unanswered.append(route), times=2)
+    async with held(page, "Act") as calls:
+        await ann.click("Pay tribute")
+        for attempt in (1, 2):
+            await calls(attempt)
+            await page.clock.fast_forward(LONGER_THAN_A_TIMEOUT)
+        await expect(ann.button("Pay tribute")).to_have_attribute("aria-busy", "false")
     await ann.click("Pay tribute")
-    await until(lambda: unanswered)
-    await page.clock.fast_forward(LONGER_THAN_A_TIMEOUT)
-    await until(lambda: len(unanswered) == 2)
-    await page.clock.fast_forward(LONGER_THAN_A_TIMEOUT)
-    await expect(ann.button("Pay tribute")).to_have_attribute("aria-busy", "false")
-    await ann.click("Pay tribute")
-    await expect(ann.prompt).to_contain_text("Waiting for")
+    await expect(ann.button("Pay tribute")).to_have_count(0)
+    await ann.click("Clear")
+    async with page.expect_response("**/CheckAction"):
+        await ann.select("S3")
+    await expect(ann.prompt).to_have_text("Waiting for Cy")
 
 
 async def test_a_player_can_change_their_mind_while_a_call_hangs(server, client, visit):
@@ -157,7 +138,7 @@ async def test_a_player_can_change_their_mind_while_a_call_hangs(server, client,
     # Had the page kept its call, that would turn autoplay on again after "Take over".
     async with held(ann.page, "SetAutoplay", times=1) as calls:
         await ann.click("Autoplay")
-        await until(lambda: calls)
+        await calls(1)
         await player.set_autoplay(match_id, True)
         await ann.click("Take over")
         await expect(ann.button("Autoplay")).to_be_enabled()
@@ -165,11 +146,11 @@ async def test_a_player_can_change_their_mind_while_a_call_hangs(server, client,
     await act(client, created, 3, "H3")
     async with held(ann.page, "Act") as calls:
         await ann.play("S9")
-        await until(lambda: calls)
+        await calls(1)
         await ann.click("Pass")
-        await until(lambda: len(calls) >= 2)
+        await calls(2)
         await ann.play("SK")
-        await until(lambda: len(calls) >= 3)
+        await calls(3)
     await ann.sees("S9 SA", ann.hand)
     await expect(ann.button("Autoplay")).to_be_enabled()
 
@@ -185,10 +166,9 @@ async def test_nothing_of_the_old_seat_is_kept_after_a_move(server, client, visi
     for seat, move in [(1, "pass"), (2, "SK")]:
         await act(client, created, seat, move)
 
-    # Seat 3 has not moved yet, so its turn has the number of the one that the hint was for.
     await ann.click("Continue")
     await expect(ann.page.locator(".own-turn .nameplate")).to_have_attribute("data-seat", "3")
-    await expect(ann.page.locator(".table")).to_have_attribute("data-turn", "1")
+    await expect(ann.prompt).to_have_text("Choose your highest card as tribute.")
     await expect(ann.selected).to_have_count(0)
     await ann.click("Hint")
     await expect(ann.prompt).to_have_text(re.compile("^✓ Tribute"))

@@ -121,9 +121,11 @@ interface PromptLine {
 
 /** One line above the hand: what the selected cards are, or else what the table is waiting for. */
 function Prompt({ table, turn, autoplay }: { table: DealtTable; turn: Turn; autoplay: boolean }) {
+  // A card that has been given stays in the hand, and selected, until the other seat has given its own.
+  const verdict = turn.isTributeOrReturn && !turn.isOpen ? undefined : turn.verdict;
   const { text, tone } =
     describeInterruption(table, turn, autoplay) ??
-    (turn.verdict ? describeSelection(turn.verdict, table, turn) : describeSituation(table, turn));
+    (verdict ? describeSelection(verdict, table, turn) : describeSituation(table, turn));
   return (
     <p class="prompt" role="status" data-tone={tone}>
       {text}
@@ -148,7 +150,7 @@ function describeSelection(
   const t = words();
   if (action) return { text: `✓ ${describe(action)}${view.toBeat ? ` · ${t.beats}` : ""}`, tone: "good" };
   if (refusal?.reason === ErrorReason.AMBIGUOUS) return { text: `✓ ${t.severalReadings}`, tone: "good" };
-  const what = turn.isTributeOrReturn && turn.isOpen ? "" : readings.map(describe).join(" / ");
+  const what = turn.isTributeOrReturn ? "" : readings.map(describe).join(" / ");
   if (!turn.isOpen) return { text: what || explain(ErrorReason.NOT_A_COMBINATION) };
   return { text: `✗ ${what && `${what} · `}${explain(refusal?.reason ?? ErrorReason.UNSPECIFIED)}`, tone: "bad" };
 }
