@@ -23,6 +23,8 @@ class Charges:
         """When a seat was sent a turn, or a holder a snapshot, or a holder called. Any of these may start a clock."""
         self.answers = defaultdict(list)
         """By seat and turn, for each answer that must end it: when the turn was sent, and when the answer arrived."""
+        self.arrivals = defaultdict(list)
+        """By seat and turn, when each answer arrived, legal or not."""
         self._grace = grace
         self._stalls = stalls
         self._rewinds = rewinds
@@ -63,7 +65,7 @@ class Charges:
         contacts = self.contacts[move.mover] + self.contacts[player.holder]
         start = min([stops_waiting, *(at for at in contacts if at >= opened)])
         # A player who answers during a commit was thinking until then, so that commit is not taken off.
-        arrivals = [arrived for _, arrived in answers]
+        arrivals = self.arrivals[move.mover, move.event.decision.turn]
         disk_waits = [
             (began, ended)
             for began, ended in self.disk_waits

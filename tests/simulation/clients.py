@@ -207,6 +207,7 @@ class Bot(Reader):
         request = bot_service_pb2.PlayRequest(answers=[answer])
 
         def on_arrival():
+            match.charges.arrivals[turn.seat, turn.number].append(world.loop.now)
             if choice.ends_turn and connection.lost_seats_at > world.loop.now:
                 match.charges.answers[turn.seat, turn.number].append((sent_at, world.loop.now))
 
@@ -295,6 +296,7 @@ class Person(Watcher):
 
         def on_arrival(caller):
             match.charges.note_call(caller)
+            match.charges.arrivals[seat, turn].append(world.loop.now)
             if choice.ends_turn:
                 match.charges.answers[seat, turn].append((sent_at, world.loop.now))
 
@@ -304,6 +306,9 @@ class Person(Watcher):
         if isinstance(response, str):
             self._has_turn.set()
             return
+        if named is None and match.history.has_lost_events:
+            # The database may have lost the player's coming to that seat, and turn numbers are then used again.
+            seat = getattr(response.event, response.event.WhichOneof("body")).seat
         move = self._reading.stored_as(response.event, seat)[-1]
         is_own = choice.ends_turn and move.mover == seat and move.event.decision.turn == turn
         is_own = is_own and move.seats.holders[seat] == self.holder

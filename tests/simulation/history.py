@@ -7,7 +7,7 @@ from guandan.engine.logs import first_fault, match_log
 from guandan.internal.v1.storage_pb2 import LogEntry
 from guandan.v1 import events_pb2, match_pb2
 from tests.simulation.checks import Check, require
-from tests.simulation.seats import Seats
+from tests.simulation.seats import SEATS, Seats
 
 _STOPPED_EARLY = {
     match_pb2.END_REASON_FORFEIT: "forfeit",
@@ -18,7 +18,7 @@ _STOPPED_EARLY = {
 _WITH_SECRETS = {"deal_started", "card_chosen", "deal_ended", "action_refused", "fault_reported"}
 _MOST_CARDS_OF_A_SHORT_HAND = 4
 # In the log, a move looks like the host's swap, and giving up a reservation like the host's opening the seat.
-_ALSO_STORED_BY = {"seats_swapped": "move_to_seat", "seat_reserved": "leave_match"}
+_ALSO_STORED_BY = {"swap": "move_to_seat", "open": "leave_match"}
 
 
 class StoredEvent:
@@ -180,17 +180,20 @@ class History:
     def _check_was_sent(self, stored, entry):
         cards = tuple(sorted(getattr(stored.event, stored.kind).action.cards))
         choice = entry.legal_index if entry.HasField("legal_index") else cards
-        was_sent = (stored.seats.holders[stored.mover], stored.mover, stored.event.decision.turn, choice) in self.sent
+        holder, turn = stored.seats.holders[stored.mover], stored.event.decision.turn
+        # An answer that names no seat goes to wherever its player sits after a loss.
+        seats = SEATS if self.has_lost_events and holder else [stored.mover]
+        was_sent = any((holder, seat, turn, choice) in self.sent for seat in seats)
         require(was_sent, Check.MOVES, "the seat's player never sent this move", stored.event)
 
     def _check_was_asked(self, entry):
         effect = _effect_of(entry)
         self.ever_done.add(effect)
-        if effect and self._effects.count(effect) >= self.may_store[effect]:
-            effect = _ALSO_STORED_BY.get(entry.events[0].WhichOneof("body"), effect)
         self._effects.append(effect)
         if effect:
-            was_asked = self._effects.count(effect) <= self.may_store[effect]
+            stored = Counter(each for each in self._effects if each and each[0] == effect[0])
+            unasked = sum(max(0, count - self.may_store[each]) for each, count in stored.items())
+            was_asked = unasked <= self.may_store[_ALSO_STORED_BY.get(effect[0])]
             require(was_asked, Check.RETRIES, f"{effect} was stored more often than it was asked for")
 
     def _check_time_up(self, after_deal):

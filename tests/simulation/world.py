@@ -27,6 +27,8 @@ from tests.simulation.matches import ACCOUNT_CALLER, NewMatch
 from tests.simulation.server import ServerProcess
 
 _SECONDS_TO_FINISH = 60
+# After each of these, a table may have nothing to store by itself.
+_KINDS_THAT_MAY_BE_LAST = {"match_created", "seat_taken", "seat_left", "seats_swapped", "match_ended"}
 _WALL_CLOCK_START_MS = 1_800_000_000_000
 
 
@@ -190,7 +192,7 @@ class World:
             self.faults.counts[fault] += bool(lost)
             if fault is Fault.REWIND_TOLD:
                 await self._tell_server_of_rewind()
-            elif any(stored.kind in ("match_created", "seat_taken", "match_ended") for stored in lost):
+            elif any(stored.kind in _KINDS_THAT_MAY_BE_LAST for stored in lost):
                 # A server finds a loss by itself only when it appends to that match, which it may never do again.
                 self._has_hidden_loss = True
 
