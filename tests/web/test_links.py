@@ -74,7 +74,6 @@ async def test_a_double_click_in_the_token_dialog_makes_one_private_table(server
     assert [match.settings.is_private async for match in admin.list_matches()] == [True]
 
 
-@pytest.mark.firefox
 async def test_a_link_works_with_the_end_of_a_sentence_after_it(server, admin, visit, tmp_path):
     waiting = await admin.create_match([person("Ann")], settings=PRIVATE)
     public = await admin.create_match([person("Pat")])

@@ -247,7 +247,6 @@ async def test_the_countdown_of_a_timed_match_turns_into_the_last_deal(server, c
     await expect(clock).to_have_text("Last deal")
 
 
-@pytest.mark.firefox
 async def test_a_double_click_passes_no_confirmation(server, client, visit):
     players = [person("Ann"), person("Bo"), built_in_bot(), built_in_bot()]
     created = await client.create_match(players, start=Position(hands=ONE_CARD_EACH, leader=0), host_seat=0)
