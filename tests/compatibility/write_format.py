@@ -19,12 +19,12 @@ from guandan.client import Client, person, remote_bot
 from guandan.engine import Position
 from guandan.internal.v1.storage_pb2 import LogEntry
 from guandan.server.store.schema import MIGRATIONS
-from guandan.v1 import account_service_pb2, events_pb2, tournament_pb2
+from guandan.v1 import account_service_pb2, events_pb2, match_pb2, tournament_pb2
 from tests.compatibility.stored import HERE, create_half_played, digest_of
 from tests.ladders.support import open_ladder
 from tests.postgres import Postgres
 from tests.processes import GUANDAN, ServerProcess, run_guandan
-from tests.server.support import HANDS, BareBot, Seated, refused, seat_table, until
+from tests.server.support import HANDS, BareBot, Seated, finish_deal, refused, seat_table, until
 
 ADMIN_TOKEN = "only-for-writing-the-fixture"
 EVENT = """\
@@ -83,6 +83,24 @@ async def play_rare_events(client):
     await excused.host.abort_match(excused.id)
 
 
+async def play_among_friends(admin):
+    """At a backend's table. Its rematch is left waiting."""
+    backend = admin.with_token((await admin.create_account("room", is_backend=True)).secret)
+    await backend.create_account("room/di")
+    players, start = [*[person()] * 3, person(account="room/di")], Position(hands=HANDS, leader=0)
+    table = Seated(admin, await backend.create_match(players, start=start, host_seat=0, metadata={"room": "7"}))
+    host = table.seats[0]
+    await host.send_message(table.id, match_pb2.TABLE_MESSAGE_HELLO)
+    await host.set_messages(table.id, messages_off=True)
+    await host.swap_seats(table.id, 0, 2)
+    await host.open_seat(table.id, 3)
+    await table.guest.join_match(table.id, person("late"))
+    await finish_deal(table)
+    for seat in (0, 2):
+        await table.seats[seat].resign(table.id)
+    await host.rematch(table.id)
+
+
 async def play_half_a_ladder(admin):
     ladder = await open_ladder(admin)
     await ladder.host.import_roster(ladder.id, "name,number\n张三,007\n".encode())
@@ -104,6 +122,7 @@ async def play_half_a_ladder(admin):
 async def fill(server):
     async with Client(server.grpc_address, "") as client, Client(server.grpc_address, ADMIN_TOKEN) as admin:
         await play_rare_events(client)
+        await play_among_friends(admin)
         waiting = await seat_table(client, [person()] * 3)
         half = Seated(client, await create_half_played(client))
         for _ in range(40):

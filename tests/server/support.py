@@ -73,6 +73,18 @@ async def new_backend(admin, name):
     return admin.with_token((await admin.create_account(name, is_backend=True)).secret)
 
 
+async def finish_deal(table, *newcomers):
+    """Plays for every person until the next deal has begun. Built-in bots move by themselves."""
+    deal = (await table.snapshot()).view.deal_number
+    people = [client for client, token in zip(table.seats, table.tokens, strict=True) if token] + list(newcomers)
+    async with asyncio.timeout(PATIENCE):
+        while (await table.snapshot()).view.deal_number == deal:
+            for client in people:
+                snapshot = (await client.get_match(table.id)).snapshot
+                if snapshot.turn and snapshot.view.deal_number == deal:
+                    await client.act(table.id, snapshot.turn, 0)
+
+
 def hides_the_status(error):
     """When a refusal overtakes a write, grpc.aio may put this in its place. The SDK calls again, and so do tests."""
     return isinstance(error, grpc.aio.AioRpcError) and error.details() == "Internal error from Core"

@@ -10,8 +10,8 @@ from guandan.engine import Position
 from guandan.engine.logs import first_fault
 from guandan.server.services import rematches
 from guandan.v1 import match_pb2
-from tests.server.support import refused, seat_table, until
-from tests.server.test_seats import FOUR, REQUEST_ID, finish_deal, hosted_table, names
+from tests.server.support import finish_deal, refused, seat_table, until
+from tests.server.test_seats import FOUR, REQUEST_ID, hosted_table, names
 
 HELLO = match_pb2.TABLE_MESSAGE_HELLO
 

@@ -17,7 +17,7 @@ from guandan.v1 import account_service_pb2, match_pb2, stream_pb2, tournament_pb
 from guandan.v1 import match_service_pb2 as pb
 from guandan.v1.events_pb2 import PresenceChanged
 from guandan.v1.match_service_pb2_grpc import MatchServiceStub
-from tests.server.support import HANDS, PATIENCE, BareBot, Seated, refused, seat_table, until
+from tests.server.support import HANDS, PATIENCE, BareBot, Seated, finish_deal, refused, seat_table, until
 
 NAMES = ("Ann", "Bo", "Cy", "Di")
 FOUR = [person(name) for name in NAMES]
@@ -26,18 +26,6 @@ REQUEST_ID = "0123456789abcdef"
 
 def names(snapshot):
     return [seat.player.name for seat in snapshot.match.seats]
-
-
-async def finish_deal(table, *newcomers):
-    """Plays for every person until the next deal has begun. Built-in bots move by themselves."""
-    deal = (await table.snapshot()).view.deal_number
-    people = [client for client, token in zip(table.seats, table.tokens, strict=True) if token] + list(newcomers)
-    async with asyncio.timeout(PATIENCE):
-        while (await table.snapshot()).view.deal_number == deal:
-            for client in people:
-                snapshot = (await client.get_match(table.id)).snapshot
-                if snapshot.turn and snapshot.view.deal_number == deal:
-                    await client.act(table.id, snapshot.turn, 0)
 
 
 async def hands_seen(table, client):

@@ -1260,7 +1260,9 @@ class ArrangeHandResponse(_message.Message):
 
     @_builtins.property
     def straight_flushes(self) -> _containers.RepeatedCompositeFieldContainer[_cards_pb2.Action]:
-        """Each straight flush that the hand can make. They may share cards."""
+        """The whole hand's straight flushes: one for each suit, lowest rank and length, with the fewest wilds. They may
+        share cards.
+        """
 
     def __init__(
         self,
