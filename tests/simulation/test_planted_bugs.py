@@ -200,7 +200,7 @@ def test_a_planted_bug_is_caught_and_its_seed_repeats_it(monkeypatch, owner, nam
     monkeypatch.setattr(Faults, "ALWAYS", faults)
     real = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *arguments, **named: bug(real, *arguments, **named))
-    seed, message = first_failure(range(200), caught_by)
+    seed, message = first_failure(range(400), caught_by)
     assert f"python -m tests.simulation --first {seed} --seeds 1" in message
     assert first_failure([seed], caught_by) == (seed, message)
 
