@@ -250,7 +250,7 @@ export const zh: typeof en = {
     encounterCount: (count) => `${count} 场对战`,
     closesAt: (time) => `提交截止于 ${time}。`,
     closedAt: (time) => `提交已于 ${time} 截止。`,
-    finalProgress: (done, planned) => `决赛：已赛 ${done} / ${planned} 场`,
+    finalProgress: (done, planned) => `决赛：已结束 ${done} / ${planned} 场`,
     noRunner: "当前没有评测机在线，检查和对战都已暂停。评测机连接后会继续处理。",
     idle: "继续对战已难以改变排名，天梯正在等待新版本。",
     notFound: "找不到该天梯，也可能是私密的。如果你已参赛，请打开你的个人链接。",
