@@ -224,10 +224,8 @@ async def test_an_organiser_runs_a_ladder_from_the_roster_to_the_grades(server, 
     bo = line(page, "Bo v1")
     # The second click of a double click confirms nothing, whether it comes at once or late.
     assert await bo.get_by_role("button", name="Withdraw").evaluate(OPENS_DISABLED)
-    await visitor.dialog.locator("[type=submit]").hover()
     await expect(visitor.dialog.locator("[type=submit]")).to_be_enabled()
-    await page.mouse.down(click_count=2)
-    await page.mouse.up(click_count=2)
+    await visitor.dialog.locator("[type=submit]").dispatch_event("click", {"detail": 2})
     await visitor.dialog.get_by_label("Reason").fill(MARKUP)
     await page.keyboard.press("Enter")
     await expect(bo).to_contain_text("Withdrawn")
