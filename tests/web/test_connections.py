@@ -116,6 +116,7 @@ async def test_a_device_that_wakes_does_not_take_the_seat_back(server, client, v
     await expect(laptop.button("Play here")).to_be_visible()
 
 
+@pytest.mark.firefox
 async def test_eight_tables_and_a_tournament_share_one_browser(server, client, visit):
     tables = [await table_of(client, HANDS, people=range(4)) for _ in range(8)]
     tabs = []

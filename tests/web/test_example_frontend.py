@@ -30,6 +30,7 @@ async def open_example(browser, origin, server, path=""):
     return page
 
 
+@pytest.mark.firefox
 async def test_a_double_click_plays_one_deal_from_another_origin(browser, example_origin, start_server):
     server = await start_server(allowed_origins=example_origin)
     page = await open_example(browser, example_origin, server, path="/")

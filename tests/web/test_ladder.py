@@ -48,6 +48,7 @@ def line(page, text):
     return page.get_by_role("listitem").filter(has_text=text)
 
 
+@pytest.mark.firefox
 async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(server, admin, visit, downloaded, tmp_path):
     ladder = await open_ladder(admin, tmp_path, is_private=True, submission_mb=1, anchors=["heuristic"])
     await ladder.enter("Ann")

@@ -25,6 +25,7 @@ async def names_at(admin, created):
     return [seat.player.name for seat in (await admin.get_match(created.match.id)).snapshot.match.seats]
 
 
+@pytest.mark.firefox
 async def test_one_person_takes_one_seat_through_quick_clicks_lost_replies_and_a_reload(server, admin, visit):
     created = await admin.create_match([person("Ann")], settings=PRIVATE)
     bo = await visit(server, invitation_to(created))

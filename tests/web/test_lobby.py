@@ -122,6 +122,7 @@ async def test_a_closed_server_asks_for_a_token(start_server, visit):
 
 
 @pytest.mark.slow
+@pytest.mark.firefox
 async def test_a_reload_and_a_killed_server_return_the_player_to_the_seat(server_process, visit):
     await asyncio.to_thread(server_process.start)
     async with Client(server_process.grpc_address, "") as client:

@@ -66,6 +66,7 @@ def measure():
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.firefox
 async def test_the_hand_and_its_buttons_fit_a_phone_during_play(server, client, visit, measure):
     hands = [EVERY_RANK, *OTHER_HANDS]
     created = await table_of(client, hands, people=range(4), names=NAMES, level="7", leader=1, settings=CLOCKS)

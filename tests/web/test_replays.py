@@ -23,6 +23,7 @@ async def copy_link(visitor):
 
 
 @pytest.mark.firefox
+@pytest.mark.firefox
 async def test_the_keys_step_and_play_after_the_menu_and_the_slider(server, client, visit):
     start = Position(hands=["S3", "S4", "S5", "S6"], leader=0)
     visitor = await visit(server, f"#/replay/{await finished_match(client, deals=2, start=start)}")

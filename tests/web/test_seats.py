@@ -53,6 +53,7 @@ async def hosted_table(client, hands, people=range(4), **settings):
 
 
 @pytest.mark.firefox
+@pytest.mark.firefox
 async def test_four_friends_play_a_match_in_which_one_leaves_and_the_host_changes_device(server, client, visit):
     start = Position(hands=["S9 HR", "C3 C4 C5", "D4 SB", "H3 H4 H6"], leader=0, level="A", level_team=0)
     settings = match_pb2.MatchSettings(is_private=True)

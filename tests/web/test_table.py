@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 LOW_CARDS = ["C3 C4 D6", "D3 D4 C6", "H3 H4 H6"]
 
 
+@pytest.mark.firefox
 async def test_a_deal_is_played_by_clicking_to_its_result(server, client, visit):
     created = await table_of(client, ["S9 D9 SK HR", *LOW_CARDS], deals=2)
     ann = await visit(server, seat_link(created))
@@ -78,6 +79,7 @@ async def test_an_ambiguous_wild_is_declared_in_a_picker(server, client, visit):
     await ann.sees("C2 CA", ann.hand)
 
 
+@pytest.mark.firefox
 async def test_the_hand_is_dragged_over_grouped_and_arranged(server, client, visit):
     created = await table_of(client, ["S4 S5 S6 S7 S8 S8 DQ DK DA", *LOW_CARDS], people=range(4))
     ann = await visit(server, seat_link(created))
@@ -106,6 +108,7 @@ async def test_the_hand_is_dragged_over_grouped_and_arranged(server, client, vis
     await ann.sees("S8 DA", first_stack)
 
 
+@pytest.mark.firefox
 async def test_the_keyboard_is_enough(server, client, visit):
     created = await table_of(client, ["S5 S9 D9 CK", "SA DA C3", *LOW_CARDS[1:]], people=(0, 1))
     ann = await visit(server, seat_link(created))

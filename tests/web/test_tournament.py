@@ -53,6 +53,7 @@ async def show(page, tournament, standings):
     await page.goto(f"#/tournament/{tournament.id}")
 
 
+@pytest.mark.firefox
 async def test_a_wide_cross_table_keeps_its_names_and_back_returns_to_the_same_place(server, admin, visit, inspect):  # noqa: F811
     results = await played(admin, 9)
     visitor = await visit(server, f"#/tournament/{results.tournament.id}")

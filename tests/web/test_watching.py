@@ -82,7 +82,7 @@ async def test_a_private_tournament_opens_by_its_token_and_shows_who_is_disquali
     await admin.set_entry_state(created.tournament.id, 0, tournament_pb2.ENTRY_STATE_DISQUALIFIED)
     await page.reload()
     await expect(page.get_by_role("table", name="Standings").get_by_role("row").last).to_contain_text(
-        "–AnnDisqualified"
+        "–Ann Disqualified"
     )
     await page.locator(".replay-links a").first.click()
     await expect(page.locator(".replay-hand .card")).to_have_count(108)
