@@ -82,7 +82,8 @@ async def test_everything_is_still_there(server, client, expected):
     async with Client(server.grpc_address, expected["account_token"]) as organiser:
         finished = expected["finished_tournament"]
         assert_kept(finished, MessageToDict(await organiser.get_standings(finished["tournament"]["id"])))
-    assert [account.name async for account in admin.list_accounts()] == ["organiser"]
+    accounts = [[account.name, account.is_backend, account.backend] async for account in admin.list_accounts()]
+    assert accounts == expected.get("accounts", [["organiser", False, ""]])
     with refused("NOT_FOUND"):
         await client.get_match(expected["half_played"]["match"]["id"])
 

@@ -135,6 +135,7 @@ async def fill(server):
         return {
             "admin_token": (await admin.create_token(account_service_pb2.ROLE_ADMIN)).secret,
             "account_token": (await admin.create_account("organiser")).secret,
+            "accounts": [[each.name, each.is_backend, each.backend] async for each in admin.list_accounts()],
             "waiting": waiting.id,
             "ladder": await play_half_a_ladder(admin),
             "half_played": MessageToDict(half.created),

@@ -59,7 +59,8 @@ def test_every_field_of_the_messages_written_by_hand_is_known_to_the_encoder():
     """A field that is added to one of these messages must be added to encoding.py, and then here."""
     written = {
         bot_service_pb2.Turn: "match_id seat number view events legal_actions time_left_ms",
-        bot_service_pb2.Update: "match_id seat events",
+        # An update with `seat_lost` is rare, and is built as a message.
+        bot_service_pb2.Update: "match_id seat events seat_lost",
         view_pb2.View: "seat hand deal_number level level_team team_levels phase seats_to_act card_counts to_beat"
         " winning_seat barred order",
         cards_pb2.Action: "kind rank cards report",
