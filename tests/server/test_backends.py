@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, aclosing
 
 import pytest
 
-from guandan.client import Ladders, built_in_bot, person
+from guandan.client import Ladders, built_in_bot, person, remote_bot
 from guandan.server.services import account_service
 from guandan.v1 import account_service_pb2 as accounts
 from guandan.v1 import ladder_pb2, match_pb2, tournament_pb2
@@ -93,8 +93,9 @@ async def test_a_backend_seats_its_users_who_play_until_it_revokes_their_tokens(
             await caller.create_match([person(account=name)])
         with refused("FORBIDDEN"):
             await caller.join_match(table.id, person(account=name))
-    with refused("ALREADY_SEATED"):
-        await backend.create_match([person(account="ann")] * 2)
+    for second in (person(account="ann"), remote_bot(account="ann")):
+        with refused("ALREADY_SEATED"):
+            await backend.create_match([person(account="ann"), second])
     with refused("ALREADY_SEATED"):
         await backend.join_match(table.id, person(account="ann"), seat=3)
     assert (await backend.join_match(table.id, person(account="bob"))).seat_token == table.tokens[0] == ""

@@ -52,9 +52,11 @@ class MatchService(SeatCalls):
         players = {
             seat: await self._player(asked, caller) for seat, asked in enumerate(request.players) if asked.ListFields()
         }
+        accounts = [each.account for each in players.values()]
+        # A person's token would also show the hand of a remote bot that has the same account.
         people = [each.account for each in players.values() if each.kind == match_pb2.PLAYER_KIND_PERSON]
         for account in filter(None, people):
-            if people.count(account) > 1 and await self._is_user(account):
+            if accounts.count(account) > 1 and await self._is_user(account):
                 raise Refused("ALREADY_SEATED", f"the user {account!r} is in players twice: give a person one seat")
         host_seat = request.host_seat if request.HasField("host_seat") else None
         if host_seat is not None and players.get(host_seat, match_pb2.Player()).kind != match_pb2.PLAYER_KIND_PERSON:
