@@ -17,6 +17,7 @@ from tests import needs
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 PACKAGE = needs.ROOT / "clients/js"
+SURFACE = needs.ROOT / "tests/compatibility/npm_surface.ts"
 PIECES = [
     *"SHCDshTJqA2390BR ,、x",
     "10",
@@ -41,7 +42,7 @@ def run(*command, folder):
 
 
 def install_and_compile(folder):
-    """The test's programs and the README's examples."""
+    """The test's programs, the README's examples, and the uses of all that is promised."""
     npm = needs.program("npm")
     needs.make("clients/node_modules")
     run(npm, "pack", "--pack-destination", folder, folder=PACKAGE)
@@ -50,6 +51,7 @@ def install_and_compile(folder):
     run(npm, "install", "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", tarball, folder=folder)
 
     shutil.copytree(Path(__file__).with_name("npm_programs"), folder, dirs_exist_ok=True)
+    shutil.copy(SURFACE, folder)
     examples = re.findall(r"```ts\n(.*?)```", (PACKAGE / "README.md").read_text("utf-8"), re.DOTALL)
     (folder / "readme.ts").write_text(examples[0], "utf-8")
     (folder / "feed.ts").write_text(examples[1], "utf-8")
@@ -81,6 +83,18 @@ def check_that_the_whole_contract_is_there(seen):
         assert {f"{name}Schema" for name in file.message_types_by_name} <= set(seen["exports"])
         for service in file.services_by_name.values():
             assert {method.name[0].lower() + method.name[1:] for method in service.methods} <= set(seen["methods"])
+
+
+def check_that_nothing_is_exported_by_accident(folder):
+    def names_listed_in(path):
+        lists = re.findall(
+            r"^(?:import|export)(?: type)? \{(.*?)\} from", path.read_text("utf-8"), re.DOTALL | re.MULTILINE
+        )
+        return set(re.findall(r"\w+", " ".join(lists))) - {"type"}
+
+    index = folder / "node_modules/guandan-client/dist/index.d.ts"
+    assert set(re.findall(r'export \* from "\./(\w+)', index.read_text("utf-8"))) == {"generated"}
+    assert names_listed_in(index) - names_listed_in(SURFACE) == set(), f"use each new export in {SURFACE.name}"
 
 
 async def test_an_installed_package_plays_a_deal_through_lost_replies_and_a_restart(tmp_path, server_process):
@@ -116,8 +130,10 @@ async def test_an_installed_package_plays_a_deal_through_lost_replies_and_a_rest
         "TOKEN_REQUIRED",
         "INVALID_REQUEST",
         "UNAVAILABLE",
+        "UNSPECIFIED",
     ]
     check_that_the_whole_contract_is_there(seen)
+    check_that_nothing_is_exported_by_accident(folder)
 
     (folder / "readme.js").write_text((folder / "readme.js").read_text().replace("127.0.0.1:8080", server.http_address))
     assert "Out in order" in run("node", "readme.js", folder=folder)

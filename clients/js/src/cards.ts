@@ -24,7 +24,7 @@ export function isWild(card: Card, level: Rank | undefined): boolean {
 }
 
 /** Orders ranks outside a run: 2 to 14 at face value, 15 for the level's rank, and 16 and 17 for the jokers. */
-export function power(rank: Rank, level: Rank): number {
+function power(rank: Rank, level: Rank): number {
   if (rank === level) return LEVEL_POWER;
   return rank >= Rank.SMALL_JOKER ? rank + 1 : rank;
 }

@@ -17,7 +17,7 @@ import { TournamentService, type WatchTournamentResponse } from "./generated/gua
 import { reasonOf } from "./refusals.js";
 import { randomId } from "./requestIds.js";
 import { type Log, Retries } from "./retries.js";
-import { type ClientOptions, createTransport, encode, withToken } from "./transport.js";
+import { type ClientOptions, createTransport, encode } from "./transport.js";
 
 /** Less than the idle time that proxies commonly allow. */
 const FEED_WAIT_MS = 25_000;
@@ -47,14 +47,15 @@ export class Client {
     this.bots = createClient(BotService, transport);
   }
 
-  /** A client like this one that sends another token. */
+  /** A client like this one that sends another token, or none if it is undefined or empty. */
   withToken(token: string | undefined): Client {
     return new Client(this.url, { ...this.options, token });
   }
 
   /**
-   * Follows a match until it is over or another stream takes the seat: the last message's `end` says which. After a
-   * break it resumes with no event lost or repeated, unless a message says `startOver`. It throws a lasting refusal.
+   * Follows a match until it is over or another stream takes the seat: the last message's `end.reason` says which.
+   * After a break it resumes with no event lost or repeated, unless a message says `startOver`. It throws a lasting
+   * refusal.
    */
   async *watchMatch(
     start: Omit<Exclude<MessageInitShape<typeof WatchMatchRequestSchema>, { $typeName: string }>, "once">,
@@ -66,7 +67,7 @@ export class Client {
     let isSeated = false;
 
     async function* open(signal: AbortSignal, once: boolean) {
-      for await (const message of matches.watchMatch({ ...request, once }, withToken(options.token, signal))) {
+      for await (const message of matches.watchMatch({ ...request, once }, { signal })) {
         const { events, snapshot, startOver } = message;
         const last = events.at(-1);
         if (startOver) [request.afterSequence, request.afterTimeMs] = [undefined, 0n];
@@ -90,7 +91,7 @@ export class Client {
   ): AsyncGenerator<WatchTournamentResponse, void> {
     const { tournaments } = this;
     async function* open(signal: AbortSignal, once: boolean) {
-      for await (const message of tournaments.watchTournament(request, withToken(options.token, signal))) {
+      for await (const message of tournaments.watchTournament(request, { signal })) {
         yield message;
         if (once) return;
       }
@@ -104,13 +105,13 @@ export class Client {
    */
   async *followEndedMatches(
     start: MessageInitShape<typeof ListEndedMatchesRequestSchema> = {},
-    { token, signal }: Pick<WatchOptions, "token" | "signal"> = {},
+    { signal }: Pick<WatchOptions, "signal"> = {},
   ): AsyncGenerator<ListEndedMatchesResponse, void> {
     const retries = new Retries("ListEndedMatches", this.options.log);
     const request = { cursor: start.cursor, pageSize: start.pageSize, waitMs: start.waitMs || FEED_WAIT_MS };
     while (!signal?.aborted) {
       try {
-        const page = await this.matches.listEndedMatches(request, withToken(token, signal));
+        const page = await this.matches.listEndedMatches(request, { signal });
         retries.reset();
         request.cursor = page.cursor;
         if (page.matches.length) yield page;

@@ -5,8 +5,6 @@ import { type Retries, sleep } from "./retries.js";
 import { StreamClaim } from "./streamClaims.js";
 
 export interface WatchOptions {
-  /** In place of the client's. */
-  token?: string;
   /** Ends the loop, without an error. So does leaving the loop. */
   signal?: AbortSignal;
   /** Told of each change. `polling` means that the browser's other tabs have its streams. */

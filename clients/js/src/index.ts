@@ -1,5 +1,16 @@
-export { type CallOptions, Code, ConnectError } from "@connectrpc/connect";
-export * from "./cards.js";
+export { Code, ConnectError } from "@connectrpc/connect";
+export {
+  cardLabel,
+  formatCards,
+  isWild,
+  parseCards,
+  rankLabel,
+  rankOf,
+  SUITS,
+  type Suit,
+  sortCards,
+  suitOf,
+} from "./cards.js";
 export { Client } from "./client.js";
 export type { ConnectionState, WatchOptions } from "./follow.js";
 export * from "./generated/guandan/v1/account_service_pb.js";
@@ -19,5 +30,5 @@ export * from "./generated/guandan/v1/tournament_pb.js";
 export * from "./generated/guandan/v1/tournament_service_pb.js";
 export * from "./generated/guandan/v1/view_pb.js";
 export { isTemporary, reasonOf, refusalOf } from "./refusals.js";
-export { type RequestIdStorage, randomId } from "./requestIds.js";
-export { type ClientOptions, withToken } from "./transport.js";
+export { randomId } from "./requestIds.js";
+export type { ClientOptions } from "./transport.js";

@@ -7,11 +7,15 @@ export function refusalOf(error: unknown): Refusal | undefined {
   return ConnectError.from(error).findDetails(RefusalSchema)[0];
 }
 
-/** Why a call failed. One that got no answer, or none in time, counts as `UNAVAILABLE`. */
+/**
+ * Why a call failed. One that got no answer, or none in time, counts as `UNAVAILABLE`. An error that is not a call's,
+ * such as a fault in the caller's own code, gives `UNSPECIFIED`.
+ */
 export function reasonOf(error: unknown): ErrorReason {
+  if (!(error instanceof ConnectError)) return ErrorReason.UNSPECIFIED;
   const refusal = refusalOf(error);
   if (refusal) return refusal.reason;
-  const { code, cause } = ConnectError.from(error);
+  const { code, cause } = error;
   switch (code) {
     case Code.Internal:
     case Code.Unknown:

@@ -5,7 +5,11 @@ import { isTemporary } from "./refusals.js";
 const KEPT_MS = 600_000;
 
 /** Such as `sessionStorage`. */
-export type RequestIdStorage = Pick<Storage, "getItem" | "setItem" | "removeItem">;
+export interface RequestIdStorage {
+  getItem(key: string): string | null;
+  setItem(key: string, value: string): void;
+  removeItem(key: string): void;
+}
 
 /** 128 random bits as hex. It stands in for `crypto.randomUUID`, which a page served over plain HTTP lacks. */
 export function randomId(): string {

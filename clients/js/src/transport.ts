@@ -1,13 +1,13 @@
 /** What every call gets on its way out: a token, a time limit, retries and a request id. */
 import { create, type DescMessage, type MessageShape, toBinary } from "@bufbuild/protobuf";
-import { type CallOptions, ConnectError, type Transport } from "@connectrpc/connect";
+import { ConnectError, type Transport } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-web";
 import { invalidRequest, isTemporary } from "./refusals.js";
 import { type RequestIdStorage, randomId, withKeptId } from "./requestIds.js";
 import { type Log, Retries } from "./retries.js";
 
 export interface ClientOptions {
-  /** Sent with every call that has no token of its own. */
+  /** Sent with every call that has no `authorization` header of its own. */
   token?: string;
   /** How long one attempt at a call may take. Defaults to 8 s, and to 30 s for ladders, whose calls carry files. */
   timeoutMs?: number;
@@ -30,18 +30,14 @@ const RETRY_FOR_MS = 5000;
 /** These have no request id, and would take effect a second time. */
 const SENT_ONCE = ["ReplaceInvite", "ClaimJob", "ReportFault"];
 
-/** The options that make one call with this token, and let `signal` cancel it. */
-export function withToken(token: string | undefined, signal?: AbortSignal): CallOptions {
-  // A header cannot hold other characters. With them replaced, the server refuses the token as unknown.
-  return { headers: token ? { authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` } : {}, signal };
-}
-
 export function createTransport(baseUrl: string, options: ClientOptions & { log: Log }): Transport {
   const { token, requestIds, retryForMs = RETRY_FOR_MS, log, fetch } = options;
   const plain = createConnectTransport({ baseUrl, useBinaryFormat: true, fetch });
 
   function headersOf(given: HeadersInit | undefined): Headers {
-    const headers = new Headers(withToken(token).headers);
+    const headers = new Headers();
+    // A header cannot hold other characters. With them replaced, the server refuses the token as unknown.
+    if (token) headers.set("authorization", `Bearer ${token.trim().replace(/[^ -~]/g, "?")}`);
     for (const [name, value] of new Headers(given)) headers.set(name, value);
     return headers;
   }

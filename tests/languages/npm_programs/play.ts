@@ -16,7 +16,7 @@ const losingFetch: typeof fetch = async (address, options) => {
 
 const anyone = new Client(`${url}/`, { fetch: losingFetch, timeoutMs: 60_000, retryForMs: 60_000 });
 const { secret } = await anyone.withToken(adminToken).accounts.createAccount({ name: "club" });
-const club = anyone.withToken(secret);
+const club = anyone.withToken(`${secret}\n`);
 const feed = club.followEndedMatches();
 const firstPage = feed.next();
 
@@ -65,10 +65,11 @@ console.log(
       await refused(anyone.matches.getMatch({ matchId: "absent" })),
       await refused(anyone.watchTournament({ tournamentId: "absent" }).next()),
       await refused(anyone.withToken("token。").matches.getMatch({ matchId })),
-      await refused(anyone.followEndedMatches().next()),
+      await refused(club.withToken("").followEndedMatches().next()),
       // @ts-expect-error: a seat is a number.
       await refused(anyone.matches.getMatch({ matchId, seat: "north" })),
       await refused(silent.matches.getMatch({ matchId })),
+      await refused(Promise.reject(new TypeError("a fault of the program's own"))),
     ],
     methods: Object.values(services).flatMap((service) => Object.keys(service)),
     exports: Object.keys(await import("guandan-client")),

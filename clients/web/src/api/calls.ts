@@ -4,7 +4,7 @@ import { Client, reasonOf, refusalOf } from "guandan-client";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { tabStorage } from "../storage";
 
-export { isTemporary, randomId, reasonOf, withToken } from "guandan-client";
+export { isTemporary, randomId, reasonOf } from "guandan-client";
 
 export const SITE_URL = new URL(".", location.href).href;
 const READ_AGAIN_MS = 2000;
@@ -17,6 +17,13 @@ export const server = new Client(SITE_URL, {
   },
 });
 export const { matches, tournaments, ladders } = server;
+
+/** The options that make one call with this token, and let `signal` cancel it. */
+export function withToken(token: string | undefined, signal?: AbortSignal) {
+  // A pasted token may have characters that a header cannot hold. With them replaced, the server refuses it as unknown.
+  const headers = token ? { authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` } : undefined;
+  return { headers, signal };
+}
 
 /** The server's own sentence about a refusal, in English. */
 export function detailOf(error: unknown): string | undefined {

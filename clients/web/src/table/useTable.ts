@@ -50,7 +50,7 @@ export function useTable(matchId: string) {
     let seen: Event[] = [];
     return follow({
       watch: (options) =>
-        server.watchMatch({ matchId, seat, afterSequence: 0, ...tabIdentity(matchId) }, { ...options, token }),
+        server.withToken(token).watchMatch({ matchId, seat, afterSequence: 0, ...tabIdentity(matchId) }, options),
       onConnection: setConnection,
       onMessage({ events, snapshot, startOver }) {
         if (startOver) {

@@ -34,7 +34,7 @@ function FollowedTournament({ tournamentId, event }: { tournamentId: string; eve
   useEffect(
     () =>
       follow({
-        watch: (options) => server.watchTournament({ tournamentId }, { ...options, token }),
+        watch: (options) => server.withToken(token).watchTournament({ tournamentId }, options),
         onConnection: setConnection,
         onMessage: ({ tournament, standings }) => tournament && setLatest({ tournament, standings }),
       }),
