@@ -48,7 +48,6 @@ def line(page, text):
     return page.get_by_role("listitem").filter(has_text=text)
 
 
-@pytest.mark.firefox
 async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(server, admin, visit, downloaded, tmp_path):
     ladder = await open_ladder(admin, tmp_path, is_private=True, submission_mb=1, anchors=["heuristic"])
     await ladder.enter("Ann")
@@ -284,6 +283,7 @@ async def test_an_organiser_runs_a_ladder_from_the_roster_to_the_grades(server, 
     await expect(visitor.button("Final")).to_have_attribute("aria-pressed", "true")
 
 
+@pytest.mark.firefox
 async def test_back_returns_to_the_same_encounter_and_double_clicks_count_once(server, admin, visit, tmp_path):
     ladder = await open_ladder(admin, tmp_path, anchors=["random"])
     for name in ("Ann", "Bo", "Cy"):
