@@ -30,6 +30,19 @@ async def new_account(creator, name):
     return creator.with_token((await creator.create_account(name)).secret)
 
 
+async def test_a_user_joins_only_as_itself_and_is_given_no_invitation(backend):
+    ann = await new_account(backend, "ann")
+    table = await seat_table(backend, [person(account="ann")], is_private=True)
+    for second in (person("x"), remote_bot(), remote_bot(account="ann")):
+        with refused("ALREADY_SEATED"):
+            await ann.join_match(table.id, second, seat=1)
+    await ann.leave_match(table.id)
+    assert not (await ann.join_match(table.id, person("Ann"))).seat_token
+    assert (await table.snapshot()).match.seats[0].player.account == "ann"
+    await table.host.abort_match(table.id)
+    assert [bool((await caller.rematch(table.id)).guest_token) for caller in (ann, backend)] == [False, True]
+
+
 async def test_a_backend_manages_its_own_users_and_nothing_else(client, admin, backend):
     rival = await new_backend(admin, "rival")
     theirs, plain = await rival.create_account("theirs"), await admin.create_account("plain")

@@ -400,7 +400,8 @@ Global___ListEndedMatchesResponse: _TypeAlias = ListEndedMatchesResponse  # noqa
 @_typing.final
 class JoinMatchRequest(_message.Message):
     """A request for a seat. A person is refused with ALREADY_SEATED if the call's seat token has a seat already, or if the
-    account has one; only an account that belongs to no backend may take another, by naming it.
+    account has one; only an account that belongs to no backend may take another, by naming it. A backend's
+    user always joins under its own account.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -796,7 +797,7 @@ class RematchResponse(_message.Message):
     seat_token: _builtins.str
     """The caller's token there. Empty for an account, and for a host without a seat."""
     guest_token: _builtins.str
-    """As in `CreateMatchResponse`."""
+    """As in `CreateMatchResponse`. Empty for a backend's user, since the backend decides who is invited."""
     host_token: _builtins.str
     """As in `CreateMatchResponse`. Only for the old match's host token, the account that created it and the admin."""
     @_builtins.property

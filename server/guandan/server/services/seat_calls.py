@@ -66,9 +66,11 @@ class SeatCalls:
     async def join_match(self, request: pb.JoinMatchRequest, caller: Caller) -> pb.JoinMatchResponse:
         access = await self._access(request.match_id, caller)
         wanted = setup.check_seat(request.seat) if request.HasField("seat") else None
+        if caller.backend and request.player.kind != match_pb2.PLAYER_KIND_BUILT_IN_BOT:
+            # A user who could sit down without its account could sit down twice.
+            request.player.account = request.player.account or caller.account
         player = await self._player(request.player, caller)
-        # Released programs may seat one account twice on purpose, which they do by naming the seat.
-        may_sit_twice = wanted is not None and not (player.account and await self._is_user(player.account))
+        one_seat_holders = await self._one_seat_holders(caller, player, names_seat=wanted is not None)
         derived = self._tokens.deriver(caller, f"JoinMatch {request.match_id}", request.request_id)
         key, token = derived.id(), _player_token(derived, request.match_id, derived.id(), player)
 
@@ -76,8 +78,8 @@ class SeatCalls:
             if player.kind == match_pb2.PLAYER_KIND_BUILT_IN_BOT:
                 access.require_host()
             seating.join(state, change, wanted, player, player_id=key)
-            if player.kind == match_pb2.PLAYER_KIND_PERSON:
-                _refuse_second_seat(state, caller, "" if may_sit_twice else player.account)
+            if any(state.seats_of(holder) or state.seats_reserved_by(holder) for holder in one_seat_holders):
+                raise Refused("ALREADY_SEATED", "this person has a seat already: call MoveToSeat to change it")
 
         await access.handle.ask(_once(key, join), [token.row] if token else [])
         joined = access.state.joins[key]
@@ -179,7 +181,7 @@ class SeatCalls:
         return pb.RematchResponse(
             match=show_new_match(handle.state, replace(caller, grant=tokens.host.grant) if gets_host_token else caller),
             seat_token=token.secret if token else "",
-            guest_token=tokens.guest.secret,
+            guest_token="" if caller.backend else tokens.guest.secret,
             host_token=tokens.host.secret if gets_host_token else "",
         )
 
@@ -228,8 +230,17 @@ class SeatCalls:
             if caller.is_admin:
                 await self._accounts.require(player.account)
             elif not await self._accounts.belongs_to_backend(player.account, caller.account):
-                raise Refused("FORBIDDEN", "only an account, its backend or the admin may seat it: leave `account` out")
+                advice = "leave `account` out or, as a backend, create that user first"
+                raise Refused("FORBIDDEN", f"only an account, its backend or the admin may seat it: {advice}")
         return player
+
+    async def _one_seat_holders(self, caller: Caller, player: match_pb2.Player, *, names_seat: bool) -> list[str]:
+        """The join is refused if one of these has a seat. Any account but a user may take a second by naming it."""
+        is_person = player.kind == match_pb2.PLAYER_KIND_PERSON
+        holders = [caller.grant.holder] if is_person and caller.role is Role.SEAT else []
+        if player.account and ((is_person and not names_seat) or await self._is_user(player.account)):
+            holders.append(account_grant(player.account).holder)
+        return holders
 
     async def _is_user(self, account: str) -> bool:
         return bool((await self._accounts.require(account)).backend)
@@ -280,12 +291,6 @@ def _once(request_key: str, decide: Decide) -> Decide:
             decide(state, change)
 
     return unless_done
-
-
-def _refuse_second_seat(state: TableState, caller: Caller, account: str) -> None:
-    holders = [caller.grant.holder] * (caller.role is Role.SEAT) + [account_grant(account).holder] * bool(account)
-    if any(state.seats_of(holder) or state.seats_reserved_by(holder) for holder in holders):
-        raise Refused("ALREADY_SEATED", "this person has a seat already: call MoveToSeat to change it")
 
 
 def _player_token(
