@@ -77,7 +77,7 @@ async def test_four_friends_play_a_match_in_which_one_leaves_and_the_host_change
     await expect(di.page.get_by_text("Watching")).to_be_visible()
     await di.sees("SB", di.page.locator(".card"))
     await expect(bo.spot("top")).to_have_text("Pass")
-    await expect(plate(bo, 3)).to_contain_text("Open")
+    await expect(plate(bo, 3)).to_contain_text(re.compile("Pine.*Open"))
 
     await laptop.click("Menu")
     ann = await visit(server, await laptop.page.get_by_label("Move to another device").input_value(), **PHONE)

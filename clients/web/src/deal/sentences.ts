@@ -5,7 +5,7 @@ import { rankLabel } from "../cards/faces";
 import { words } from "../words";
 import type { EndedDeal } from "./deal";
 import { type Cause, causeOf, type History, type Notice } from "./history";
-import { nameOf, SEATS, teamName, teamOf } from "./seats";
+import { friendlyName, nameOf, SEATS, teamName, teamOf } from "./seats";
 
 interface DealVerdict {
   /** What became of the team of first place, and then of the other team if it failed at A. */
@@ -93,7 +93,7 @@ export function describeNotice({ event: { body }, before }: Notice): string {
       return (body.value.wasRemoved ? t.removed : t.left)(name(body.value.seat));
     case "seatTaken": {
       const { seat, player } = body.value;
-      return (player?.kind === PlayerKind.PERSON ? t.tookOver : t.botTookOver)(player?.name ?? "", wind(seat)).trim();
+      return (player?.kind === PlayerKind.PERSON ? t.tookOver : t.botTookOver)(friendlyName(player), wind(seat)).trim();
     }
     case "seatOpened":
       return t.opened(wind(body.value.seat));

@@ -7,7 +7,7 @@ import { useState } from "preact/hooks";
 import { isTemporary, ladders, matches, reasonOf, tournaments, useRequest, withToken } from "../api/calls";
 import { eventToken, heldLadders } from "../api/eventTokens";
 import { forgetToken, heldTables, noteOver, tokensFor, viewerToken } from "../api/tokens";
-import { isOver, TEAMS, teamOf } from "../deal/seats";
+import { isOver, playerNames, TEAMS, teamOf } from "../deal/seats";
 import { linkTo } from "../route";
 import { Button } from "../ui/controls";
 import { useTicks } from "../ui/hooks";
@@ -112,9 +112,10 @@ function tournamentRow(tournament: Tournament) {
 
 function TableRow({ match }: { match: Match }) {
   const t = words();
+  const names = playerNames(match);
   const namesOf = (team: number) =>
     match.seats.flatMap(({ player }, seat) =>
-      teamOf(seat) === team ? [player ? player.name || t.defaultName : t.openSeat] : [],
+      teamOf(seat) === team ? [player ? names[seat] || t.defaultName : t.openSeat] : [],
     );
   return (
     <Row
