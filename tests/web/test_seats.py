@@ -194,7 +194,7 @@ async def test_messages_are_shown_by_their_seat_and_a_team_resigns_together(serv
     await cy.sees("SK", cy.hand)
     # Holding the page's timers keeps a message on show however slow the machine is.
     await cy.page.evaluate(HOLD_LONG_TIMERS)
-    for message, shown in [("Good luck!", "Good luck!"), ("Thumbs up", "👍")]:
+    for message, shown in [("Good luck!", "Good luck!"), ("Thumbs up", "👍Thumbs up")]:
         await ann.click("Say something")
         await ann.click(message)
         await expect(plate(cy, 0).locator(".speech")).to_have_text(shown)

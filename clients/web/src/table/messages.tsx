@@ -49,12 +49,25 @@ function showMessage(matchId: string, sent: MessageSent) {
 export function SpeechBubble({ matchId, seat }: { matchId: string; seat: number }) {
   const message = shown.value.findLast((sent) => sent.matchId === matchId && sent.seat === seat)?.message;
   // A newer server may have messages that this client has not heard of.
-  const text = message && words().tableMessages[message];
-  if (!message || !text) return null;
+  if (!message || !words().tableMessages[message]) return null;
   return (
-    <span key={message} class="speech" role="status" aria-label={text} data-emote={message in EMOTES}>
-      {EMOTES[message] ?? text}
+    <span key={message} class="speech" role="status">
+      <Wording message={message} />
     </span>
+  );
+}
+
+/** An emote has its words too, since a device whose fonts lack the emoji shows only a box. */
+function Wording({ message }: { message: TableMessage }) {
+  return (
+    <>
+      {EMOTES[message] && (
+        <span class="emoji" aria-hidden="true">
+          {EMOTES[message]}
+        </span>
+      )}
+      {words().tableMessages[message]}
+    </>
   );
 }
 
@@ -70,8 +83,8 @@ export function MessageButton({ table: { match, seat } }: { table: Table }) {
       setOpen(false);
     }
     return (
-      <Button key={message} aria-label={t.tableMessages[message]} onClick={send}>
-        {EMOTES[message] ?? t.tableMessages[message]}
+      <Button key={message} onClick={send}>
+        <Wording message={message} />
       </Button>
     );
   }
