@@ -100,6 +100,8 @@ async def test_four_friends_play_a_match_in_which_one_leaves_and_the_host_change
 
     await ann.click("Rematch")
     await expect(ann.page.get_by_text("Waiting for Bo and Cy to accept the rematch.")).to_be_visible()
+    await bo.page.get_by_role("link", name="Replay").click()
+    await bo.page.get_by_role("link", name="Rematch").click()
     await bo.click("Accept the rematch")
     await expect(chair(ann, "top")).to_contain_text("Awaited")
     await expect(chair(ann, "right")).not_to_contain_text("Awaited")
@@ -186,6 +188,14 @@ async def test_seats_change_during_play_at_the_next_deal(server, client, visit):
     await expect(eve.page.locator(".own-turn .nameplate[data-seat='3']")).to_contain_text("Eve")
     await expect(eve.hand.nth(25)).to_be_attached()
     await expect(ann.page.locator(".own-turn .nameplate[data-seat='2']")).to_contain_text(re.compile("Ann.*Host"))
+
+    # Bo is still waiting for a seat when the match ends, and so has one in the rematch.
+    await bo.click("Take a seat")
+    await sit(bo, "Bo", bo.dialog)
+    await expect(bo.page.get_by_text("You play East from the next deal.")).to_be_visible()
+    await client.with_token(created.seat_tokens[0]).abort_match(created.match.id)
+    await bo.click("Rematch")
+    await expect(chair(bo, "right")).to_contain_text(re.compile("Bo.*You"))
 
 
 async def test_messages_are_shown_by_their_seat_and_a_team_resigns_together(server, client, visit):

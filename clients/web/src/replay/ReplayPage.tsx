@@ -3,13 +3,15 @@ import type { Match } from "guandan/v1/match_pb";
 import { useState } from "preact/hooks";
 import { useRequest } from "../api/calls";
 import { eventOf } from "../api/eventTokens";
+import { tabPlayer } from "../api/tokens";
 import { Fan } from "../cards/CardFace";
 import { AutoplayBadge, LastMove, Nameplate, SourceBadge, TributeSummary } from "../deal/components";
 import type { History } from "../deal/history";
 import { MatchSummary, ScoreButton, ScoreSheet } from "../deal/results";
-import { nameOf, SEATS, screenSideOf } from "../deal/seats";
+import { isOver, nameOf, SEATS, screenSideOf } from "../deal/seats";
 import { describeDeal, describeEnd, describeNotice, describeWinner } from "../deal/sentences";
 import { linkTo } from "../route";
+import { RematchLink } from "../table/rematch";
 import { Dialog } from "../ui/overlays";
 import { LoadingOrError, MatchRefusal, Notice, TopBar } from "../ui/Page";
 import { describe, words } from "../words";
@@ -45,6 +47,7 @@ export function ReplayPage({ matchId, query }: { matchId: string; query: URLSear
             </a>
           )
         )}
+        {!match.tournamentId && isOver(match) && tabPlayer(matchId) && <RematchLink matchId={matchId} />}
       </TopBar>
       <main>
         {SEATS.map((seat) => (

@@ -60,9 +60,8 @@ function VisitorNotes({ table, lostSeat }: { table: DealtTable; lostSeat?: strin
   return (
     <div class="visitor-notes">
       <span class="badge">{match.state === MatchState.PAUSED ? t.paused : t.watching}</span>
-      {reservedSeat === undefined || isOver(match) ? (
-        <SeatlessNotes table={table} lostSeat={lostSeat} />
-      ) : (
+      {reservedSeat === undefined && <SeatlessNotes table={table} lostSeat={lostSeat} />}
+      {reservedSeat !== undefined && !isOver(match) && (
         <p class="warning" role="status">
           {t.youPlayNextDeal(t.winds[match.seats[reservedSeat]?.nextSeat ?? reservedSeat] ?? "")}
         </p>

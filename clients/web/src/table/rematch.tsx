@@ -10,18 +10,18 @@ import { toast } from "../ui/overlays";
 import { usePolled } from "../ui/requests";
 import { words } from "../words";
 import { hostTokenAt } from "./seatActions";
+import { ownSeatAt } from "./sitting";
 import type { Table } from "./useTable";
 
 const POLL_MS = 2000;
 /** The server's answer never changes once it names a rematch. */
 const NEVER_MS = 2 ** 31 - 1;
 
-/** The offer that `RematchWatcher` has last heard of. */
+/** The offer that this tab has last heard of. */
 const offer = signal<{ matchId: string; rematchId: string } | undefined>(undefined);
 
-/** Asks for an offer while a finished table is shown, even with its result closed, since its stream has ended. */
-export function RematchWatcher({ table: { match, seat } }: { table: Table }) {
-  const matchId = match.id;
+/** Asks for an offer, since a finished match's stream has ended, and tells a player who has not accepted it yet. */
+function useOffer(matchId: string, isPlayer: boolean): string | undefined {
   const { value: rematchId } = usePolled(
     matchId,
     async (signal) => (await matches.getMatch({ matchId }, withToken(tabToken(matchId), signal))).rematchId,
@@ -30,9 +30,25 @@ export function RematchWatcher({ table: { match, seat } }: { table: Table }) {
   useEffect(() => {
     if (!rematchId) return;
     offer.value = { matchId, rematchId };
-    if (seat !== undefined) toast(words().rematchOffered);
-  }, [matchId, rematchId, seat]);
+    if (isPlayer && !tabPlayer(rematchId)) toast(words().rematchOffered);
+  }, [matchId, rematchId, isPlayer]);
+  return rematchId;
+}
+
+/** Listens for an offer while a finished table is shown, even with its result closed. */
+export function RematchWatcher({ table }: { table: Table }) {
+  useOffer(table.match.id, ownSeatAt(table) !== undefined);
   return null;
+}
+
+/** For a player who has gone on to the replay: the way back to the result, where an offer is accepted. */
+export function RematchLink({ matchId }: { matchId: string }) {
+  if (!useOffer(matchId, true)) return null;
+  return (
+    <a class="badge gold rematch-link" href={linkTo("table", matchId)}>
+      {words().rematch}
+    </a>
+  );
 }
 
 /** Calls `Rematch` as one of the old match's players or as its host, and keeps the tokens of the new match. */
@@ -52,7 +68,8 @@ export async function joinRematch(matchId: string, player: HeldPlayer | undefine
 
 export function RematchButton({ table }: { table: Table }) {
   const t = words();
-  const { match, seat } = table;
+  // Someone who was waiting for the next deal has a seat in the rematch too.
+  const [match, seat] = [table.match, ownSeatAt(table)];
   const rematchId = offer.value?.matchId === match.id ? offer.value.rematchId : undefined;
   const host = hostTokenAt(table);
   if (match.tournamentId || !isOver(match)) return null;
