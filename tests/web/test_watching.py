@@ -21,20 +21,21 @@ async def test_a_spectator_finds_a_table_and_sees_only_played_cards(server, clie
 
 
 async def test_a_replay_shows_four_hands_and_is_stepped_scrubbed_and_linked_to(server, client, visit):
-    start = Position(hands=["S3 S9", "C4 CA", "D5 DT", "H6 HK"], previous_order=[0, 2, 1])
+    start = Position(hands=["S3 SA", "C4 CA", "D5 DT", "H6 HK"], previous_order=[0, 2, 1])
     visitor = await visit(server, f"#/replay/{await finished_match(client, deals=2, start=start)}")
     page = visitor.page
     anns_hand = page.get_by_role("region", name="Ann").locator(".replay-hand .card")
-    await visitor.sees("S3 S9 C4 CA D5 DT H6 HK", page.locator(".replay-hand .card"))
+    await visitor.sees("S3 SA C4 CA D5 DT H6 HK", page.locator(".replay-hand .card"))
 
     await visitor.click("Next step")
     await expect(page.locator(".commentary")).to_contain_text("Tribute")
     await page.keyboard.press("ArrowRight")
     await expect(page.locator(".commentary")).to_contain_text("has paid")
     await page.keyboard.press("ArrowRight")
-    await visitor.sees("S3 S9 HK", anns_hand)
+    await visitor.sees("S3 SA HK", anns_hand)
+    await expect(anns_hand.first).to_have_attribute("data-card", "SA")
     await page.get_by_role("slider").fill("5")
-    await visitor.sees("S9 HK", anns_hand)
+    await visitor.sees("SA HK", anns_hand)
 
     await page.get_by_role("combobox").select_option("Deal 2")
     await expect(page.locator(".replay-hand .card")).to_have_count(108)

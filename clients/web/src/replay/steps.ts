@@ -1,9 +1,10 @@
 import type { Card } from "guandan/v1/cards_pb";
 import type { Event, Transfer } from "guandan/v1/events_pb";
+import { sortCards } from "guandan-client";
 import { matches, withToken } from "../api/calls";
 import { eventOf, eventToken } from "../api/eventTokens";
 import { acceptInvitation, viewerToken } from "../api/tokens";
-import { cardsOf, copiesOf, rankOf } from "../cards/faces";
+import { cardsOf, copiesOf } from "../cards/faces";
 import { awaitedGivers, cardsIn, type Deal } from "../deal/deal";
 import { EMPTY_HISTORY, type History, type Notice, record } from "../deal/history";
 import { pick, without } from "../hand/stacks";
@@ -63,17 +64,13 @@ function stepsOf(events: Event[]): { steps: Step[]; history: History } {
 export function handOf(seat: number, deal: Deal): Card[] {
   let hand = deal.start.hands[seat]?.cards ?? [];
   if (hand.length === 0) return hand;
-  for (const tribute of deal.tributes) hand = exchange(hand, seat, tribute, hand.length);
-  for (const returned of deal.returns) hand = exchange(hand, seat, returned, 0);
-  return remove(hand, cardsIn(deal.moves.filter((move) => move.seat === seat)));
+  for (const transfer of [...deal.tributes, ...deal.returns]) hand = exchange(hand, seat, transfer);
+  return sortCards(remove(hand, cardsIn(deal.moves.filter((move) => move.seat === seat))), deal.start.level);
 }
 
-/** A card that arrives joins its rank, or else goes to `usualPlace`. */
-function exchange(hand: Card[], seat: number, { giver, receiver, card }: Transfer, usualPlace: number): Card[] {
+function exchange(hand: Card[], seat: number, { giver, receiver, card }: Transfer): Card[] {
   if (seat === giver) return remove(hand, [card]);
-  if (seat !== receiver) return hand;
-  const place = hand.findIndex((held) => rankOf(held) === rankOf(card));
-  return hand.toSpliced(place < 0 ? usualPlace : place, 0, card);
+  return seat === receiver ? [...hand, card] : hand;
 }
 
 function remove(hand: Card[], cards: Card[]): Card[] {
