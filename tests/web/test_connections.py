@@ -91,6 +91,13 @@ async def test_a_call_that_never_answers_is_sent_again_and_then_gives_the_button
     await ann.click("Play")
     await ann.sees("SK", ann.hand)
 
+    # With its clock stopped, the page cannot be going by the stream's silence or by a timer.
+    await page.clock.pause_at(await page.evaluate("Date.now()") / 1000 + 5)
+    await page.evaluate("faults.WatchMatch = 'lost'; dispatchEvent(new Event('offline'))")
+    await expect(page.get_by_text("Connection lost.")).to_be_visible()
+    await page.evaluate("faults.WatchMatch = undefined; dispatchEvent(new Event('online'))")
+    await expect(page.get_by_text("Connection lost.")).to_have_count(0)
+
 
 async def test_a_device_that_wakes_does_not_take_the_seat_back(server, client, visit):
     created = await table_of(client, HANDS, people=range(4))

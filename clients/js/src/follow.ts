@@ -20,6 +20,8 @@ const LONGEST_SILENCE_MS = 35_000;
 const SILENCE_CHECK_MS = 1000;
 const HEALTHY_AFTER_MS = 10_000;
 const POLL_MS = 1000;
+/** A stream seldom survives a change of network, and its silence would be noticed only after a turn had run out. */
+const NETWORK_EVENTS = ["offline", "online"];
 
 interface Source<Message> {
   server: string;
@@ -37,6 +39,7 @@ export async function* follow<Message extends { end?: StreamEnd }>(
   const interrupt = () => attempt.abort();
   const claim = shareConnections ? new StreamClaim(server, interrupt) : undefined;
   signal?.addEventListener("abort", interrupt);
+  for (const name of NETWORK_EVENTS) globalThis.addEventListener?.(name, interrupt);
 
   let state: ConnectionState | undefined;
   function report(next: ConnectionState) {
@@ -72,6 +75,7 @@ export async function* follow<Message extends { end?: StreamEnd }>(
     }
   } finally {
     signal?.removeEventListener("abort", interrupt);
+    for (const name of NETWORK_EVENTS) globalThis.removeEventListener?.(name, interrupt);
     claim?.close();
   }
 }
