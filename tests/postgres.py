@@ -3,13 +3,13 @@
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import tempfile
 from itertools import count
 from pathlib import Path
 
 from tests import needs
+from tests.ports import free_port
 
 
 class Postgres:
@@ -22,8 +22,7 @@ class Postgres:
         self._user = pwd.getpwnam("nobody").pw_uid if os.geteuid() == 0 else None
         if self._user:
             os.chown(self._folder, self._user, -1)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port = probe.getsockname()[1]
+        self._port = free_port()
         self._numbers = count()
         self._run("initdb", "--no-sync", "--auth=trust", "--username=guandan", "--encoding=UTF8", "--locale=C", "data")
         self.start()

@@ -8,6 +8,8 @@ import sys
 import threading
 from pathlib import Path
 
+from tests.ports import free_port
+
 GUANDAN = [sys.executable, "-m", "guandan.cli"]
 
 
@@ -18,7 +20,7 @@ def run_guandan(*arguments, **options):
 class ServerProcess:
     def __init__(self, folder, url=None):
         self.database = url or Path(folder) / "guandan.db"
-        self.grpc_address = self.http_address = "127.0.0.1:0"
+        self.grpc_address, self.http_address = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
         self.log = []
         """Every line of standard error, across restarts."""
         self.process = None

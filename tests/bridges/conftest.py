@@ -1,5 +1,4 @@
 import asyncio
-import socket
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
@@ -9,14 +8,14 @@ from guandan.bridges.botzone.conversation import Program
 from guandan.bridges.botzone.player import BotzonePlayer
 from guandan.bridges.njupt.player import LaunchedClients, NjuptPlayer
 from guandan.client.serving import serve_seats
+from tests.ports import free_port
 
 
 @pytest.fixture(autouse=True)
 def port(monkeypatch, tmp_path):
     """Each test has a folder and a port of its own, and so leaves 23456 alone."""
     monkeypatch.chdir(tmp_path)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        number = probe.getsockname()[1]
+    number = free_port()
     monkeypatch.setenv("GUANDAN_NJUPT_PORT", str(number))
     return number
 

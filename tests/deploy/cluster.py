@@ -3,17 +3,17 @@
 import base64
 import json
 import secrets
-import socket
 import ssl
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import httpx
 import trustme
 
 from tests.deploy.chart import CHART, Refused, helm
 from tests.needs import program
+from tests.ports import free_port
 
 MERGE_PATCH = {"content-type": "application/merge-patch+json"}
 GROUPS = {
@@ -45,14 +45,9 @@ def running(command, log, **options):
             process.kill()
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
-
-
 @contextmanager
 def running_cluster(folder):
-    client_port, peer_port, api_port = free_ports(3)
+    client_port, peer_port, api_port = free_port(), free_port(), free_port()
     store, peer, url = (
         f"http://127.0.0.1:{client_port}",
         f"http://127.0.0.1:{peer_port}",

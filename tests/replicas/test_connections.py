@@ -4,7 +4,6 @@ import asyncio
 import os
 import random
 import shutil
-import socket
 import subprocess
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from urllib.parse import urlsplit
@@ -19,6 +18,7 @@ from guandan.server.store.leases import Leases
 from guandan.server.store.postgres import PostgresDatabase
 from guandan.server.store.schema import MIGRATIONS
 from tests import needs
+from tests.ports import free_port
 from tests.replicas.support import running_replica
 from tests.server.support import seat_table, until
 
@@ -178,8 +178,7 @@ async def test_prepared_statements_do_not_pile_up(postgres_url):
 def pgbouncer(url, folder, mode):
     """Yields the URL of the database behind it. In transaction mode, consecutive transactions change sessions."""
     program = shutil.which("/usr/sbin/pgbouncer") or needs.program("pgbouncer")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     (folder / "pgbouncer.ini").write_text(
         f"[databases]\n* = host=127.0.0.1 port={urlsplit(url).port} user=guandan\n"
         f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"

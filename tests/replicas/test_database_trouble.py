@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import socket
 import subprocess
 import threading
 
@@ -14,6 +13,7 @@ from guandan.client.client import connection_of
 from guandan.engine.logs import first_fault
 from guandan.server import Settings, running_server
 from guandan.v1 import match_service_pb2, match_service_pb2_grpc, tournament_pb2
+from tests.ports import free_port
 from tests.postgres import Postgres
 from tests.processes import ServerProcess
 from tests.replicas.support import ADMIN_TOKEN
@@ -188,8 +188,7 @@ async def test_an_outage_is_one_log_line_at_each_end_and_a_metric(own_postgres, 
 
 
 async def test_a_replica_is_not_ready_until_it_has_joined(postgres_url):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     settings = Settings(grpc_port=0, http_port=port, database=postgres_url, admin_token=ADMIN_TOKEN)
     async with running_server(settings) as server:
         pass

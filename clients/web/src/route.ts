@@ -26,8 +26,10 @@ function withoutTrailingText(value: string): string {
 }
 
 export const route = signal(readRoute(0));
+let knownHash = location.hash;
 
 addEventListener("hashchange", () => {
+  knownHash = location.hash;
   route.value = readRoute(route.value.visit + 1);
   restoreScroll();
 });
@@ -41,5 +43,8 @@ export function linkTo(page: Page, id: string, query: Record<string, string> = {
 
 /** Changes the address bar without navigating. */
 export function showAddress(link: string) {
+  // The address changes a moment before the browser reports a navigation, which would be lost if it were overwritten.
+  if (location.hash !== knownHash) return;
   history.replaceState(history.state, "", link);
+  knownHash = location.hash;
 }
