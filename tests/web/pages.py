@@ -49,6 +49,14 @@ class Visitor:
     def spot(self, side):
         return self.page.locator(f".spot[data-side={side}]")
 
+    async def go_to(self, link):
+        """For leaving a replay, whose changes to the address can make Playwright's `goto` hang on Firefox."""
+        await self.page.evaluate("link => location.assign(link)", link)
+
+    async def go_back(self):
+        """As `go_to`."""
+        await self.page.evaluate("history.back()")
+
     async def click(self, name):
         await self.button(name).first.click()
 

@@ -307,7 +307,7 @@ async def test_back_returns_to_the_same_encounter_and_double_clicks_count_once(s
     before = await replay.bounding_box()
     await replay.click()
     await expect(page.locator(".replay-hand .card")).to_have_count(108)
-    await page.go_back()
+    await visitor.go_back()
     await expect(replay).to_be_in_viewport()
     assert await replay.bounding_box() == pytest.approx(before, abs=1)
 

@@ -55,7 +55,7 @@ async def test_a_replay_explains_the_drop_from_ace_and_has_a_score_sheet(server,
     page = visitor.page
     await page.get_by_role("slider").press("End")
     await expect(page.locator(".commentary")).to_contain_text("That is failure 1 of 3.")
-    await page.goto(f"#/replay/{match_id}?at=9999")
+    await visitor.go_to(f"#/replay/{match_id}?at=9999")
     await expect(page.locator(".commentary")).to_contain_text("All the deals have been played.")
     await visitor.click("Previous step")
     await expect(page.locator(".commentary")).to_contain_text("A third failure at A sends a team back to 2.")
@@ -74,10 +74,10 @@ async def test_a_match_names_its_winners_or_the_team_that_leads(server, client, 
     ]:
         table = await table_for(client, order, **options)
         await go_out_in(order, table)
-        await ann.page.goto(seat_link(table.created))
+        await ann.go_to(seat_link(table.created))
         await expect(ann.dialog.get_by_role("heading")).to_have_text(headline)
         await expect(ann.dialog).to_contain_text(reason)
-        await ann.page.goto(f"#/replay/{table.id}?at=9999")
+        await ann.go_to(f"#/replay/{table.id}?at=9999")
         await expect(ann.page.locator(".commentary")).to_contain_text(f"{in_replay} · {reason}")
 
 

@@ -78,7 +78,7 @@ async def test_a_wide_cross_table_keeps_its_names_and_back_returns_to_the_same_p
         before = await link.bounding_box()
         await link.click()
         await expect(page.locator(".replay-hand .card")).to_have_count(108)
-        await page.go_back()
+        await visitor.go_back()
         await expect(link).to_be_in_viewport()
         assert await link.bounding_box() == pytest.approx(before, abs=1)
 

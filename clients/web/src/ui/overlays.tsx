@@ -17,7 +17,7 @@ export function Dialog({ title, onClose, children }: DialogProps) {
     <dialog ref={dialog} aria-label={title} onClose={onClose}>
       <header>
         <h2>{title}</h2>
-        <button type="button" class="quiet" aria-label={words().close} onClick={onClose}>
+        <button type="button" class="quiet close" aria-label={words().close} onClick={onClose}>
           ✕
         </button>
       </header>
