@@ -8,8 +8,9 @@ import structlog
 
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Refused, StoreFailed
-from guandan.server.lobby.loading import is_revealed, load_match, match_log_of
+from guandan.server.lobby.loading import is_revealed, load_match
 from guandan.server.lobby.lobby import Lobby
+from guandan.server.lobby.match_logs import match_log_of
 from guandan.server.play_time import wall_ms
 from guandan.server.store.database import Database
 from guandan.server.store.matches import MatchStore

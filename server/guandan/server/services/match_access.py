@@ -97,14 +97,14 @@ class MatchAccess:
         self.require_seat()
         await self.handle.ask(lambda state, change: decide(state, change, self.require_seat()))
 
-    async def ask_as_host(self, decide: Decide) -> None:
-        """As `ask_as_player`, for the host's rights."""
+    def only_if_host(self, decide: Decide) -> Decide:
+        """The rights are checked when the table gets to the request, after any change of host."""
 
-        def as_host(state: TableState, change: Change) -> None:
+        def checked(state: TableState, change: Change) -> None:
             self.require_host()
             decide(state, change)
 
-        await self.handle.ask(as_host)
+        return checked
 
     def require_unsealed(self) -> None:
         if is_sealed(self.state.header, self.viewer, self.revealed):

@@ -16,8 +16,8 @@ from guandan.server.access.callers import Caller, Role, account_grant
 from guandan.server.access.endpoints import ADMIN, ADMIN_OR_ACCOUNT, ANYONE, CREATORS, PLAYERS, rpc
 from guandan.server.access.names import check_name
 from guandan.server.errors import Refused
-from guandan.server.lobby.loading import match_log_of
 from guandan.server.lobby.lobby import NewMatch
+from guandan.server.lobby.match_logs import match_log_of
 from guandan.server.services.feed import read_feed
 from guandan.server.services.match_access import MatchAccess, add_metadata, sealed, seat_in, sees_private_match
 from guandan.server.services.rematches import rematch_deriver
@@ -282,7 +282,8 @@ class MatchService(SeatCalls):
         return matches
 
     async def _as_host(self, match_id: str, caller: Caller, decide: Decide) -> None:
-        await (await self._access(match_id, caller)).ask_as_host(decide)
+        access = await self._access(match_id, caller)
+        await access.handle.ask(access.only_if_host(decide))
 
 
 def _seat_with_cards(access: MatchAccess) -> int:

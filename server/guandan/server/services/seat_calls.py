@@ -42,12 +42,20 @@ class MatchTokens:
     by_seat: list[NewToken | None]
 
     @staticmethod
-    def derive(derived: TokenDeriver, players: Mapping[int, match_pb2.Player]) -> "MatchTokens":
-        match_id = derived.id()
+    def derive(
+        derived: TokenDeriver,
+        players: Mapping[int, match_pb2.Player],
+        seat_derivers: Mapping[int, TokenDeriver] | None = None,
+    ) -> "MatchTokens":
+        """All come from `derived`, except those of the seats in `seat_derivers`."""
+        match_id, own = derived.id(), seat_derivers or {}
         return MatchTokens(
             derived.token(Grant(Role.HOST, match_id)),
             derived.token(Grant(Role.GUEST, match_id)),
-            [_player_token(derived, match_id, first_player_id(seat), players.get(seat)) for seat in SEATS],
+            [
+                _player_token(own.get(seat, derived), match_id, first_player_id(seat), players.get(seat))
+                for seat in SEATS
+            ],
         )
 
     @property
@@ -97,7 +105,7 @@ class SeatCalls:
 
     @rpc(PLAYERS)
     async def leave_match(self, request: pb.LeaveMatchRequest, caller: Caller) -> pb.LeaveMatchResponse:
-        access, holder = await self._casual_access(request.match_id, caller), caller.grant.holder
+        access, holder = await self._access_outside_tournament(request.match_id, caller), caller.grant.holder
         named = setup.check_seat(request.seat) if request.HasField("seat") else None
 
         def leave(state: TableState, change: Change) -> None:
@@ -115,7 +123,7 @@ class SeatCalls:
     @rpc(PLAYERS)
     async def move_to_seat(self, request: pb.MoveToSeatRequest, caller: Caller) -> pb.MoveToSeatResponse:
         access, to_seat = (
-            await self._casual_access(request.match_id, caller),
+            await self._access_outside_tournament(request.match_id, caller),
             setup.check_seat(request.to_seat, "to_seat"),
         )
         held = access.state.seats_of(caller.grant.holder)
@@ -152,7 +160,7 @@ class SeatCalls:
     @rpc(MATCH_HOSTS)
     async def rematch(self, request: pb.RematchRequest, caller: Caller) -> pb.RematchResponse:
         await self._refuse_if_live_elsewhere(request.match_id, caller)
-        access = await self._casual_access(request.match_id, caller)
+        access = await self._access_outside_tournament(request.match_id, caller)
         old, derived = access.state, rematch_deriver(self._tokens, request.match_id)
         returning = players_of_rematch(old)
         own_seats = [seat for seat, each in returning.items() if each.holder == caller.grant.holder]
@@ -161,10 +169,8 @@ class SeatCalls:
         if not old.is_over:
             raise _not_over()
         players = {seat: each.player for seat, each in returning.items()}
-        tokens = MatchTokens.derive(derived, {})
-        for seat, each in returning.items():
-            own = player_deriver(self._tokens, old.id, each)
-            tokens.by_seat[seat] = _player_token(own, derived.id(), first_player_id(seat), each.player)
+        seat_derivers = {seat: player_deriver(self._tokens, old.id, each) for seat, each in returning.items()}
+        tokens = MatchTokens.derive(derived, players, seat_derivers)
         new = NewMatch(
             id=derived.id(),
             header=rematch_header(old),
@@ -187,13 +193,13 @@ class SeatCalls:
 
     @rpc(PLAYERS)
     async def resign(self, request: pb.ResignRequest, caller: Caller) -> pb.ResignResponse:
-        access = await self._casual_access(request.match_id, caller, seat_in(request))
-        await access.ask_as_player(partial(lifecycle.resign, play_on=request.play_on))
+        access = await self._access_outside_tournament(request.match_id, caller, seat_in(request))
+        await access.ask_as_player(lifecycle.play_on if request.play_on else lifecycle.resign)
         return pb.ResignResponse()
 
     @rpc(PLAYERS)
     async def send_message(self, request: pb.SendMessageRequest, caller: Caller) -> pb.SendMessageResponse:
-        access = await self._casual_access(request.match_id, caller, seat_in(request))
+        access = await self._access_outside_tournament(request.match_id, caller, seat_in(request))
         access.require_seat()
         if not request.message or request.message not in match_pb2.TableMessage.values():
             raise Refused("INVALID_REQUEST", f"{request.message} is no table message: use a value from match.proto")
@@ -206,8 +212,9 @@ class SeatCalls:
 
     @rpc(MATCH_HOSTS)
     async def set_messages(self, request: pb.SetMessagesRequest, caller: Caller) -> pb.SetMessagesResponse:
-        access = await self._casual_access(request.match_id, caller)
-        await access.ask_as_host(partial(lifecycle.set_messages, messages_off=request.messages_off))
+        access = await self._access_outside_tournament(request.match_id, caller)
+        switch = partial(lifecycle.set_messages, messages_off=request.messages_off)
+        await access.handle.ask(access.only_if_host(switch))
         return pb.SetMessagesResponse()
 
     async def _access(self, match_id: str, caller: Caller, seat: int | None = None) -> MatchAccess:
@@ -217,7 +224,7 @@ class SeatCalls:
             self._rate_limit.note_events_read(caller, handle.state.log.length)
         return await MatchAccess.to(self._lobby, handle, caller, seat)
 
-    async def _casual_access(self, match_id: str, caller: Caller, seat: int | None = None) -> MatchAccess:
+    async def _access_outside_tournament(self, match_id: str, caller: Caller, seat: int | None = None) -> MatchAccess:
         """A tournament's results belong to its entries, and messages would let partners signal."""
         access = await self._access(match_id, caller, seat)
         if access.state.header.tournament_id:
@@ -246,14 +253,9 @@ class SeatCalls:
         return bool((await self._accounts.require(account)).backend)
 
     async def _once_as_host(self, request: _RequestWithId, caller: Caller, decide: Decide) -> None:
-        access = await self._casual_access(request.match_id, caller)
-
-        # The first attempt may have cost the caller the host's rights, so a retry is recognised before this check.
-        def as_host(state: TableState, change: Change) -> None:
-            access.require_host()
-            decide(state, change)
-
-        await access.handle.ask(_once(self._request_key(request, caller), as_host))
+        access = await self._access_outside_tournament(request.match_id, caller)
+        # The first attempt may have cost the caller the host's rights, so a retry is recognised before they matter.
+        await access.handle.ask(_once(self._request_key(request, caller), access.only_if_host(decide)))
         await wait_for_start(access.handle)
 
     def _request_key(self, request: _RequestWithId, caller: Caller) -> str:

@@ -89,23 +89,27 @@ def forfeit(state: TableState, change: Change, seats: Sequence[int]) -> None:
     add_end(change, match_pb2.END_REASON_FORFEIT, seats)
 
 
-def resign(state: TableState, change: Change, seat: int, play_on: bool) -> None:
-    match, partner = state.summary.match, partner_of(seat)
-    if not play_on and match.outcome.reason == match_pb2.END_REASON_RESIGNED and match.outcome.winner != team_of(seat):
+def resign(state: TableState, change: Change, seat: int) -> None:
+    """An offer, or the end of the match if the partner has offered too or has no say."""
+    match, partner = state.summary.match, state.seats[partner_of(seat)]
+    if match.outcome.reason == match_pb2.END_REASON_RESIGNED and match.outcome.winner != team_of(seat):
         return
-    require_live(state)
-    if not state.has_started:
-        raise Refused("WRONG_STATE", "the match has not started: leave it instead")
-    has_offered, partner_has_offered = match.seats[seat].offers_to_resign, match.seats[partner].offers_to_resign
-    has_no_say = (
-        state.seats[partner].holder in (None, state.seats[seat].holder) or state.seats[partner].autoplay_imposed
-    )
-    if not play_on and (partner_has_offered or has_no_say):
+    _require_in_play(state)
+    partner_has_no_say = partner.holder in (None, state.seats[seat].holder) or partner.autoplay_imposed
+    if partner_has_no_say or match.seats[partner_of(seat)].offers_to_resign:
         add_outcome(change, match_pb2.Outcome(reason=match_pb2.END_REASON_RESIGNED, winner=1 - team_of(seat)))
-    elif (has_offered or partner_has_offered) if play_on else not has_offered:
-        if not play_on and state.seats[seat].side_events >= MOST_SIDE_EVENTS:
+    elif not match.seats[seat].offers_to_resign:
+        if state.seats[seat].side_events >= MOST_SIDE_EVENTS:
             raise Refused("LIMIT_REACHED", "this seat has offered to resign too often: let the partner offer")
-        change.add(events_pb2.Event(resignation_changed=events_pb2.ResignationChanged(seat=seat, offered=not play_on)))
+        change.add(events_pb2.Event(resignation_changed=events_pb2.ResignationChanged(seat=seat, offered=True)))
+
+
+def play_on(state: TableState, change: Change, seat: int) -> None:
+    """Take back the seat's offer to resign, or decline its partner's."""
+    _require_in_play(state)
+    seats = state.summary.match.seats
+    if seats[seat].offers_to_resign or seats[partner_of(seat)].offers_to_resign:
+        change.add(events_pb2.Event(resignation_changed=events_pb2.ResignationChanged(seat=seat, offered=False)))
 
 
 def send_message(state: TableState, change: Change, seat: int, message: match_pb2.TableMessage.ValueType) -> None:
@@ -182,3 +186,9 @@ def add_outcome(change: Change, outcome: match_pb2.Outcome) -> None:
 def require_live(state: TableState) -> None:
     if state.is_over:
         raise Refused("WRONG_STATE", f"the match is {status_name(state.status)}: nothing more can happen in it")
+
+
+def _require_in_play(state: TableState) -> None:
+    require_live(state)
+    if not state.has_started:
+        raise Refused("WRONG_STATE", "the match has not started: leave it instead")
