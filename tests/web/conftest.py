@@ -10,6 +10,7 @@ import pytest
 
 from tests import needs
 from tests.web.pages import PATIENCE_MS, Visitor
+from tests.web.screens import find_layout_faults
 
 # Chromium would otherwise try to reach its maker's servers.
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -112,3 +113,15 @@ async def visit(browser):
 
     yield visit
     assert troubles == []
+
+
+@pytest.fixture
+def inspect():
+    """`await inspect(visitor, screen)` checks a layout. The test fails at its end, so that all faults are listed."""
+    faults = []
+
+    async def inspect(*arguments, **options):
+        faults.extend(await find_layout_faults(*arguments, **options))
+
+    yield inspect
+    assert not faults, "\n".join(faults)

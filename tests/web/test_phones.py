@@ -1,12 +1,10 @@
 """The table on small screens. Set SCREENSHOTS to a folder to keep a picture of each."""
 
-import os
-
 import pytest
 
 from guandan.engine import Rules
 from tests.web.pages import act, expect, seat_link, table_of
-from tests.web.test_screens import EVERY_RANK, FIND_FAULTS, OTHER_HANDS
+from tests.web.screens import EVERY_RANK, OTHER_HANDS
 
 pytestmark = pytest.mark.slow
 
@@ -47,23 +45,8 @@ FIND_HARD_TAPS = """() => {
 
 
 @pytest.fixture
-def measure():
-    faults = []
-
-    async def measure(visitor, screen):
-        page = visitor.page
-        for language in ("en", "zh"):
-            for width, height in PHONES:
-                name = f"phone-{screen}-{language}-{width}"
-                await page.set_viewport_size({"width": width, "height": height})
-                if folder := os.environ.get("SCREENSHOTS"):
-                    await page.screenshot(path=f"{folder}/{name}.png")
-                found = [*await page.evaluate(FIND_FAULTS), *await page.evaluate(FIND_HARD_TAPS)]
-                faults.extend(f"{name}: {fault}" for fault in found)
-            await page.locator(".language").dispatch_event("click")
-
-    yield measure
-    assert not faults, "\n".join(faults)
+def measure(inspect):
+    return lambda visitor, screen: inspect(visitor, f"phone-{screen}", PHONES, more_checks=[FIND_HARD_TAPS])
 
 
 @pytest.mark.firefox

@@ -5,9 +5,9 @@ import pytest
 from guandan.engine import Rules
 from tests.server.support import Seated
 from tests.web.pages import expect, fast_forward, open_tournament, seat_link, table_of
+from tests.web.screens import EVERY_RANK
 from tests.web.test_phones import NAMES, PHONES
 from tests.web.test_results import RESULT_SHOWN_MS
-from tests.web.test_screens import EVERY_RANK, inspect  # noqa: F401
 from tests.web.test_who_acted import NOTICE_SHOWN_MS
 
 pytestmark = pytest.mark.slow
@@ -16,7 +16,7 @@ SIZES = [(1440, 900), *PHONES]
 SETTINGS = {"autoplay": False, "clock": {"move_ms": 600_000, "max_timeouts": 2}}
 
 
-async def test_results_notices_and_their_replay_fit(server, client, visit, inspect):  # noqa: F811
+async def test_results_notices_and_their_replay_fit(server, client, visit, inspect):
     rules = Rules.competition(three_failures_reset=True)
     options = {"people": range(4), "names": NAMES, "settings": SETTINGS, "rules": rules, "level_team": 0}
     created = await table_of(client, [EVERY_RANK, "S5", "S6", "S3"], leader=1, team_levels="AK", **options)
@@ -51,7 +51,7 @@ async def test_results_notices_and_their_replay_fit(server, client, visit, inspe
     await inspect(ann, "replay-result", SIZES)
 
 
-async def test_seat_notices_a_long_result_and_a_tournaments_replay_fit(server, client, visit, inspect):  # noqa: F811
+async def test_seat_notices_a_long_result_and_a_tournaments_replay_fit(server, client, visit, inspect):
     settings = {"pace_ms": 10_000, "clock": {"move_ms": 600_000, "max_timeouts": 1}}
     hands = [EVERY_RANK, "S5", "S6", "S3"]
     created = await table_of(client, hands, people=range(4), names=NAMES, settings=settings, deals=1, leader=3)

@@ -8,7 +8,7 @@ from guandan.client import built_in_bot, person
 from guandan.engine import Position, Rules
 from guandan.v1 import match_pb2
 from tests.web.pages import act, expect, seat_link, table_of
-from tests.web.test_screens import EVENT_SIZES, EVERY_RANK, OTHER_HANDS, inspect  # noqa: F401
+from tests.web.screens import EVENT_SIZES, EVERY_RANK, OTHER_HANDS
 
 pytestmark = pytest.mark.slow
 
@@ -291,7 +291,7 @@ async def test_a_double_click_passes_no_confirmation(server, client, visit):
     assert (await client.get_match(created.match.id)).snapshot.match.state == match_pb2.MATCH_STATE_ABORTED
 
 
-async def test_the_seat_controls_fit_every_screen(server, client, visit, inspect):  # noqa: F811
+async def test_the_seat_controls_fit_every_screen(server, client, visit, inspect):
     long_name = "A player with a very long name"
     players = [person("Ann"), None, person(long_name), built_in_bot(name="Lotus")]
     settings = match_pb2.MatchSettings(title="Friday night", duration_ms=3_600_000)

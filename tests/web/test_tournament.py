@@ -11,7 +11,7 @@ from guandan.v1 import tournament_pb2 as pb
 from guandan.v1.tournament_service_pb2 import WatchTournamentResponse
 from tests.web.ladders import MARKUP
 from tests.web.pages import expect
-from tests.web.test_screens import EVENT_SIZES, inspect  # noqa: F401
+from tests.web.screens import EVENT_SIZES
 from tests.web.test_streams import FINISHED, answer_streams
 
 pytestmark = pytest.mark.slow
@@ -54,7 +54,7 @@ async def show(page, tournament, standings):
 
 
 @pytest.mark.firefox
-async def test_a_wide_cross_table_keeps_its_names_and_back_returns_to_the_same_place(server, admin, visit, inspect):  # noqa: F811
+async def test_a_wide_cross_table_keeps_its_names_and_back_returns_to_the_same_place(server, admin, visit, inspect):
     results = await played(admin, 9)
     visitor = await visit(server, f"#/tournament/{results.tournament.id}")
     page = visitor.page
@@ -118,7 +118,7 @@ async def look_at_report(page, name):
         assert await page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-async def test_rounds_byes_and_the_bracket_are_shown(server, admin, visit, inspect):  # noqa: F811
+async def test_rounds_byes_and_the_bracket_are_shown(server, admin, visit, inspect):
     swiss = await played(admin, 5, format=pb.FORMAT_SWISS)
     visitor = await visit(server, f"#/tournament/{swiss.tournament.id}")
     page = visitor.page
