@@ -1,5 +1,6 @@
 """Reading and losing a page's calls. It is done inside the page, since Firefox shows Playwright no request's body."""
 
+import json
 from contextlib import asynccontextmanager
 
 from tests.server.support import until
@@ -33,11 +34,11 @@ RECORD_BODIES = """(() => {
         return send(url, options);
     };
 })()"""
+# As one text each, since Playwright takes many seconds to hand over a long array of numbers.
 READ_BODIES = """(method) => Promise.all(
     sentBodies
         .filter(([url]) => url.endsWith(`/${method}`))
-        .map(async ([, body]) =>
-            Array.from(new Uint8Array(await new Response(body).arrayBuffer())))
+        .map(async ([, body]) => `[${new Uint8Array(await new Response(body).arrayBuffer())}]`)
 )"""
 
 
@@ -67,4 +68,4 @@ async def record_bodies(page):
 
 async def sent_bodies(page, method):
     """The body of each call of `method` since `record_bodies`, or since the page was last loaded."""
-    return [bytes(body) for body in await page.evaluate(READ_BODIES, method)]
+    return [bytes(json.loads(body)) for body in await page.evaluate(READ_BODIES, method)]

@@ -1,10 +1,13 @@
 """A tournament's page and its HTML report. Set SCREENSHOTS to a folder to keep pictures of them."""
 
+import asyncio
 import os
 import re
 
 import pytest
 
+from guandan.bots import STRATEGIES
+from guandan.client.serving import serve_strategy
 from guandan.runner.tournaments.report import html_report, standings_grid
 from guandan.runner.tournaments.results import Results, fetch_results
 from guandan.v1 import tournament_pb2 as pb
@@ -37,13 +40,15 @@ SCROLL_TO_FAR_CORNER = """(box) => {
 
 
 async def played(admin, size, **settings):
-    entries = [pb.Entry(name=name, strategy=("greedy", "random")[n % 3 > 0]) for n, name in enumerate(NAMES[:size])]
+    """The bots play in this process, since the server's own run at low priority and starve beside other tests."""
     chosen = pb.TournamentSettings(**{"title": "Spring Cup", "boards": 1, **settings})
-    tournament_id = (await admin.create_tournament(chosen, entries, seed=1)).tournament.id
-    await admin.start_tournament(tournament_id)
-    async for _ in admin.watch_tournament(tournament_id):
-        pass
-    return await fetch_results(admin, tournament_id)
+    created = await admin.create_tournament(chosen, [pb.Entry(name=name) for name in NAMES[:size]], seed=1, start=True)
+    async with asyncio.TaskGroup() as bots:
+        for entry, tokens in enumerate(created.entry_tokens):
+            bots.create_task(serve_strategy(STRATEGIES["random" if entry % 3 else "greedy"], admin, tokens.slot_tokens))
+        async for _ in admin.watch_tournament(created.tournament.id):
+            pass
+    return await fetch_results(admin, created.tournament.id)
 
 
 async def show(page, tournament, standings):
