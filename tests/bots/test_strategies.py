@@ -34,7 +34,7 @@ def random_views(deals):
             match.apply(*random_move(match, rng))
 
 
-@pytest.mark.parametrize("deals", [25, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("deals", [25, pytest.param(400, marks=[pytest.mark.slow, pytest.mark.timeout(600)])])
 def test_every_action_and_hint_is_legal_and_rightly_reported(deals):
     phases = set()
     for view in random_views(deals):

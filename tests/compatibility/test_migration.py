@@ -236,6 +236,7 @@ def as_the_kill_left_it(database, folder):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 async def test_the_next_start_finishes_a_killed_migration(new_copy, tmp_path):
     undisturbed = start_and_stop(new_copy().enlarge(), tmp_path)
     assert len(undisturbed["players"]) > MANY_MATCHES

@@ -7,6 +7,7 @@ from tests.ladders.simulation import SimulatedLadder, season
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_the_pairing_ranks_as_well_as_random_pairing_with_twice_the_encounters():
     assert season(0, 8, at_random=False) <= season(0, 16, at_random=True)
 

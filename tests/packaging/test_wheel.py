@@ -9,7 +9,7 @@ from tests import needs
 from tests.needs import ROOT
 from tests.packaging.installing import Venv, pip
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 def build(folder, mode):
@@ -30,7 +30,6 @@ def test_a_failure(tmp_path, mode, cause):
     assert (built.returncode, cause in built.stdout) == (1, True)
 
 
-@pytest.mark.timeout(600)
 def test_an_install_from_git_works_outside_the_checkout(tmp_path):
     needs.program("git")
     venv = Venv(tmp_path / "venv")
