@@ -59,6 +59,12 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
+def settings():
+    """A test's runner must not expire while the test clicks, since the warning about that moves the whole page."""
+    return {"job_lease_seconds": 3600}
+
+
+@pytest.fixture
 async def browser(browser_name, tmp_path):
     try:
         from playwright.async_api import async_playwright, expect

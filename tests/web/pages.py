@@ -46,6 +46,10 @@ class Visitor:
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
+    def status(self, text):
+        """A page may show several at once, and Playwright fails without waiting if a locator matches two."""
+        return self.page.get_by_role("status").filter(has_text=text)
+
     def spot(self, side):
         return self.page.locator(f".spot[data-side={side}]")
 

@@ -146,7 +146,7 @@ async def test_one_browser_holds_several_links_and_says_when_one_is_replaced(ser
         await expect(tabs).to_have_text(["Standings", *last_tabs])
         assert token not in page.url
     await page.goto(ladder.link(token=ann[:-3]))
-    await expect(page.get_by_role("status")).to_contain_text("This link does not work")
+    await expect(visitor.status("This link does not work")).to_be_visible()
 
     new_token = await ladder.host.replace_ladder_token(ladder.id, accounts.ROLE_ENTRANT, entrant=1)
     await visitor.click("Standings")
@@ -326,7 +326,7 @@ async def test_back_returns_to_the_same_encounter_and_double_clicks_count_once(s
     await visitor.button("Make a new invitation").dblclick()
     await choose_file(page, "class.csv", "name\nDi\n")
     await visitor.button("Import").dblclick()
-    await expect(page.locator(".warning[role=status]")).to_be_visible()
+    await expect(visitor.status("1 entrant added")).to_be_visible()
     await page.goto(await page.get_by_label("Whoever has this link").input_value())
     await page.get_by_label("Your name").fill("Ed")
     await visitor.button("Join").dblclick()

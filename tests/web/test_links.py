@@ -112,7 +112,7 @@ async def test_a_deleted_table_is_told_from_a_revoked_token(server, admin, visit
     for link in [f"#/replay/{created.match.id}", invitation_to(created), f"#/table/{created.match.id}"]:
         await ann.page.goto(link)
         await ann.page.reload()
-        await expect(ann.page.get_by_role("status")).to_have_text(GONE)
+        await expect(ann.status(GONE)).to_have_text(GONE)
     await ann.page.goto("#/")
     await expect(ann.page.get_by_text("Loading…")).to_have_count(0)
     await ann.page.reload()

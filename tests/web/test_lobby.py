@@ -55,7 +55,7 @@ async def test_two_people_meet_at_a_private_table_and_names_stay_text(server, ad
     invitation = await host.page.get_by_label("Invite friends").input_value()
 
     guest = await visit(server, invitation.partition("?")[0])
-    await expect(guest.page.get_by_role("status")).to_contain_text("no such table")
+    await expect(guest.status("no such table")).to_be_visible()
     await guest.page.goto(invitation)
     await guest.page.get_by_label("Your name").fill("Bo")
     await guest.page.locator(".chair[data-side=top]").get_by_text("Sit here").click()
@@ -90,9 +90,9 @@ async def test_tabs_of_one_browser_keep_their_own_seats(server, visit):
     await expect(first.page.locator(".chair[data-side=bottom]")).to_contain_text("You")
 
     third = await visit(server, first.page.url, beside=first)
-    await expect(first.page.get_by_role("status")).to_contain_text("another window")
+    await expect(first.status("another window")).to_be_visible()
     await first.click("Play here")
-    await expect(third.page.get_by_role("status")).to_contain_text("another window")
+    await expect(third.status("another window")).to_be_visible()
 
 
 @pytest.mark.slow
@@ -101,7 +101,7 @@ async def test_a_link_that_was_cut_short_does_not_cost_the_seat(server, client, 
     ann = await visit(server, seat_link(created))
     await ann.sees("SA", ann.hand)
     await ann.page.goto(seat_link(created)[:-3])
-    await expect(ann.page.get_by_role("status")).to_have_text("The token is unknown or was revoked.")
+    await expect(ann.status("token")).to_have_text("The token is unknown or was revoked.")
     await ann.click("中文")
     await ann.page.get_by_role("main").get_by_role("link", name="大厅").click()
     await ann.page.get_by_role("region", name="我的牌桌").get_by_role("link").click()

@@ -81,7 +81,7 @@ async def test_four_friends_play_a_match_in_which_one_leaves_and_the_host_change
 
     await laptop.click("Menu")
     ann = await visit(server, await laptop.page.get_by_label("Move to another device").input_value(), **PHONE)
-    await expect(laptop.page.get_by_role("status")).to_contain_text("another window")
+    await expect(laptop.status("another window")).to_be_visible()
     await ann.click("Menu")
     await expect(ann.page.get_by_label("Invite friends")).to_have_value(invitation)
     await ann.click("Pause")

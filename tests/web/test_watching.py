@@ -74,8 +74,9 @@ async def test_a_private_tournament_opens_by_its_token_and_shows_who_is_disquali
     created = await admin.create_tournament(settings, entries, seed=1)
     link = f"#/tournament/{created.tournament.id}"
     await admin.start_tournament(created.tournament.id)
-    page = (await visit(server, link)).page
-    await expect(page.get_by_role("status")).to_contain_text("or it is private")
+    visitor = await visit(server, link)
+    page = visitor.page
+    await expect(visitor.status("or it is private")).to_be_visible()
 
     await page.goto(f"{link}?token={created.host_token}")
     await expect(page.locator(".tournament-heading")).to_contain_text("Finished")
