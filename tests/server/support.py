@@ -74,14 +74,15 @@ async def new_backend(admin, name):
 
 
 async def finish_deal(table, *newcomers):
-    """Plays for every person until the next deal has begun. Built-in bots move by themselves."""
+    """Plays for every person until the next deal has begun. Built-in bots and autoplay move by themselves."""
     deal = (await table.snapshot()).view.deal_number
     people = [client for client, token in zip(table.seats, table.tokens, strict=True) if token] + list(newcomers)
     async with asyncio.timeout(PATIENCE):
         while (await table.snapshot()).view.deal_number == deal:
             for client in people:
                 snapshot = (await client.get_match(table.id)).snapshot
-                if snapshot.turn and snapshot.view.deal_number == deal:
+                is_on_autoplay = snapshot.match.seats[snapshot.seat].autoplay
+                if snapshot.turn and snapshot.view.deal_number == deal and not is_on_autoplay:
                     await client.act(table.id, snapshot.turn, 0)
 
 
