@@ -1,5 +1,6 @@
 """A person at the web client, and the tables that tests put them at."""
 
+import re
 from contextlib import aclosing
 
 from guandan.client import Client, built_in_bot, person
@@ -47,8 +48,9 @@ class Visitor:
         return self.page.get_by_role("button", name=name, exact=True)
 
     def status(self, text):
-        """A page may show several at once, and Playwright fails without waiting if a locator matches two."""
-        return self.page.get_by_role("status").filter(has_text=text)
+        """A page may show several statuses, and Playwright fails without waiting if a locator matches two."""
+        # Given a plain string, `has_text` would ignore letter case.
+        return self.page.get_by_role("status").filter(has_text=re.compile(re.escape(text)))
 
     def spot(self, side):
         return self.page.locator(f".spot[data-side={side}]")
