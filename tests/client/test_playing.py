@@ -7,12 +7,24 @@ import threading
 import pytest
 
 from guandan.bots import STRATEGIES
-from guandan.client import Bot, Client, ClientError, Position, Rules, built_in_bot, play_match, remote_bot, serve_bot
+from guandan.client import (
+    Bot,
+    Client,
+    ClientError,
+    Position,
+    Rules,
+    built_in_bot,
+    person,
+    play_match,
+    remote_bot,
+    serve_bot,
+)
 from guandan.client.serving import serve_strategy
 from guandan.engine import events
 from guandan.runner.checking.proxy import CuttableProxy
 from guandan.v1 import match_pb2
 from guandan.wire import event_from_wire
+from tests.server.support import finish_deal, seat_table
 
 HANDS = Position(hands=["S3 C3 S9", "S4 C4 SK", "S5 C5 SA", "S6 C6 SQ"], leader=0)
 GREEDY = [built_in_bot("greedy")] * 3
@@ -56,6 +68,16 @@ async def test_a_bot_sees_the_same_over_the_wire_as_offline(admin, rules):
     for wired, offline in zip(bots, play_match(Recorder, rules=rules, deals=2, seed=5, start=start).bots, strict=True):
         assert wired.hooks == offline.hooks
         assert list(map(settled, wired.turns)) == list(map(settled, offline.turns))
+
+
+async def test_a_bot_that_connects_in_a_later_deal_knows_the_failures_and_the_refused_tribute(admin):
+    start = Position(hands=["SK", "S3 S4", "SA", "S5 S6"], team_levels="2A", level_team=1, leader=0)
+    table = await seat_table(admin, [person(), *GREEDY], start=start, seed=10, deals=2)
+    await finish_deal(table)
+    bot = Recorder()
+    await serve_bot(lambda: bot, admin, table.tokens[0])
+    assert not any(isinstance(event, events.DealEnded) for event in bot.turns[0].events)
+    assert {(turn.view.failures, turn.view.anti_tribute) for turn in bot.turns} == {((0, 1), (1, 3))}
 
 
 async def test_cuts_cost_a_bot_no_event_and_no_second_thought(admin, server):

@@ -1,6 +1,7 @@
 """The bytes written by hand are the ones that protobuf would write."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -45,6 +46,14 @@ def test_turns_and_common_events(rules):
 
 
 @pytest.mark.parametrize("number", NUMBERS)
+def test_any_number_of_failures_at_ace(number):
+    view = replace(Match().view(0), failures=(1, number))
+    turn = bot_service_pb2.Turn(match_id="m", view=wire.view_to_wire(view))
+    written = encoding.encode_turn("m", 0, view, [], [], None)
+    assert written == bot_service_pb2.PlayResponse(turns=[turn]).SerializeToString()
+
+
+@pytest.mark.parametrize("number", NUMBERS)
 def test_entries(number):
     decision = events_pb2.Decision(turn=number, think_ms=number, source=events_pb2.ACTION_SOURCE_FAULT)
     event = wire.event_to_wire(TrickEnded(1, 2))
@@ -62,7 +71,7 @@ def test_every_field_of_the_messages_written_by_hand_is_known_to_the_encoder():
         # An update with `seat_lost` is rare, and is built as a message.
         bot_service_pb2.Update: "match_id seat events seat_lost",
         view_pb2.View: "seat hand deal_number level level_team team_levels phase seats_to_act card_counts to_beat"
-        " winning_seat barred order",
+        " winning_seat barred order failures",
         cards_pb2.Action: "kind rank cards report",
         events_pb2.Decision: "turn think_ms source",
         events_pb2.Played: "seat action cards_left next_seat announced missed_report",

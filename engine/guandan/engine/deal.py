@@ -7,6 +7,7 @@ from enum import IntEnum
 from guandan.engine.actions import Action
 from guandan.engine.cards import Card, sort_cards, without
 from guandan.engine.events import (
+    AntiTribute,
     CardChosen,
     CardsReturned,
     DealEnded,
@@ -34,8 +35,10 @@ class Phase(IntEnum):
 class Deal:
     """The referee records all of each event. A client records what it may see, and its hidden hands stay empty."""
 
-    def __init__(self, start: DealStarted) -> None:
+    def __init__(self, start: DealStarted, failures: tuple[int, int] = (0, 0)) -> None:
         self.start = start
+        self.failures = failures
+        """By team, the failures at A before this deal."""
         self.level = start.level
         # Copied from `start` because every view needs them, and compiled code reads a dataclass's fields slowly.
         self.number, self.level_team = start.number, start.level_team
@@ -44,6 +47,7 @@ class Deal:
         self.index_caches = [HandIndexCache() for _ in self.hands]
         self.phase = Phase.PLAY
         self.seats_to_act: tuple[int, ...] = ()
+        self.anti_tribute: tuple[int, ...] = ()
         self.chosen: tuple[CardChosen, ...] = ()
         self.tributes: tuple[Transfer, ...] = ()
         self.returns: tuple[Transfer, ...] = ()
@@ -60,11 +64,12 @@ class Deal:
         return Deal, (self.start,), self.__getstate__()
 
     def copy(self) -> Deal:
-        duplicate = Deal(self.start)
+        duplicate = Deal(self.start, self.failures)
         duplicate.hands = self.hands.copy()
         duplicate.index_caches = self.index_caches
         duplicate.phase = self.phase
         duplicate.seats_to_act = self.seats_to_act
+        duplicate.anti_tribute = self.anti_tribute
         duplicate.chosen = self.chosen
         duplicate.tributes = self.tributes
         duplicate.returns = self.returns
@@ -86,6 +91,8 @@ class Deal:
             self.order += (event.seat,)
         elif isinstance(event, TributeDue):
             self.phase, self.seats_to_act = Phase.TRIBUTE, event.payers
+        elif isinstance(event, AntiTribute):
+            self.anti_tribute = event.payers
         elif isinstance(event, CardChosen):
             self.chosen += (event,)
             self.seats_to_act = tuple(seat for seat in self.seats_to_act if seat != event.seat)

@@ -56,6 +56,7 @@ class Match:
         start = start or Position()
         self._given_leader = start.leader
         self._failures = (0, 0)
+        """Those of the last `DealEnded`, which the next deal starts with."""
         first = self._start_deal(1, start)
         self.opening: list[Event] = [first, *tribute.opening(first, self._opening_leader(start), self.rules)]
         """The events before the first action."""
@@ -99,7 +100,8 @@ class Match:
             if isinstance(event, (Played, TrickEnded)):
                 self._deal.record(event)
             elif isinstance(event, DealStarted):
-                self._deal, self.is_over, self.winner = Deal(event), False, None
+                failures = self._failures if event.number > 1 else (0, 0)
+                self._deal, self.is_over, self.winner = Deal(event, failures), False, None
             elif isinstance(event, MatchEnded):
                 self.is_over, self.winner = True, event.winner
             else:
@@ -133,11 +135,12 @@ class Match:
                 view.previous_order,
                 view.card_counts,
                 guessed,
-            )
+            ),
+            view.failures,
         )
         deal.seats_to_act, deal.order, deal.barred = view.seats_to_act, view.order, view.barred
         deal.tributes, deal.returns, deal.history = view.tributes, view.returns, view.history
-        deal.to_beat, deal.winning_seat = view.to_beat, view.winning_seat
+        deal.to_beat, deal.winning_seat, deal.anti_tribute = view.to_beat, view.winning_seat, view.anti_tribute
         while deal.to_beat is not None and view.history[-1 - deal.passes].action.is_pass:
             deal.passes += 1
         return match
@@ -145,7 +148,7 @@ class Match:
     def _after_deal(self, order: tuple[int, ...]) -> list[Event]:
         deal, start = self._deal, self._deal.start
         leftovers = tuple(() if seat in order else deal.hands[seat] for seat in SEATS)
-        ended = scoring.score(start, order, leftovers, self._failures, self.rules)
+        ended = scoring.score(start, order, leftovers, deal.failures, self.rules)
         if scoring.passes_ace(start, order):
             return [ended, MatchEnded(team_of(order[0]))]
         if start.number == self._deals:

@@ -55,6 +55,10 @@ class View:
     returns: tuple[Transfer, ...]
     history: tuple[Played, ...]
     """This deal's plays and passes."""
+    failures: tuple[int, int]
+    """By team, how many deals at its own A did not win it the match, since it was last sent back to 2."""
+    anti_tribute: tuple[int, ...]
+    """The seats that owed tribute in this deal and refused it with the big jokers (抗贡), last place first."""
 
     # Written out, because mypyc does not compile the one that `dataclass` would make.
     def __init__(
@@ -77,6 +81,8 @@ class View:
         tributes: tuple[Transfer, ...],
         returns: tuple[Transfer, ...],
         history: tuple[Played, ...],
+        failures: tuple[int, ...] = (),
+        anti_tribute: tuple[int, ...] = (),
     ) -> None:
         self.rules = rules
         self.seat = as_int(seat)
@@ -96,6 +102,8 @@ class View:
         self.tributes = as_transfers(tributes) if len(tributes) else ()
         self.returns = as_transfers(returns) if len(returns) else ()
         self.history = history
+        self.failures = (as_int(failures[0]), as_int(failures[1])) if len(failures) else (0, 0)
+        self.anti_tribute = as_ints(anti_tribute) if len(anti_tribute) else ()
         self._legal_actions: list[Action] | None = None
         self._index_cache: HandIndexCache | None = None
 
@@ -223,6 +231,7 @@ def view_of(deal: Deal, seat: int, rules: Rules) -> View:
     view.hand, view.card_counts = hands[seat], (len(hands[0]), len(hands[1]), len(hands[2]), len(hands[3]))
     view.previous_order, view.tributes, view.returns = deal.previous_order, deal.tributes, deal.returns
     view.seats_to_act, view.barred, view.order = deal.seats_to_act, deal.barred, deal.order
+    view.failures, view.anti_tribute = deal.failures, deal.anti_tribute
     view._index_cache = deal.index_caches[seat]
     return view
 

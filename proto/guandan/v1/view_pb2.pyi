@@ -61,6 +61,7 @@ class View(_message.Message):
     WINNING_SEAT_FIELD_NUMBER: _builtins.int
     BARRED_FIELD_NUMBER: _builtins.int
     ORDER_FIELD_NUMBER: _builtins.int
+    FAILURES_FIELD_NUMBER: _builtins.int
     seat: _builtins.int
     """Whose view it is. Unset for a spectator."""
     deal_number: _builtins.int
@@ -101,6 +102,10 @@ class View(_message.Message):
     def order(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The seats that are out, first place first."""
 
+    @_builtins.property
+    def failures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Both teams' failures at A before this deal, as in the last `DealEnded.failures`."""
+
     def __init__(
         self,
         *,
@@ -117,10 +122,11 @@ class View(_message.Message):
         winning_seat: _builtins.int | None = ...,
         barred: _abc.Iterable[_builtins.int] | None = ...,
         order: _abc.Iterable[_builtins.int] | None = ...,
+        failures: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_level_team", b"_level_team", "_seat", b"_seat", "_winning_seat", b"_winning_seat", "level_team", b"level_team", "seat", b"seat", "to_beat", b"to_beat", "winning_seat", b"winning_seat"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level_team", b"_level_team", "_seat", b"_seat", "_winning_seat", b"_winning_seat", "barred", b"barred", "card_counts", b"card_counts", "deal_number", b"deal_number", "hand", b"hand", "level", b"level", "level_team", b"level_team", "order", b"order", "phase", b"phase", "seat", b"seat", "seats_to_act", b"seats_to_act", "team_levels", b"team_levels", "to_beat", b"to_beat", "winning_seat", b"winning_seat"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level_team", b"_level_team", "_seat", b"_seat", "_winning_seat", b"_winning_seat", "barred", b"barred", "card_counts", b"card_counts", "deal_number", b"deal_number", "failures", b"failures", "hand", b"hand", "level", b"level", "level_team", b"level_team", "order", b"order", "phase", b"phase", "seat", b"seat", "seats_to_act", b"seats_to_act", "team_levels", b"team_levels", "to_beat", b"to_beat", "winning_seat", b"winning_seat"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__level_team: _TypeAlias = _typing.Literal["level_team"]  # noqa: Y015
     _WhichOneofArgType__level_team: _TypeAlias = _typing.Literal["_level_team", b"_level_team"]  # noqa: Y015

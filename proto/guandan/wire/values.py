@@ -121,6 +121,7 @@ def public_view_to_wire(view: View) -> view_pb2.View:
         winning_seat=view.winning_seat,
         barred=view.barred,
         order=view.order,
+        failures=view.failures,
     )
 
 
@@ -133,7 +134,7 @@ def view_to_wire(view: View) -> view_pb2.View:
 
 
 def view_from_wire(view: view_pb2.View, rules: Rules, deal: Deal | None) -> View:
-    """A seat's view. `deal` has recorded the events that the seat has seen, and supplies the history."""
+    """A seat's view. `deal` has recorded the events that the seat has seen, and supplies history and tribute."""
     if deal is None:
         raise ValueError("a view came before the start of its deal")
     return View(
@@ -155,6 +156,8 @@ def view_from_wire(view: view_pb2.View, rules: Rules, deal: Deal | None) -> View
         tributes=deal.tributes,
         returns=deal.returns,
         history=deal.history,
+        failures=(view.failures[0], view.failures[1]) if view.failures else (0, 0),
+        anti_tribute=deal.anti_tribute,
     )
 
 

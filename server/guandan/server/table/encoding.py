@@ -99,6 +99,11 @@ def _encode_view(view: View) -> bytes:
     _write_optional(message, 11, view.winning_seat)
     _write_small_ints(message, 12, view.barred)
     _write_small_ints(message, 13, view.order)
+    # Without `three_failures_reset` these have no limit, so one may need more than a byte.
+    failures = BytesWriter()
+    _write_varint(failures, view.failures[0])
+    _write_varint(failures, view.failures[1])
+    _write_bytes(message, 14, failures.getvalue())
     return message.getvalue()
 
 
