@@ -12,7 +12,7 @@ from guandan.engine.cards import as_int, sort_cards
 from guandan.engine.deal import Deal, Phase
 from guandan.engine.decisions import decide_in_deal, ends_deal
 from guandan.engine.errors import InvalidSetup, Malformed
-from guandan.engine.events import DealEnded, DealStarted, Event, MatchEnded, Played, TrickEnded, WentOut
+from guandan.engine.events import DealEnded, DealStarted, Event, Hands, MatchEnded, Played, TrickEnded, WentOut
 from guandan.engine.notation import Move
 from guandan.engine.position import Position
 from guandan.engine.rules import Rules
@@ -163,7 +163,7 @@ class Match:
         return [ended, next_deal, *tribute.opening(next_deal, order[0], self.rules)]
 
     def _start_deal(self, number: int, position: Position) -> DealStarted:
-        hands = position.hands or deal_hands(self._secret, number)
+        hands = position.hands or self._shuffled_hands(number)
         return DealStarted(
             number=number,
             level=position.level,
@@ -173,6 +173,9 @@ class Match:
             card_counts=tuple(map(len, hands)),
             hands=tuple(sort_cards(hand, position.level) for hand in hands),
         )
+
+    def _shuffled_hands(self, number: int) -> Hands:
+        return deal_hands(self._secret, number)
 
     def _opening_leader(self, position: Position) -> int:
         if position.leader is not None:

@@ -51,7 +51,7 @@ def verify(
 
     The exit code is 0 if all are sound, 1 if any has a fault, and 2 if any cannot be read.
     """
-    from guandan.engine.logs import Unreadable, first_fault
+    from guandan.engine.logs import FaultFound, Unreadable, first_fault
 
     matches = faults = 0
     first_error: UsageError | None = None
@@ -71,8 +71,7 @@ def verify(
         elif fault is None:
             print(f"line {number}: ok", flush=True)
         else:
-            action = "" if fault.action is None else f", action {fault.action}"
-            print(f"line {number}: fault in deal {fault.deal}{action}: {fault.why}", flush=True)
+            print(f"line {number}: fault in {FaultFound(fault)}", flush=True)
     if first_error:
         raise first_error
     if not matches:

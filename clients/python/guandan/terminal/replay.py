@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import ClassVar, Final, Self
 
 from rich.console import Group, RenderableType
@@ -11,8 +10,7 @@ from rich.text import Text
 
 from guandan.client.client import Client
 from guandan.engine.logs import Unreadable
-from guandan.engine.logs.fields import Field
-from guandan.engine.logs.reading import LoggedMatch, read_log
+from guandan.engine.logs.reading import LoggedMatch, move_sources, read_log, read_players
 from guandan.engine.logs.verifying import FaultFound, replayed_events
 from guandan.engine.seats import SEATS, team_of
 from guandan.terminal import drawing
@@ -58,7 +56,7 @@ class Replay(Scene):
     @classmethod
     def of_log(cls, value: object, language: str) -> Self:
         try:
-            log, names_by_place = read_log(value), _names_by_place(value)
+            log, names_by_place = read_log(value), read_players(value)
             events = list(map(event_to_wire, replayed_events(log)))
         except Unreadable as error:
             raise BadLog(str(error)) from None
@@ -137,16 +135,6 @@ class Replay(Scene):
         return self.words.say("step", "bold", step=self.step + 1, steps=len(self._step_starts))
 
 
-def _names_by_place(value: object) -> dict[tuple[int, int], list[str]]:
-    """A log's players by seat, from each deal and action on at which they changed. Raises `Unreadable`."""
-    names = value.get("players") if isinstance(value, dict) else None
-    places = {(0, 0): list(map(str, names))} if isinstance(names, list) and len(names) == len(SEATS) else {}
-    for change in Field(value).key("seat_changes").optional(Field.items) or ():
-        players = [name.text() for name in change.key("players").items(len(SEATS))]
-        places[change.key("deal").index(), change.key("action").index()] = players
-    return places
-
-
 def _with_players(
     events: Iterable[events_pb2.Event], names_by_place: Mapping[tuple[int, int], list[str]]
 ) -> Iterator[events_pb2.Event]:
@@ -171,12 +159,9 @@ def _mark_server_moves(events: Sequence[events_pb2.Event], log: LoggedMatch) -> 
     """Give each move that the log marks as the server's its source. The moves come in the order of the log."""
     sources = {reason: source for source, reason in REASON_BY_SOURCE.items()}
     moves = (event for event in events if event.WhichOneof("body") in ("card_chosen", "played"))
-    for deal in log.deals:
-        reasons = {(move.part, move.place): move.reason for move in deal.server_moves}
-        for part, logged in (("tribute", deal.tribute), ("returns", deal.returns), ("actions", deal.actions)):
-            for place, event in enumerate(islice(moves, len(logged))):
-                if source := sources.get(reasons.get((part, place), "")):
-                    event.decision.source = source
+    for event, reason in zip(moves, move_sources(log), strict=True):
+        if source := sources.get(reason):
+            event.decision.source = source
 
 
 def _ending_of(log: LoggedMatch) -> list[events_pb2.Event]:

@@ -1,6 +1,7 @@
 """Reads a match log into typed values. Only the form is checked here; `verifying` checks the game."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
@@ -12,6 +13,7 @@ from guandan.engine.logs.fields import Field
 from guandan.engine.logs.moves import PASS_NAME, read_play
 from guandan.engine.notation import Choice
 from guandan.engine.rules import Rules
+from guandan.engine.seats import SEATS
 
 _ENDINGS: Final = ("forfeit", "aborted", "playing")
 _PARTS_WITH_MOVES: Final = ("tribute", "returns", "actions")
@@ -98,6 +100,25 @@ def read_log(value: object) -> LoggedMatch:
         origin=root.key("origin").optional(_origin),
         forfeits=tuple(map(_forfeit, root.key("forfeits").optional(Field.items) or ())),
     )
+
+
+def read_players(value: object) -> dict[tuple[int, int], list[str]]:
+    """A log's names by seat, from each deal and action on at which they changed."""
+    root = Field(value)
+    names = root.key("players").value
+    places = {(0, 0): list(map(str, names))} if isinstance(names, list) and len(names) == len(SEATS) else {}
+    for change in root.key("seat_changes").optional(Field.items) or ():
+        players = [name.text() for name in change.key("players").items(len(SEATS))]
+        places[change.key("deal").index(), change.key("action").index()] = players
+    return places
+
+
+def move_sources(log: LoggedMatch) -> Iterator[str]:
+    """For each move in the order of the log, the reason why the server made it, or else "player"."""
+    for deal in log.deals:
+        reasons = {(move.part, move.place): move.reason for move in deal.server_moves}
+        for part, moves in zip(_PARTS_WITH_MOVES, (deal.tribute, deal.returns, deal.actions), strict=True):
+            yield from (reasons.get((part, place), "player") for place in range(len(moves)))
 
 
 def _with_switches(rules: Rules, switches: Field) -> Rules:

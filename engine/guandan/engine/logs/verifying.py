@@ -44,9 +44,28 @@ def replayed_events(log: LoggedMatch) -> list[Event]:
     return replay.events
 
 
-class FaultFound(Exception):
+class FaultFound(ValueError):
+    """A log that breaks the rules."""
+
     def __init__(self, fault: Fault) -> None:
+        super().__init__(fault)
         self.fault = fault
+
+    def __str__(self) -> str:
+        action = "" if self.fault.action is None else f", action {self.fault.action}"
+        return f"deal {self.fault.deal}{action}: {self.fault.why}"
+
+
+def first_position(deal: LoggedDeal) -> Position:
+    """Where a match with this first deal starts. Raises `InvalidSetup`."""
+    return Position(
+        hands=deal.hands,
+        level=deal.level,
+        team_levels=deal.team_levels,
+        level_team=deal.level_team,
+        leader=deal.leader,
+        previous_order=deal.previous_order,
+    )
 
 
 class _LogReplayer:
@@ -116,15 +135,9 @@ class _LogReplayer:
     def _start_first_deal(self, deal: LoggedDeal) -> Match:
         if not self.log.given_hands:
             self._check_hands(deal)
+        self._check_hands_are_shown(deal, "POSITION")
         try:
-            start = Position(
-                hands=deal.hands,
-                level=deal.level,
-                team_levels=deal.team_levels,
-                level_team=deal.level_team,
-                leader=deal.leader,
-                previous_order=deal.previous_order,
-            )
+            start = first_position(deal)
         except InvalidSetup as error:
             self._fail("POSITION", str(error))
         match = Match(self.log.rules, start=start, deals=None if self.log.ended else len(self.log.deals))
@@ -146,7 +159,13 @@ class _LogReplayer:
         self.events += opening
         return match
 
+    def _check_hands_are_shown(self, deal: LoggedDeal, reason: str) -> None:
+        if () in deal.hands:
+            seat = deal.hands.index(())
+            self._fail(reason, f"seat {seat}'s hand is missing: a log must show all four, not what one viewer saw")
+
     def _check_hands(self, deal: LoggedDeal) -> None:
+        self._check_hands_are_shown(deal, "HANDS")
         for seat, hand in enumerate(deal.hands):
             if len(hand) != HAND_SIZE:
                 self._fail("HANDS", f"seat {seat} is dealt {len(hand)} cards, not {HAND_SIZE}")
