@@ -21,6 +21,8 @@ COMPILER = ["mypy==2.5.0", "setuptools>=80"]
 # Modules that take a caller's values stay interpreted, so that a wrong type gets our error and not mypyc's.
 # So do those of frozen dataclasses: compiled, they are no quicker and cannot be pickled.
 INTERPRETED = {"__init__", "build", "errors", "events", "match", "notation", "position", "rules"}
+# These use numpy or PettingZoo, which the build does not see.
+INTERPRETED |= {"aec", "encoders"}
 # What runs for every move. The rest of the server would only lengthen the build.
 SERVER_MODULES = """
     server/table/encoding server/play_time server/lobby/loop server/lobby/handle

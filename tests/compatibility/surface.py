@@ -25,7 +25,14 @@ from guandan.server.transport.http_app import probe_routes
 from tests.needs import ROOT
 
 BASELINE = Path(__file__).with_name("surface.txt")
-MODULES = ["guandan.engine", "guandan.engine.events", "guandan.engine.logs", "guandan.bots", "guandan.client"]
+MODULES = [
+    "guandan.engine",
+    "guandan.engine.events",
+    "guandan.engine.logs",
+    "guandan.bots",
+    "guandan.client",
+    "guandan.env",
+]
 PROTOCOLS = ("__aenter__", "__aexit__", "__enter__", "__exit__", "__aiter__", "__iter__", "__len__")
 
 

@@ -7,6 +7,8 @@ from guandan.engine.build import IS_COMPILED
 REACH_COMPILED_CODE = (
     "tests/bots/",
     "tests/engine/",
+    "tests/env/test_encoders.py",
+    "tests/env/test_numbering.py",
     "tests/performance/",
     "tests/replicas/",
     "tests/server/",

@@ -12,7 +12,8 @@ SDK = ROOT / "clients/python"
 IMPORT_EVERY_MODULE = """
 import importlib, pkgutil, guandan
 for module in pkgutil.walk_packages(guandan.__path__, "guandan."):
-    if not module.name.endswith(("__main__", "__mypyc")):
+    # guandan.env needs an extra.
+    if not module.name.endswith(("__main__", "__mypyc")) and module.name.split(".")[1] != "env":
         importlib.import_module(module.name)
         print(module.name.split(".")[1])
 """

@@ -48,6 +48,13 @@ files = [importlib.import_module(f"guandan.{name}").__file__ for name in "engine
 print(*{"sdk" if "/guandan_sdk/" in file else "guandan" for file in files}, BUILD)
 """
 
+WHY_NO_ENVIRONMENT = """
+try:
+    import guandan.env
+except ImportError as error:
+    print(error)
+"""
+
 
 def oldest_from_a_folder():
     if sys.version_info >= (3, 13):
@@ -67,6 +74,7 @@ async def test_the_sdk_alone_plays_the_readmes_bot(tmp_path, server, admin, requ
     assert len(list(metadata.distributions(path=[str(venv.site_packages)]))) <= 6
     assert venv.import_every_module() == SDK_PACKAGES
     assert venv.output_of(WHICH_COPY) == "sdk pure Python"
+    assert "guandan.env needs numpy: install the extra `env`" in venv.output_of(WHY_NO_ENVIRONMENT)
     (tmp_path / "cautious.py").write_text(example_in("README.md")[0])
 
     async def run_bot(token):
