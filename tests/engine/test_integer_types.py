@@ -7,9 +7,9 @@ import numpy
 import pytest
 
 from guandan import engine
-from guandan.bots import STRATEGIES, arrange, hints
+from guandan.bots import STRATEGIES, arrange, hints, sample_hands
 from guandan.engine import Action, Card, Kind, Match, Position, Rank, View, events, parse_cards
-from guandan.engine.logs import Unreadable, first_fault, match_log, moves_in
+from guandan.engine.logs import Unreadable, first_fault, load_match, match_log, moves_in
 from tests.engine.tables import COMPETITION, HOUSE, played_out, table
 
 HAND = parse_cards("S3 C4 D5 S6 H7 S9 C9 D9 H9 H2 HR")
@@ -55,7 +55,7 @@ def view_in_play():
 
 
 def imagined(n):
-    hands = [parse_cards(hand) for hand in ("S4 H2", "S5", "S6", "S7")]
+    hands = [parse_cards(hand) for hand in ("S4 S3", "H2", "S6", "S7")]
     return Match.imagine(table("S3 S4 | S5 | S6 | S7").view(0), n(hands)).view(0)
 
 
@@ -78,6 +78,8 @@ CALLS = {
     "suit_choices": lambda n: list(engine.suit_choices(NINES, n(HAND), n(LEVEL))),
     "arrange": lambda n: arrange(n(HAND), n(LEVEL), HOUSE),
     "strategies": lambda n: [strategy(view_in_play(), n(7)) for strategy in STRATEGIES.values()],
+    "sample_hands": lambda n: sample_hands(view_in_play(), n(7)),
+    "load_match": lambda n: load_match(match_log(HOUSE, played_out(Match(deals=1))), n(7)).view(0),
     "View": lambda n: (view := View(**n(fields_of(view_in_play()))), view.legal_actions, hints(view)),
     "moves_in": lambda n: list(moves_in({"level": n(9), "hand": "S3 H9", "beat": ["Single", n(4), ["D4"]]}, HOUSE)),
 }

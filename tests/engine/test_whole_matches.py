@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from guandan.engine import InvalidSetup, Match, Phase, Position, seen_by, sort_cards
+from guandan.engine import InvalidSetup, Match, Phase, Position, parse_cards, seen_by, sort_cards
 from guandan.engine.cards import DECK, LEVELS
 from guandan.engine.events import CardChosen, DealEnded, DealStarted, MatchEnded, Played
 from tests.engine.tables import COMPETITION, HOUSE, only, play, played_out, random_move, random_rules, table
@@ -99,21 +99,62 @@ def test_imagining_the_true_hands_gives_the_true_future(seed):
     match = random_match(seed)
     for _, move in steps(match, seed):
         before = views(match)
-        if before[0].phase is Phase.PLAY:
-            imagined = Match.imagine(before[seed % 4], [view.hand for view in before])
-            assert views(imagined) == before
-            future, true_future = imagined.apply(*move), match.decide(*move)
-            if imagined.is_over:
-                assert only(future, DealEnded).order == only(true_future, DealEnded).order
-            else:
-                assert future == true_future
-            assert views(match) == before
+        imagined = Match.imagine(before[seed % 4], [view.hand for view in before])
+        assert views(imagined) == before
+        future, true_future = imagined.apply(*move), match.decide(*move)
+        if imagined.is_over:
+            assert only(future, DealEnded) == only(true_future, DealEnded)
+        elif before[0].phase is Phase.PLAY:
+            assert future == true_future
+        else:
+            # The other seat may have chosen another card than its weakest.
+            assert list(map(type, future)) == list(map(type, true_future))
+        assert views(match) == before
 
 
 def test_imagine_refuses_hands_of_the_wrong_sizes():
     view = Match().view(0)
     with pytest.raises(InvalidSetup):
         Match.imagine(view, [view.hand, view.hand, view.hand, ()])
+
+
+@pytest.mark.parametrize(
+    ("hands", "message"),
+    [
+        ("S4 | S5 S6 | HR HR | HR", "two decks hold two of HR, but the hands and the cards played have 3"),
+        ("S3 | S5 S6 | S3 S7 | S8", "two of S3"),
+        ("S5 | S5 S6 | S7 S8 | S6 S9", "hands of"),
+        ("S5 | S5 S6 | S7 S8 | S5", "two of S5"),
+        ("S4 | S5 C6 | S7 S8 | S9", "seat 1's hand must be the one in its view: S5 S6"),
+    ],
+)
+def test_imagine_refuses_cards_that_cannot_exist(hands, message):
+    match = table("S3 S4 | S5 S6 | S7 S8 | S9")
+    play(match, "S3")
+    with pytest.raises(InvalidSetup, match=message):
+        Match.imagine(match.view(1), [parse_cards(hand) for hand in hands.split("|")])
+
+
+def test_imagine_refuses_a_number_that_is_no_card():
+    view = table("S3 | S4 | S5 | S6").view(0)
+    with pytest.raises(InvalidSetup, match="55 is not a valid Card"):
+        Match.imagine(view, [view.hand, [1], [2], [55]])
+
+
+def test_imagine_takes_hands_in_any_order_and_cards_that_were_not_dealt():
+    view = table("S3 S4 | S5 | S6 | S7").view(0)
+    hands = [reversed(view.hand), *(parse_cards(hand) for hand in ("HR", "HR", "S3"))]
+    assert Match.imagine(view, hands).view(0) == view
+
+
+def test_imagining_a_return_needs_the_paid_card_and_gives_the_payer_one_back():
+    match = table("S3 S4 | S5 | S6 | SK", COMPETITION, previous_order=(0, 1, 2))
+    play(match, "SK")
+    with pytest.raises(InvalidSetup, match="seat 0 has just been paid SK"):
+        Match.imagine(match.view(1), [parse_cards(hand) for hand in ("S3 S4 SA", "S5", "S6", "")])
+    imagined = Match.imagine(match.view(1), [view.hand for view in views(match)])
+    assert play(imagined, "S3") == play(match, "S3")
+    assert views(imagined) == views(match)
 
 
 def with_unseen_cards_exchanged(events, match, viewer, rng):

@@ -6,6 +6,7 @@ from typing import Final, TypeAlias
 from guandan.bots.arranging import arrange
 from guandan.bots.baselines import play_at_random, play_greedily
 from guandan.bots.heuristic import choose_card, hints, play_by_heuristic
+from guandan.bots.sampling import sample_hands
 from guandan.engine import Action, View
 
 Strategy: TypeAlias = Callable[[View, int], Action]
@@ -16,4 +17,4 @@ STRATEGIES: Final[dict[str, Strategy]] = {
     "heuristic": play_by_heuristic,
 }
 
-__all__ = ["STRATEGIES", "Strategy", "arrange", "choose_card", "hints"]
+__all__ = ["STRATEGIES", "Strategy", "arrange", "choose_card", "hints", "sample_hands"]

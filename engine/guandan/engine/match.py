@@ -13,6 +13,7 @@ from guandan.engine.deal import Deal, Phase
 from guandan.engine.decisions import decide_in_deal, ends_deal
 from guandan.engine.errors import InvalidSetup, Malformed
 from guandan.engine.events import DealEnded, DealStarted, Event, Hands, MatchEnded, Played, TrickEnded, WentOut
+from guandan.engine.imagining import imagined_deal
 from guandan.engine.notation import Move
 from guandan.engine.position import Position
 from guandan.engine.rules import Rules
@@ -120,29 +121,14 @@ class Match:
 
     @staticmethod
     def imagine(view: View, hands: Sequence[Iterable[SupportsIndex]]) -> Match:
-        """The rest of the viewed deal if the four seats held `hands`, for a bot that searches."""
-        guessed = tuple(sort_cards(hand, view.level) for hand in hands)
-        if view.phase is not Phase.PLAY or tuple(map(len, guessed)) != view.card_counts:
-            raise InvalidSetup(f"imagine needs a view of play and hands of {view.card_counts} cards")
+        """The rest of the viewed deal if the four seats held `hands`, for a bot that searches.
+
+        Raises `InvalidSetup` for hands that cannot exist. A seat that has chosen a tribute or return which is not
+        yet shown is taken to have chosen its weakest.
+        """
         match = _template_match().copy()
         match.rules, match._deals, match.opening = view.rules, view.deal_number, []
-        match._deal = deal = Deal(
-            DealStarted(
-                view.deal_number,
-                view.level,
-                view.level_team,
-                view.team_levels,
-                view.previous_order,
-                view.card_counts,
-                guessed,
-            ),
-            view.failures,
-        )
-        deal.seats_to_act, deal.order, deal.barred = view.seats_to_act, view.order, view.barred
-        deal.tributes, deal.returns, deal.history = view.tributes, view.returns, view.history
-        deal.to_beat, deal.winning_seat, deal.anti_tribute = view.to_beat, view.winning_seat, view.anti_tribute
-        while deal.to_beat is not None and view.history[-1 - deal.passes].action.is_pass:
-            deal.passes += 1
+        match._deal = imagined_deal(view, hands)
         return match
 
     def _after_deal(self, order: tuple[int, ...]) -> list[Event]:

@@ -27,21 +27,29 @@ def tribute_actions(hand: tuple[Card, ...], level: Rank, rules: Rules) -> list[A
 
 
 def return_actions(hand: tuple[Card, ...], level: Rank, rules: Rules) -> list[Action]:
-    if rules.return_low_card:
-        allowed = [card for card in hand if RANK_OF[card] <= Rank.TEN and RANK_OF[card] is not level]
-    else:
-        allowed = [card for card in hand if card is not Card.HR]
+    allowed = [card for card in hand if may_return(card, level, rules)]
     lowest = sort_cards(hand, level)[0].rank
     return _single_card_actions(Kind.RETURN, allowed or [card for card in hand if RANK_OF[card] is lowest], level)
 
 
+def may_return(card: Card, level: Rank, rules: Rules) -> bool:
+    """A hand with no such card returns one of its lowest."""
+    if rules.return_low_card:
+        return RANK_OF[card] <= Rank.TEN and RANK_OF[card] is not level
+    return card is not Card.HR
+
+
+def is_refused(big_jokers: list[int], rules: Rules) -> bool:
+    """Whether payers who were dealt these numbers of big jokers are excused."""
+    return sum(big_jokers) == 2 and (rules.shared_anti_tribute or all(big_jokers))
+
+
 def opening(start: DealStarted, leader: int, rules: Rules) -> list[Event]:
     """The events that come straight after `DealStarted`. `leader` leads if no tribute is paid."""
-    payers = _payers(start.previous_order, rules)
+    payers = payers_after(start.previous_order, rules)
     if not payers:
         return [PlayStarted(leader)]
-    big_jokers = [start.hands[payer].count(Card.HR) for payer in payers]
-    if sum(big_jokers) == 2 and (rules.shared_anti_tribute or all(big_jokers)):
+    if is_refused([start.hands[payer].count(Card.HR) for payer in payers], rules):
         return [AntiTribute(payers), PlayStarted(leader)]
     return [TributeDue(payers)]
 
@@ -67,7 +75,7 @@ def _single_card_actions(kind: Kind, cards: list[Card], level: Rank) -> list[Act
     return [Action(kind, RANK_OF[card], (card,)) for card in ordered]
 
 
-def _payers(order: tuple[int, ...], rules: Rules) -> tuple[int, ...]:
+def payers_after(order: tuple[int, ...], rules: Rules) -> tuple[int, ...]:
     """The seats that owe tribute, last place first. If both losers kept cards, the seat after first place is last."""
     if not order:
         return ()
@@ -83,7 +91,7 @@ def _assign_receivers(
     cards: dict[int, Card], order: tuple[int, ...], level: Rank, rules: Rules
 ) -> tuple[Transfer, ...]:
     first = order[0]
-    payers = list(_payers(order, rules))
+    payers = list(payers_after(order, rules))
     if rules.tribute_by_rank:
         payers.sort(key=lambda payer: (-int_power(cards[payer].rank, level), payer != seat_after(first)))
     receivers = (first, partner_of(first))
