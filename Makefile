@@ -9,6 +9,8 @@ GO := clients/go
 CONTRACT := $(wildcard proto/guandan/v1/*.proto)
 PROMISED := tests/compatibility/contract.binpb
 COMPILED := .venv/compiled
+# The sandbox, the runner, and the guardian process that Windows does without.
+NOT_FOR_WINDOWS := runner/(sandbox|ladders/(machine|runner))|supervisor/(guard|meter|mounts|sandbox)
 LADDER := docs/examples/ladder.toml
 LADDER_OPTIONS :=
 SEEDS ?= 10000
@@ -57,6 +59,7 @@ lint: .venv/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/windows --follow-imports silent --exclude '$(NOT_FOR_WINDOWS)'
 	$(BIN)/lint-imports
 	$(BIN)/buf lint proto
 	$(BIN)/buf format --diff --exit-code proto

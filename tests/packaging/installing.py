@@ -12,8 +12,9 @@ SDK = ROOT / "clients/python"
 IMPORT_EVERY_MODULE = """
 import importlib, pkgutil, guandan
 for module in pkgutil.walk_packages(guandan.__path__, "guandan."):
-    # guandan.env needs an extra.
-    if not module.name.endswith(("__main__", "__mypyc")) and module.name.split(".")[1] != "env":
+    # guandan.env needs an extra, and job objects need Windows.
+    is_left_out = module.name.startswith(("guandan.env", "guandan.supervisor.job_"))
+    if not is_left_out and not module.name.endswith(("__main__", "__mypyc")):
         importlib.import_module(module.name)
         print(module.name.split(".")[1])
 """

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ import typer
 
 from guandan.cli import UsageError, async_command, explain_write_errors, printable
 from guandan.cli.servers import ServerOption, TokenOption, own_server
+from guandan.portability import join_command
 
 app = typer.Typer(help="Write, check and run a bot.", rich_markup_mode=None)
 
@@ -36,7 +36,7 @@ def new(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path(
         raise UsageError(f"{file} already exists: choose another name")
     with explain_write_errors(file), file.open("x", encoding="utf-8") as target:
         target.write(starter)
-    print(f"Wrote {file}. Next: guandan bot check {shlex.quote(str(file))}")
+    print(f"Wrote {file}. Next: {join_command(['guandan', 'bot', 'check', str(file)])}")
 
 
 @app.command()

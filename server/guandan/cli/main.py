@@ -24,6 +24,7 @@ from guandan.cli import (
     tournament,
     tournament_controls,
 )
+from guandan.portability import is_broken_pipe, use_utf8_for_redirected_output
 
 _OPEN_FILES: Final = 65_536
 # The errors whose message is meant for the user. They are listed by name, since importing them all would be slow.
@@ -87,6 +88,7 @@ app.command()(njupt.njupt)
 
 
 def main() -> None:
+    use_utf8_for_redirected_output()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Chinese name must not stop a command under a locale that cannot spell it.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -97,10 +99,11 @@ def main() -> None:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:
         _fail(error.format_message())
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
+        if is_broken_pipe(error):
+            # The reader left, as `head` does. Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return
         if not any(isinstance(error, getattr(sys.modules.get(module), name, ())) for module, name in _USER_ERRORS):
             raise
         _fail(str(error))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Final, TextIO
+from typing import IO, TYPE_CHECKING, Annotated, Final
 
 import typer
 
@@ -85,7 +85,7 @@ def exit_code(results: "Results") -> int:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[TextIO]:
+def writing(path: Path) -> Iterator[IO[str]]:
     """The file is opened only once all its text is in hand, so that Ctrl-C or a lost server leaves it as it was."""
     from tempfile import TemporaryFile
 

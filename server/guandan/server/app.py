@@ -1,6 +1,7 @@
 """Puts the server together, and takes it apart in the order that loses nothing."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -197,6 +198,8 @@ def _holders_in_format_1(row: MatchRow) -> dict[int, str | None]:
 async def _open_database(settings: Settings) -> Database:
     location = settings.database
     if settings.uses_postgres:
+        if sys.platform == "win32":
+            raise CannotStart("on Windows the server cannot use PostgreSQL: give an SQLite file")
         from guandan.server.store.postgres import PostgresDatabase
 
         return await PostgresDatabase.open(location, settings.lease_seconds)

@@ -2,13 +2,13 @@
 
 import asyncio
 import os
-import signal
 import threading
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 
 import structlog
 
+from guandan.portability import STOP_SIGNALS, add_signal_handler
 from guandan.server.app import Server, running_server
 from guandan.server.errors import CannotStart
 from guandan.server.ops.gc_tuning import collecting_steadily
@@ -28,8 +28,8 @@ async def serve_until_signalled(
     # A thread, so that it fires even if the drain hangs on the disk. All that was acknowledged is safe by then.
     deadline = threading.Timer(settings.drain_seconds, os._exit, [1])
     deadline.daemon = True
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    for number in STOP_SIGNALS:
+        add_signal_handler(number, stopping.set)
 
     async def wait_for_signal() -> None:
         await stopping.wait()

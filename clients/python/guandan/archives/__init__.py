@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import stat
+import sys
 import zipfile
 from pathlib import Path, PurePosixPath
 from typing import Final
@@ -27,6 +28,9 @@ _PROGRAM_STARTS: Final = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
 # A script with Windows line ends cannot start, because its interpreter's name would end with a carriage return.
 _WINDOWS_SCRIPT: Final = re.compile(rb"#![^\n]*\r\n")
 
+# Windows takes these for a device, a hidden part of another file or another name, or refuses them.
+_NOT_A_WINDOWS_NAME: Final = re.compile(r'(?i)[<>:"|?*]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d) *([./]|$)')
+
 
 def digest_of(path: Path, file_name: str) -> str:
     """Check a handed-in file, and return a hex SHA-256 of the paths and bytes of its contents.
@@ -49,6 +53,8 @@ def unpack(path: Path, file_name: str, target: Path) -> None:
     """Write a handed-in file's contents into `target`, which is new or empty. After an error it may hold a part."""
     with open_contents(path, file_name) as members:
         for member in members:
+            if sys.platform == "win32" and _NOT_A_WINDOWS_NAME.search(str(member.path)):
+                raise BadArchive(f"Windows cannot hold a file called {shown(member.path)}: rename it")
             destination = target / member.path
             (destination if member.is_folder else destination.parent).mkdir(parents=True, exist_ok=True)
             if member.is_folder:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import re
 import stat
 import struct
@@ -192,7 +193,7 @@ def _check_kind(path: PurePosixPath, info: zipfile.ZipInfo) -> int:
 
 
 def _without_top_folders(members: list[Member]) -> list[Member]:
-    shared = Path(os.path.commonpath([member.path.parent for member in members])).parts
+    shared = PurePosixPath(posixpath.commonpath([member.path.parent for member in members])).parts
     return [replace(member, path=PurePosixPath(*member.path.parts[len(shared) :])) for member in members]
 
 

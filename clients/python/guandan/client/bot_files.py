@@ -149,10 +149,11 @@ def _answer(files: list[str], wanted: str | None, is_named: bool) -> dict[str, s
 
 
 if __name__ == "__main__":
-    import resource
-    from contextlib import suppress
+    if sys.platform != "win32":
+        import resource
+        from contextlib import suppress
 
-    # macOS refuses this limit.
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_AS, (_SCRIPT_MEMORY_BYTES, _SCRIPT_MEMORY_BYTES))
+        # macOS refuses this limit.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_AS, (_SCRIPT_MEMORY_BYTES, _SCRIPT_MEMORY_BYTES))
     json.dump(_answer(**json.load(sys.stdin)), sys.stdout)

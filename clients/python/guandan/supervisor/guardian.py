@@ -40,6 +40,10 @@ class BoundedLog:
             with open(self.path, "ab") as file:
                 file.write(output)
 
+    def note_ending(self, ending: str) -> None:
+        if ending:
+            self.write(f"guandan: the bot {ending}\n".encode())
+
 
 def guard(command: list[str], control: int, log: BoundedLog, memory_mb: int) -> str:
     """Run the program until it ends or must be ended, and say what went wrong, if anything."""
@@ -148,8 +152,7 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     log = BoundedLog(path, int(log_bytes))
     ending = guard(command, low_descriptor(control), log, int(memory_mb))
-    if ending:
-        log.write(f"guandan: the bot {ending}\n".encode())
+    log.note_ending(ending)
     report(int(control), ending)
 
 

@@ -1,7 +1,6 @@
 """Shows a scene on the whole terminal, with Textual."""
 
 import asyncio
-import signal
 from typing import ClassVar, Final
 
 from rich.console import Group
@@ -13,6 +12,7 @@ from textual.widgets import Input, Static
 
 from guandan.client.errors import ClientError
 from guandan.engine import Card
+from guandan.portability import TERMINATE, add_signal_handler
 from guandan.terminal.scene import Scene
 
 _NEWS_KEPT: Final = 100
@@ -50,7 +50,7 @@ class FullScreen(App[None]):
 
     async def show(self) -> None:
         # By default SIGTERM would leave the terminal in raw mode.
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+        add_signal_handler(TERMINATE, self.exit)
         await self.run_async()
         if self._failure:
             raise self._failure

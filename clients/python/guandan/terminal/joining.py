@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -12,6 +11,7 @@ from typing import Final
 from guandan.client.client import Client, built_in_bot, connection_of, person
 from guandan.client.errors import ClientError
 from guandan.engine.seats import SEATS
+from guandan.portability import join_command
 from guandan.terminal.words import player_name
 from guandan.v1 import match_pb2
 
@@ -35,7 +35,7 @@ class TableAccess:
 
     def command(self, *options: str) -> str:
         """The shell command that joins this table."""
-        return shlex.join(["guandan", "play", "--server", self.client.server, "--join", self.match_id, *options])
+        return join_command(["guandan", "play", "--server", self.client.server, "--join", self.match_id, *options])
 
 
 class SavedSeats:

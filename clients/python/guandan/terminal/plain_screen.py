@@ -19,7 +19,15 @@ _LONGEST_LINE: Final = 4096
 class PlainScreen:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self._console = Console(width=min(Console().width, 100), markup=False, highlight=False, emoji=False)
+        screen = Console()
+        self._console = Console(
+            width=min(screen.width, 100),
+            # The older console of Windows would show the codes for colours as text.
+            color_system=None if screen.legacy_windows else "auto",
+            markup=False,
+            highlight=False,
+            emoji=False,
+        )
         self._changed = asyncio.Event()
         self._feed, self._news_printed = scene.feed, 0
 

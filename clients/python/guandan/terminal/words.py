@@ -1,6 +1,5 @@
 """The text of phrases, seats, cards and plays, for one person's language and seat. No text is parsed as Rich markup."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from string import Formatter
@@ -11,6 +10,7 @@ from rich.text import Text
 from guandan.engine import Action, Card, Kind, Rank, Suit, wild_card
 from guandan.engine.runs import RUN_SHAPES
 from guandan.engine.seats import SEATS, team_of
+from guandan.portability import locale_name
 from guandan.terminal.phrases import PHRASES
 
 LANGUAGES: Final = ("en", "zh")
@@ -19,8 +19,7 @@ _LONGEST_NAME: Final = 14
 
 
 def language_of_locale() -> str:
-    locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
-    return "zh" if locale.lower().startswith("zh") else "en"
+    return "zh" if locale_name().lower().startswith("zh") else "en"
 
 
 def rank_name(rank: int) -> str:

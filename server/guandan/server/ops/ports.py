@@ -20,7 +20,9 @@ class ConnectionCaps(NamedTuple):
 
 def connection_caps(settings: Settings) -> ConnectionCaps:
     """Low enough that a full port leaves open files for everything else. Bots are many, so gRPC gets most."""
-    files = -1 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
+    files = -1
+    if sys.platform != "win32":
+        files = os.sysconf("SC_OPEN_MAX")
     if files < 0:
         return ConnectionCaps(settings.max_connections, settings.max_connections)
     quarter = max(1, (files - _RESERVED_FILES) // 4)
@@ -34,7 +36,8 @@ def listen(host: str, port: int, purpose: str) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=2048, dualstack_ipv6=everywhere)
     except (OSError, TypeError) as error:
         number = getattr(error, "errno", None) or 0
-        cause = os.strerror(number) if number > 0 else "Unknown host"
+        # `os.strerror` does not know the socket errors of Windows.
+        cause = getattr(error, "strerror", "").partition(" (while attempting")[0] if number > 0 else "Unknown host"
         raise CannotStart(f"cannot listen on {address_of(host, port)} for {purpose}: {cause}") from error
 
 

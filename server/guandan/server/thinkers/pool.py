@@ -13,6 +13,7 @@ import structlog
 
 from guandan.engine import Action, Card, IllegalAction, Malformed, NotHeld, format_cards
 from guandan.engine.cards import HAND_SIZE
+from guandan.portability import WORKER_CREATION_FLAGS
 from guandan.server.errors import Refused, internal, unavailable
 from guandan.server.ops.metrics import Metrics
 from guandan.server.table.encoding import encode_turn
@@ -74,7 +75,11 @@ class _Worker:
             try:
                 # In a process group of its own, so that Ctrl-C reaches the server alone.
                 self._process = await asyncio.create_subprocess_exec(
-                    *_WORKER, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, process_group=0
+                    *_WORKER,
+                    stdin=asyncio.subprocess.PIPE,
+                    stdout=asyncio.subprocess.PIPE,
+                    process_group=0,
+                    creationflags=WORKER_CREATION_FLAGS,
                 )
                 await self._receive()
             except (OSError, EOFError) as error:

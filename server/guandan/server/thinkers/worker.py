@@ -35,7 +35,8 @@ def think(task: str, rules: Rules, encoded_turn: bytes, grouped: tuple[Card, ...
 
 
 def main() -> None:
-    os.nice(_NICENESS)
+    if sys.platform != "win32":
+        os.nice(_NICENESS)
     _send("ready")
     while True:
         question = pickle.load(sys.stdin.buffer)
@@ -54,5 +55,5 @@ def _send(answer: object) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, OSError):
         main()

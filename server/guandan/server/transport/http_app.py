@@ -1,6 +1,7 @@
 """What the HTTP port serves besides calls: the probes and the web client. Also which sites may reach it."""
 
 import ipaddress
+import mimetypes
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +25,8 @@ from guandan.server.transport.connect_transport import plain_error
 _PORT: Final = re.compile(r":\d*$")
 
 _BUNDLE: Final = Path(__file__).parent.parent / "static"
+# On Windows the types come from the registry, where .js is often plain text, which a browser refuses to run.
+_MEDIA_TYPES: Final = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _HEADERS: Final = {
     # The page keeps seat tokens, so it runs no code but its own, talks to no other host and sits in no frame.
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -33,6 +36,8 @@ _HEADERS: Final = {
 
 
 def http_app(calls: list[Route], metrics: Metrics, is_ready: Callable[[], bool], settings: Settings) -> ASGIApp:
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     files = GZipMiddleware(_Bundle(directory=_BUNDLE, html=True, check_dir=False), compresslevel=5)
     paths = ("/", "/icon.svg", "/licenses.txt", "/guandan-client.js", "/assets/{name}")
     pages = [Route(path, files, methods=["GET"]) for path in paths]

@@ -1,12 +1,12 @@
 """Reads a scenario's events, with every card shown, and finds the first thing that the bot does wrong."""
 
-import shlex
 from dataclasses import dataclass, replace
 from typing import Final, Literal
 
 from guandan.client.errors import refusal_from_wire
 from guandan.engine import Action, Event, Match, Phase, Rules, View, format_cards
 from guandan.engine.events import CardChosen, DealStarted, Played, PlayStarted
+from guandan.portability import join_command
 from guandan.runner.checking.scenarios import BOT_SEAT, Scenario
 from guandan.v1 import events_pb2
 from guandan.wire import event_from_wire
@@ -34,7 +34,7 @@ class CheckResult:
         """`command` is the one that ran the checks."""
         fields = {"check": self.check, "status": self.status, "why": self.why}
         if self.status == "failed":
-            replay = shlex.join([*command, "--only", self.scenario])
+            replay = join_command([*command, "--only", self.scenario])
             fields |= {"position": self.position, "output": self.output, "replay": replay, "python": self.python}
         return fields
 

@@ -18,6 +18,7 @@ from typing import Final
 from guandan.archives import is_junk
 from guandan.client import bot_files
 from guandan.client.bot_files import BadBot
+from guandan.portability import TO_MAKE_EXECUTABLE, program_file
 from guandan.runner.toml_files import Mistake, TomlTable
 
 # The time and memory that `tomllib` takes grow with the square of a dotted key's length.
@@ -72,7 +73,7 @@ def only_python_bot(folder: Path) -> str:
 def named_python_bot(folder: Path, file: str, wanted: str | None, *, is_built: bool) -> str:
     """`FILE.py:CLASS` for a file that `run` names. One that the build is yet to write is taken on trust."""
     file = file.replace("\\", "/")
-    if file.startswith(("/", "~")) or _leaves_folder(file):
+    if file.startswith(("/", "~")) or Path(file).drive or _leaves_folder(file):
         raise _outside(file)
     file = posixpath.normpath(file)
     if stat.S_ISREG(mode := _mode(folder, file)):
@@ -97,7 +98,9 @@ def checked_command(folder: Path, words: Sequence[str], scripts: Sequence[str], 
     for word in words:
         if _leaves_folder(path := word.partition("=")[2] if word.startswith("-") else word):
             raise _outside(path)
-    program = words[0]
+    program = words[0].replace(os.sep, "/")
+    if sys.platform == "win32" and (found := program_file(folder / program)):
+        program = posixpath.join(posixpath.dirname(program), found.name)
     if "/" not in program and stat.S_ISREG(_mode(folder, program)):
         program = f"./{program}"
     if not is_built:
@@ -115,6 +118,16 @@ def _check_program(folder: Path, program: str) -> None:
         return
     if not stat.S_ISREG(mode):
         raise _not_there(program, mode)
+    if sys.platform == "win32":
+        is_executable = program_file(folder / program) is not None
+    else:
+        _refuse_windows_program(folder, program)
+        is_executable = bool(mode & stat.S_IXUSR)
+    if not is_executable:
+        raise BadBot(f"{program!r} is not executable: {TO_MAKE_EXECUTABLE}")
+
+
+def _refuse_windows_program(folder: Path, program: str) -> None:
     try:
         with (folder / program).open("rb") as file:
             start = file.readline(256)
@@ -124,8 +137,6 @@ def _check_program(folder: Path, program: str) -> None:
         raise BadBot(f"{program!r} is a Windows program: hand in its source, with a build command in bot.toml")
     if start.startswith(b"#!") and start.endswith(b"\r\n"):
         raise BadBot(f"{program!r} has Windows line ends: save it with LF line ends")
-    if not mode & stat.S_IXUSR:
-        raise BadBot(f"{program!r} is not executable: use chmod +x, or name its interpreter first")
 
 
 def _listed(folder: Path) -> list[str]:
@@ -136,7 +147,7 @@ def _listed(folder: Path) -> list[str]:
 
 
 def _leaves_folder(path: str) -> bool:
-    return not path.startswith("/") and posixpath.normpath(path).partition("/")[0] == ".."
+    return not path.startswith("/") and posixpath.normpath(path.replace(os.sep, "/")).partition("/")[0] == ".."
 
 
 def _mode(folder: Path, path: str) -> int:

@@ -2,13 +2,13 @@
 
 import asyncio
 import os
-import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
 from guandan.client.bot_files import BadBot
+from guandan.portability import join_command
 from guandan.runner.launcher.launching import inherited_environment, last_lines
 from guandan.runner.launcher.specs import BotSpec
 from guandan.runner.sandbox import Limits, Sandbox
@@ -38,7 +38,7 @@ async def build_bot(spec: BotSpec, target: Path, sandbox: Sandbox | None, *, sec
             if failure := await _build(spec.folder, spec.build, target, sandbox, log, seconds):
                 output = [line for line in last_lines(log, _LINES_SHOWN) if not line.startswith("guandan: the bot")]
                 raise BadBot(
-                    "\n".join([f"the build `{shlex.join(spec.build)}` {failure}{':' * bool(output)}", *output])
+                    "\n".join([f"the build `{join_command(spec.build)}` {failure}{':' * bool(output)}", *output])
                 )
     except BaseException as error:
         await asyncio.to_thread(shutil.rmtree, target, ignore_errors=True)

@@ -41,7 +41,8 @@ def _run(spec: BotSpec, server: str, each_token: list[str]) -> int:
         return 0
     asyncio.run(_try_tokens(server, each_token))
     try:
-        if len(each_token) == 1 and spec.folder is None:
+        # Windows cannot replace a process, and would leave the program running in the background.
+        if sys.platform != "win32" and len(each_token) == 1 and spec.folder is None:
             os.execv(spec.command[0], spec.command)
         return asyncio.run(_run_for_each(spec, each_token))
     except OSError as error:
@@ -57,9 +58,10 @@ async def _try_tokens(server: str, tokens: list[str]) -> None:
 
 async def _run_for_each(spec: BotSpec, tokens: list[str]) -> int:
     # Exiting by an exception stops the programs before this process ends.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            asyncio.get_running_loop().add_signal_handler(number, sys.exit, 128 + number)
+    if sys.platform != "win32":
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is signal.SIG_DFL:
+                asyncio.get_running_loop().add_signal_handler(number, sys.exit, 128 + number)
     async with AsyncExitStack() as stack:
         endings = []
         for index, token in enumerate(tokens):

@@ -20,6 +20,7 @@ from guandan.client.errors import ClientError
 from guandan.client.retries import Backoff
 from guandan.client.serving import split_tokens
 from guandan.client.stream import is_finished, report_fault
+from guandan.portability import SYSTEM_VARIABLES, UTF8_OUTPUT
 from guandan.runner.launcher.specs import BotSpec
 from guandan.runner.sandbox import Limits, Sandbox
 from guandan.runner.sandbox.relay import SlotRelay
@@ -39,6 +40,7 @@ _INHERITED: Final = frozenset(
     | {"VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "DOTNET_ROOT", "GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE"}
     | {"CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
     | {"GUANDAN_NJUPT_PORT"}
+    | SYSTEM_VARIABLES
 )
 _INHERITED_PATHS: Final = ("PATH", "PYTHONPATH", "NODE_PATH", "CLASSPATH", "LD_LIBRARY_PATH", "GUANDAN_TLS_CA")
 
@@ -52,7 +54,7 @@ def inherited_environment() -> dict[str, str]:
             # A relative path would break, because the bot starts in another folder.
             kept[name] = os.pathsep.join(str(Path(path).absolute()) for path in paths.split(os.pathsep))
     # Output that waits in a buffer is lost when a bot is killed.
-    return kept | {"PYTHONUNBUFFERED": "1"}
+    return kept | UTF8_OUTPUT | {"PYTHONUNBUFFERED": "1"}
 
 
 def file_stem(name: str) -> str:
@@ -103,9 +105,9 @@ class LaunchedBot:
             log.write(f"guandan: the bot {what}\n".encode(errors="replace"))
 
     async def note_hang(self, what: str) -> None:
-        """Like `note`, as in "was not ready in time". A Python bot that still runs adds where each thread is."""
+        """Like `note`, as in "was not ready in time". On Unix, a Python bot that runs adds where each thread is."""
         self.note(what)
-        if self._process is not None and self.spec.python_target is not None:
+        if sys.platform != "win32" and self._process is not None and self.spec.python_target is not None:
             before = last_lines(self.log, _LINES_SHOWN)
             self._process.send_signal(signal.SIGURG)
             deadline = monotonic() + _STACK_SECONDS

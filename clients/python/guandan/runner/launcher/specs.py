@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from guandan.bots import STRATEGIES
 from guandan.bridges.bridging import objection_to
 from guandan.client.bot_files import BadBot, bot_class_name
 from guandan.engine import Rules
+from guandan.portability import SHELL, TO_MAKE_EXECUTABLE, program_file, split_command
 from guandan.runner.temporary_folders import TemporaryFolder
 
 _HOST: Final = "guandan.client.host"
@@ -55,7 +55,7 @@ class BotSpec:
             return []
         words = (word.partition("=")[2] if word.startswith("-") else word for word in self.command)
         paths = (found["path"] if (found := _PYTHON_FILE.fullmatch(word)) else word for word in words)
-        return [Path(path) for path in paths if path.startswith(os.sep)]
+        return [Path(path) for path in paths if Path(path).is_absolute()]
 
     def check_rules(self, rules: Rules) -> None:
         """Raises `BadBot` if the bot cannot play under these rules."""
@@ -103,7 +103,7 @@ def bot_in_folder(folder: Path) -> BotSpec:
 
     folder = bot_folders.innermost(folder.absolute())
     file = bot_folders.read_bot_toml(folder)
-    run, build = (file.run or "").strip(), ("sh", "-c", file.build) if file.build else ()
+    run, build = (file.run or "").strip(), (*SHELL, file.build) if file.build else ()
     for text in (run, *build):
         _check_locale_can_spell(text)
     if not run:
@@ -179,11 +179,14 @@ def _words(text: str) -> list[str]:
     """Split what follows the prefix as a shell would."""
     command = text.partition(":")[2]
     try:
-        words = shlex.split(command)
+        words = split_command(command)
     except ValueError as error:
         raise BadBot(f"cannot read the command {command!r}: {str(error).lower()}") from None
     if not words:
         raise BadBot("the command after the colon is missing")
+    # A bot that is meant for a ladder may name python3, which Python's installer for Windows does not provide.
+    if sys.platform == "win32" and words[0] == "python3":
+        words[0] = sys.executable
     return words
 
 
@@ -201,17 +204,21 @@ def _program(word: str, base: Path, sandboxed: bool) -> str:
     # The sandbox's own PATH has the Python of its runtime first.
     if sandboxed and _PYTHON_PROGRAM.fullmatch(word):
         return word
-    if os.sep not in word and (found := shutil.which(word)):
+    if not _has_folder(word) and (found := shutil.which(word)):
         return str(Path(found).absolute())
     # A symbolic link is not resolved, because a virtual environment's Python works only through its link.
     path = _under(base, word)
+    if program := program_file(path):
+        return str(program)
     if not os.path.isfile(path):  # noqa: PTH113
-        if sandboxed and (os.sep not in word or word.startswith(os.sep)):
+        if sandboxed and (not _has_folder(word) or word.startswith(os.sep)):
             return word
-        raise BadBot(f"the program {word} is not {'in' if os.sep in word else 'on PATH, nor in'} {base}")
-    if not os.access(path, os.X_OK):
-        raise BadBot(f"{path} is not executable: use chmod +x, or name its interpreter first")
-    return str(path)
+        raise BadBot(f"the program {word} is not {'in' if _has_folder(word) else 'on PATH, nor in'} {base}")
+    raise BadBot(f"{path} is not executable: {TO_MAKE_EXECUTABLE}")
+
+
+def _has_folder(word: str) -> bool:
+    return "/" in word or os.sep in word
 
 
 def _argument(word: str, base: Path, sandboxed: bool) -> str:
@@ -228,5 +235,5 @@ def _existing(word: str, base: Path) -> str | None:
     """The absolute path that a word names, if any. A bare word such as `run` is never taken for a folder."""
     path = _under(base, word)
     # Unlike `Path`, `os.path` does not raise for a word that is too long to be a path.
-    is_folder = (os.sep in word or word in (".", "..")) and os.path.isdir(path)  # noqa: PTH112
+    is_folder = (_has_folder(word) or word in (".", "..")) and os.path.isdir(path)  # noqa: PTH112
     return str(path) if is_folder or os.path.isfile(path) else None  # noqa: PTH113

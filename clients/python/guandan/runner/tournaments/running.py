@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from guandan.client import Client, ClientError
+from guandan.portability import STOP_SIGNALS, add_signal_handler, remove_signal_handler
 from guandan.runner.launcher import Launcher
 from guandan.runner.launcher.launching import file_stem
 from guandan.runner.toml_files import Mistake
@@ -134,14 +135,14 @@ def _write_remote_tokens(plan: Plan, created: CreateTournamentResponse, folder: 
 def _cancel_on_interrupt(task: asyncio.Task[None]) -> Iterator[None]:
     """After the first interrupt, others are ignored for a few seconds, so that the results can still be written."""
     loop = asyncio.get_running_loop()
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     for number in before:
-        loop.add_signal_handler(number, task.cancel)
+        add_signal_handler(number, task.cancel)
     try:
         yield
     finally:
         for number, handler in before.items():
-            loop.remove_signal_handler(number)
+            remove_signal_handler(number)
             if task.cancelled():
                 signal.signal(number, signal.SIG_IGN)
                 loop.call_later(_SECONDS_TO_IGNORE_INTERRUPTS, signal.signal, number, handler)
