@@ -18,6 +18,15 @@ HOLD_TIMERS = """(heldMs) => {
     };
     window.clearTimeout = (id) => held.delete(id) || clear(id);
 }"""
+CLICK_AGAIN = """({ clientX, clientY }) => document.elementFromPoint(clientX, clientY).dispatchEvent(
+    new MouseEvent("click", { bubbles: true, cancelable: true, detail: 2, clientX, clientY }),
+)"""
+WATCH_CLICK = """() => {
+    const seen = {};
+    const note = ({ clientX, clientY }) => Object.assign(seen, { clientX, clientY });
+    addEventListener("click", note, { capture: true, once: true });
+    return seen;
+}"""
 
 
 def expect(locator):
@@ -34,6 +43,16 @@ def is_firefox(page):
 async def tap(locator):
     """Playwright cannot touch the screen in Firefox, so there it clicks."""
     await (locator.click() if is_firefox(locator.page) else locator.tap())
+
+
+async def double_click(locator):
+    """In Firefox, Playwright's `dblclick` can arrive as two first clicks, so there the page makes the second click."""
+    if not is_firefox(locator.page):
+        await locator.dblclick()
+        return
+    first_click = await locator.page.evaluate_handle(WATCH_CLICK)
+    await locator.click()
+    await first_click.evaluate(CLICK_AGAIN)
 
 
 class Visitor:

@@ -4,7 +4,7 @@ from contextlib import aclosing
 
 import pytest
 
-from tests.web.pages import act, expect, open_tournament, seat_link, table_of
+from tests.web.pages import act, double_click, expect, open_tournament, seat_link, table_of
 
 pytestmark = pytest.mark.slow
 
@@ -68,7 +68,7 @@ async def test_a_lost_reply_makes_one_table_however_often_it_is_asked_for(server
     assert [match.id async for match in admin.list_matches()] == [made]
 
     await page.goto("#/")
-    await button.dblclick()
+    await double_click(button)
     await expect(ann.hand).to_have_count(27)
     assert len([match async for match in admin.list_matches()]) == 2
 

@@ -9,6 +9,7 @@ import pytest
 
 from guandan.client import Client, Position, person
 from tests.needs import ROOT
+from tests.web.pages import double_click
 
 NAME = "<img src=x onerror=alert(1)>"
 ANSWERED = """() => !document.querySelector("button:disabled") && (
@@ -35,7 +36,7 @@ async def test_a_double_click_plays_one_deal_from_another_origin(browser, exampl
     server = await start_server(allowed_origins=example_origin)
     page = await open_example(browser, example_origin, server, path="/")
     await page.fill("#name", NAME)
-    await page.dblclick("text=Play a deal")
+    await double_click(page.get_by_text("Play a deal"))
     await page.wait_for_selector("text=Your turn")
     await page.reload()
     status = page.locator("#status")

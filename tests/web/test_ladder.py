@@ -12,7 +12,7 @@ from guandan.v1 import account_service_pb2 as accounts
 from guandan.v1 import ladder_pb2
 from tests.web.calls import lose_first_answer, record_bodies, sent_bodies
 from tests.web.ladders import MARKUP, open_ladder
-from tests.web.pages import expect
+from tests.web.pages import double_click, expect
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +64,7 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
     personal_link = await page.get_by_label("Personal link").input_value()
 
     assert (await downloaded(visitor.button("Download my_bot.py"))).decode() == STARTER
-    await visitor.button("Submit this code").dblclick()
+    await double_click(visitor.button("Submit this code"))
     await expect(line(page, "Version 1")).to_contain_text("Checking")
     await ladder.work()
     await expect(line(page, "Version 1")).to_contain_text("Active")
@@ -75,7 +75,7 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
         await expect(page.locator("main [role=alert]")).to_contain_text(refusal)
         await expect(visitor.button("Submit")).to_be_disabled()
     await page.locator(".file-picker").evaluate(DROP, ["broken.py", f"print('{MARKUP}' +\n"])
-    await visitor.button("Submit").dblclick()
+    await double_click(visitor.button("Submit"))
     await expect(line(page, "Version 2")).to_contain_text("Checking")
     await ladder.work()
     await expect(line(page, "Version 2").locator("pre")).to_contain_text(re.compile('"broken.py", line 1.*<img', re.S))
@@ -105,7 +105,7 @@ async def test_a_newcomer_joins_submits_and_practises_from_a_browser_alone(serve
         await ladder.work(encounters=1)
 
     await page.get_by_label("Opponent").select_option("Your version 1")
-    await visitor.button("Ask for an encounter").dblclick()
+    await double_click(visitor.button("Ask for an encounter"))
     await expect(line(page, "Practice")).to_contain_text("Queued")
     await ladder.work()
     await expect(line(page, "Practice")).to_contain_text(re.compile(r"v3 – .* v1 .*\d% – \d"))
@@ -314,22 +314,22 @@ async def test_back_returns_to_the_same_encounter_and_double_clicks_count_once(s
     await record_bodies(page)
     submit = visitor.dialog.locator("[type=submit]")
     await visitor.click("Void and replay")
-    await submit.dblclick()
+    await double_click(submit)
     await expect(visitor.dialog).to_have_count(0)
     await page.get_by_role("link", name="Tokens").click()
     await visitor.click("Issue a runner's token")
-    await submit.dblclick()
+    await double_click(submit)
     await expect(visitor.dialog.get_by_label("Runner's token")).to_be_visible()
     await page.get_by_role("button", name="Close", exact=True).click()
     await page.get_by_role("link", name="Overview").click()
     await confirm(visitor, visitor.button("Turn joining off"))
-    await visitor.button("Make a new invitation").dblclick()
+    await double_click(visitor.button("Make a new invitation"))
     await choose_file(page, "class.csv", "name\nDi\n")
-    await visitor.button("Import").dblclick()
+    await double_click(visitor.button("Import"))
     await expect(visitor.status("1 entrant added")).to_be_visible()
     await page.goto(await page.get_by_label("Whoever has this link").input_value())
     await page.get_by_label("Your name").fill("Ed")
-    await visitor.button("Join").dblclick()
+    await double_click(visitor.button("Join"))
     await expect(page.locator(".entrant-name")).to_contain_text("Ed")
     calls = {"ReplayLadderPairs": 1, "ReplaceLadderToken": 1, "ReplaceInvite": 2, "ImportRoster": 1, "JoinLadder": 1}
     assert {method: len(await sent_bodies(page, method)) for method in calls} == calls

@@ -8,7 +8,7 @@ from guandan.client import person
 from guandan.v1 import match_pb2, tournament_pb2
 from tests.web.calls import lose_every_answer
 from tests.web.ladders import open_ladder
-from tests.web.pages import expect, seat_link, table_of
+from tests.web.pages import double_click, expect, seat_link, table_of
 
 pytestmark = pytest.mark.slow
 
@@ -70,7 +70,7 @@ async def test_a_double_click_in_the_token_dialog_makes_one_private_table(server
     visitor = await visit(server)
     await visitor.click("Play with three bots")
     await visitor.page.get_by_label("Account token").fill(server.admin_token)
-    await visitor.button("Continue").dblclick()
+    await double_click(visitor.button("Continue"))
     await expect(visitor.hand).to_have_count(27)
     assert [match.settings.is_private async for match in admin.list_matches()] == [True]
 

@@ -7,7 +7,7 @@ import pytest
 from guandan.client import built_in_bot, person
 from guandan.engine import Position, Rules
 from guandan.v1 import match_pb2
-from tests.web.pages import act, expect, seat_link, table_of
+from tests.web.pages import act, double_click, expect, seat_link, table_of
 from tests.web.screens import EVENT_SIZES, EVERY_RANK, OTHER_HANDS
 
 pytestmark = pytest.mark.slow
@@ -52,7 +52,6 @@ async def hosted_table(client, hands, people=range(4), **settings):
     return created
 
 
-@pytest.mark.firefox
 @pytest.mark.firefox
 async def test_four_friends_play_a_match_in_which_one_leaves_and_the_host_changes_device(server, client, visit):
     start = Position(hands=["S9 HR", "C3 C4 C5", "D4 SB", "H3 H4 H6"], leader=0, level="A", level_team=0)
@@ -279,7 +278,7 @@ async def test_a_double_click_passes_no_confirmation(server, client, visit):
         question = ann.page.get_by_role("dialog", name=action, exact=True)
         await expect(question.get_by_role("button", name=action)).to_be_enabled()
         await question.get_by_role("button", name="Close").click()
-    await ann.button("End the match").dblclick()
+    await double_click(ann.button("End the match"))
     await expect(ann.page.locator("dialog .danger")).to_be_enabled()
     match = (await client.get_match(created.match.id)).snapshot.match
     assert (match.state, [seat.player.name for seat in match.seats[:2]]) == (
