@@ -36,7 +36,7 @@ def choose_card(view: View) -> Action:
     return _cards_to_give(view)[0]
 
 
-def _obvious_action(view: View) -> Action | None:
+def obvious_action(view: View) -> Action | None:
     """A forced pass, or a play of the whole hand."""
     if view.to_beat is not None and view.legal_actions[0].is_pass:
         return PASS
@@ -47,7 +47,7 @@ def _obvious_action(view: View) -> Action | None:
     return None
 
 
-def _action_for(option: Option, view: View) -> Action:
+def action_for(option: Option, view: View) -> Action:
     if option.play is None:
         return PASS
     # The planned runs are given cards too, so that this play does not take a card that they need.
@@ -60,10 +60,10 @@ def _action_for(option: Option, view: View) -> Action:
 def _best_actions(view: View, limit: int) -> list[Action]:
     if view.phase is not Phase.PLAY:
         return _cards_to_give(view)[:limit]
-    obvious = _obvious_action(view)
+    obvious = obvious_action(view)
     if obvious is not None:
         return [obvious]
-    actions = [_action_for(option, view) for option in best_options(view)[:limit]]
+    actions = [action_for(option, view) for option in best_options(view)[:limit]]
     winning = winning_action(view, actions[:1])
     return list(dict.fromkeys(actions if winning is None else [winning, *actions]))[:limit]
 

@@ -26,11 +26,11 @@ _LIKELY: Final = 0.5
 def best_options(view: View) -> list[Option]:
     """The turn's options, highest score first."""
     counter = CardCounter(view)
-    planner, scorer = Planner(counter), _Scorer(counter)
+    planner, scorer = Planner(counter), Scorer(counter)
     return sorted(list_options(planner, scorer.to_beat), key=lambda option: -scorer.score(option, planner))
 
 
-class _Scorer:
+class Scorer:
     """Scores the options of one turn. `target` is the play to beat, and `rest` the hand that a move leaves."""
 
     def __init__(self, counter: CardCounter) -> None:
@@ -49,12 +49,12 @@ class _Scorer:
 
     def score(self, option: Option, planner: Planner) -> float:
         rest, score = Outlook(planner.plays(option.rest)), option.rest.worth
-        for table, features in self._features(option.play, rest, option.source.wilds - option.rest.wilds):
+        for table, features in self.features(option.play, rest, option.source.wilds - option.rest.wilds):
             for name, amount in features.items():
                 score += table[name] * amount
         return score
 
-    def _features(
+    def features(
         self, play: PlannedPlay | None, rest: Outlook, wilds_spent: int
     ) -> list[tuple[dict[str, float], Features]]:
         """Groups of features, each after the table of weights that applies to it."""

@@ -1,4 +1,4 @@
-"""The heuristic's weights. They were tuned by self-play under both presets.
+"""The heuristic's weights. They were tuned by self-play under both presets, as `guandan.training.heuristic` does.
 
 All are in one unit, in which a lone low single costs about eight and a small bomb is worth about twelve.
 Features overlap, so a weight makes sense only together with the others of its table.
