@@ -135,6 +135,7 @@ def deals_of(cards, counts):
 SMALL_CASES = {
     "no tribute": ("S3 | S4 S4 | S5 S6 | S7", HOUSE, (), "", "|||", ""),
     "two tributes": ("S3 S4 | SK S5 | C4 SA C9 | SQ S6 S7", HOUSE, (0, 2, 1), "SQ, SK", "||SK|", ""),
+    "equal ranks": ("S3 S4 | CJ S5 | SK CK | SJ DJ", COMPETITION, (0, 1, 2), "SJ", "|||", "SQ"),
     "an exempt wild": ("S3 S4 | H2 S9 | SK S5 | S7 S6", COMPETITION, (0, 1, 2), "S7, S3", "|||S3", "SA"),
     "a high return": ("S3 S4 | SJ SQ | SA SK S5 | S6 SB", COMPETITION, (1, 0, 3), "SA, SJ", "|SA|SJ|", "H2"),
     "refused together": ("S3 | HR S4 | S5 S6 | HR S7", COMPETITION, (0, 2), "", "|||", ""),
@@ -187,6 +188,18 @@ def test_a_paid_card_is_with_its_receiver_until_one_like_it_is_played():
     assert all(Card.SA in hand for hand in held_by(0, match.view(1)))
     play(match, "SA")
     assert 0 < sum(Card.SA in hand for hand in held_by(0, match.view(1))) < 30
+
+
+def test_a_seat_that_paid_an_exempt_wild_has_only_the_other():
+    match = table("S3 | S4 | S5 | H2 H2", COMPETITION, previous_order=(0, 1, 2))
+    play(match, "H2")
+    assert set(held_by(3, match.view(1))) == {(Card.H2,)}
+
+
+def test_a_big_joker_that_came_back_was_dealt_to_its_payer_only_once():
+    match = table("HR | S4 | S5 | HR", Rules.house(single_tribute=True), previous_order=(0, 1, 2))
+    play(match, "HR, HR")
+    assert set(held_by(0, match.view(1))) == set(held_by(3, match.view(1))) == {(Card.HR,)}
 
 
 def test_a_match_stopped_during_tribute_was_not_refused():

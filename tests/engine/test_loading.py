@@ -151,4 +151,9 @@ def test_a_file_that_was_cut_off_gives_its_whole_lines_first():
 @pytest.mark.parametrize("file", ["match.jsonl", io.StringIO("{}")])
 def test_a_path_or_a_text_file_is_told_how_to_open_it(file):
     with pytest.raises(TypeError, match=r'use open\(path, "rb"\)'):
-        read_logs(file)
+        list(read_logs(file))
+
+
+def test_an_empty_file_is_refused():
+    with pytest.raises(Unreadable, match="holds no match log"):
+        list(read_logs(io.BytesIO(b"\n")))

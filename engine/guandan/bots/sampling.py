@@ -22,7 +22,7 @@ from guandan.engine.tribute import is_refused, may_return, payers_after
 
 # A pile's key has the bit `1 << seat` for each seat that may draw from it. This further bit keeps the big jokers in a
 # pile of their own, because whether tribute is refused depends on where they both are.
-_BIG_JOKERS: Final = 1 << len(SEATS)
+_JOKERS_APART: Final = 1 << len(SEATS)
 
 _Draws: TypeAlias = list[tuple[int, int]]
 """One seat's draws, each as a pile's key and a number of cards."""
@@ -69,10 +69,10 @@ class HandSampler:
         """For each plan, how many deals it and the plans before it can give."""
         # A view from before `anti_tribute` existed shows a refusal only by play without tribute.
         was_refused = bool(view.anti_tribute) or (view.phase is Phase.PLAY and not view.tributes)
-        known_jokers = [_known_big_jokers_dealt(view, payer, self._known[payer] + played[payer]) for payer in payers]
+        known_jokers = {seat: _known_big_jokers_dealt(view, seat, self._known[seat] + played[seat]) for seat in payers}
         total = 0
         for plan, deals in _plans({key: len(pile) for key, pile in self._piles.items()}, self._seats, unknown_counts):
-            jokers = [known + self._big_jokers_drawn(plan, payer) for payer, known in zip(payers, known_jokers)]  # noqa: B905
+            jokers = [known + self._big_jokers_drawn(plan, payer) for payer, known in known_jokers.items()]
             if not payers or is_refused(jokers, view.rules) == was_refused:
                 total += deals
                 self._plans.append(plan)
@@ -100,7 +100,7 @@ class HandSampler:
     def _big_jokers_drawn(self, plan: _Plan, seat: int) -> int:
         if seat in self._seats:
             for key, count in plan[self._seats.index(seat)]:
-                if key & _BIG_JOKERS:
+                if key & _JOKERS_APART:
                     return count
         return 0
 
@@ -164,11 +164,13 @@ def _piles(
         for card in excluded[seat]:
             keys[card] ^= 1 << seat
     if jokers_apart:
-        keys[Card.HR] |= _BIG_JOKERS
-    piles: dict[int, list[Card]] = {key: [] for key in keys}
-    for card in FACES:
-        if copies[card] > 0:
-            piles[keys[card]] += [card] * copies[card]
+        keys[Card.HR] |= _JOKERS_APART
+    piles: dict[int, list[Card]] = {key: [] for key in sorted(set(keys))}
+    for card, key, count in zip(FACES, keys[1:], copies[1:], strict=True):
+        if count > 0:
+            piles[key].append(card)
+            if count == 2:
+                piles[key].append(card)
     return piles
 
 
@@ -181,9 +183,12 @@ def _plans(sizes: dict[int, int], seats: list[int], counts: list[int]) -> list[t
     if not seats:
         return [([], 1)]
     seat, later_seats = seats[0], seats[1:]
+    own_draws = _draws([(key, size) for key, size in sizes.items() if size and key >> seat & 1], counts[seat])
+    if not later_seats:
+        return [([draws], ways) for draws, ways in own_draws]
     others = ~(1 << seat)
     plans: list[tuple[_Plan, int]] = []
-    for draws, ways in _draws([(key, size) for key, size in sizes.items() if size and key >> seat & 1], counts[seat]):
+    for draws, ways in own_draws:
         left: dict[int, int] = {}
         for key, size in sizes.items():
             left[key & others] = left.get(key & others, 0) + size

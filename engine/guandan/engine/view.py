@@ -81,7 +81,7 @@ class View:
         tributes: tuple[Transfer, ...],
         returns: tuple[Transfer, ...],
         history: tuple[Played, ...],
-        failures: tuple[int, ...] = (),
+        failures: tuple[SupportsIndex, ...] = (),
         anti_tribute: tuple[int, ...] = (),
     ) -> None:
         self.rules = rules

@@ -12,12 +12,17 @@ _UTF16_STARTS = (b"\xff", b"\xfe")
 
 
 def read_logs(file: IO[bytes]) -> Iterator[Any]:
-    """The JSON value of each line of an open file of match logs. A line that is not JSON raises `Unreadable`."""
+    """The JSON value of each line of an open file of match logs. Raises `Unreadable` for a bad line, or for none."""
     if not isinstance(file, io.BufferedIOBase):
         raise TypeError(
             f'read_logs needs a file that is open for bytes, not {type(file).__name__}: use open(path, "rb")'
         )
-    return (value for _, value in numbered_values(file))
+    is_empty = True
+    for _, value in numbered_values(file):
+        is_empty = False
+        yield value
+    if is_empty:
+        raise Unreadable("the file holds no match log")
 
 
 def numbered_values(file: Any) -> Iterator[tuple[int, object]]:
