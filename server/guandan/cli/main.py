@@ -33,6 +33,7 @@ _USER_ERRORS: Final = (
     ("guandan.cli", "UsageError"),
     ("guandan.client", "ClientError"),
     ("guandan.engine", "InvalidSetup"),
+    ("guandan.in_process.worker", "WorkerDied"),
     ("guandan.runner.launcher", "BadBot"),
     ("guandan.runner.sandbox", "SandboxUnavailable"),
     ("guandan.runner.toml_files", "Mistake"),

@@ -1,9 +1,13 @@
 """The two commands that play a small tournament with no file: `guandan match` and `guandan demo`."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
-from typing import Annotated, Any, Final
+from typing import TYPE_CHECKING, Annotated, Any, Final
 
 import typer
 
@@ -13,7 +17,12 @@ from guandan.cli.outputs import CsvOption, HtmlOption, JsonOption, LogOption, Ou
 from guandan.cli.servers import TokenOption, connect, own_server
 from guandan.cli.tournament import KeepGoingOption, OtherServerOption, warn_of_seed
 
+if TYPE_CHECKING:
+    from guandan.runner.tournaments.plan import Plan
+    from guandan.runner.tournaments.results import Results
+
 _DEFAULT_BOARDS: Final = 100
+_MATCH_LOGS: Final = "matches.jsonl"
 _MOST_BOARDS_FOR_SPRT: Final = 20_000
 _SWITCH_VALUES: Final = {"on": True, "true": True, "off": False, "false": False}
 # Both names must fit in the tournament's title.
@@ -54,6 +63,12 @@ async def match(
     concurrency: Annotated[int | None, typer.Option(metavar="N", help="Pairs in play at once. [default: 64]")] = None,
     memory_mb: Annotated[int | None, typer.Option(metavar="N", help="The limit for each bot process.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Repeat the same deals; for rehearsals.")] = None,
+    in_process: Annotated[
+        bool, typer.Option("--in-process", help="Play Python and built-in bots on all cores, with no server.")
+    ] = False,
+    show_output: Annotated[
+        bool, typer.Option("--show-output", help="Show what the bots print, on standard error.")
+    ] = False,
     sandbox: SandboxOption = False,
     runtime: RuntimeOption = None,
     keep_going: KeepGoingOption = False,
@@ -71,9 +86,12 @@ async def match(
     from guandan.runner.temporary_folders import TemporaryFolder
     from guandan.runner.tournaments.file import TournamentFile
     from guandan.runner.tournaments.plan import make_plan
-    from guandan.runner.tournaments.preparing import prepare_plan
+    from guandan.runner.tournaments.preparing import prepare_plan, trials_on
     from guandan.runner.tournaments.running import run_plan
 
+    needs_server = {"--sandbox": sandbox, "--runtime": runtime, "--server": server, "--token": token}
+    if in_process and (flag := next((flag for flag, value in needs_server.items() if value), None)):
+        raise UsageError(f"--in-process uses no server and no sandbox: leave out either it or {flag}")
     if boards is not None and matches is not None:
         raise UsageError("give --boards or --matches, not both")
     if boards is None and matches is None:
@@ -93,27 +111,78 @@ async def match(
     table |= {"title": " vs ".join(bots) if len(bots) == 2 else f"{len(bots)} bots", "bots": bots}
     table |= {"sandbox": sandbox, "runtime": [str(path) for path in runtime or ()]}
     plan = make_plan(TournamentFile.check(table, flags), Path.cwd(), keep_going=keep_going, is_typed=True)
+    if in_process:
+        _require_python_bots(plan)
     if folder:
         with explain_write_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
-    outputs = Outputs(as_json, log, csv, html, folder and folder / "matches.jsonl")
+    outputs = Outputs(as_json, log, csv, html)
     outputs.check(*plan.files)
     warn_of_seed(plan)
 
     temporary = TemporaryFolder("bots")
-    logs = folder or temporary.path
-    with temporary:
-        async with (
-            prepare_plan(plan, [logs], own_server) as plan,
-            own_server() if server is None else connect(server, token) as client,
-        ):
-            results = await run_plan(plan, client, logs)
-            await outputs.write(client, results)
+    with temporary, nullcontext(temporary.path) if folder is None else _folder_for_run(folder) as logs:
+        outputs = replace(outputs, second_log=folder and logs / _MATCH_LOGS)
+        if in_process:
+            results = await _play_in_process(plan, logs, folder or logs, outputs, show_output)
+        else:
+            async with (
+                prepare_plan(plan, [folder or logs], trials_on(own_server)) as plan,
+                own_server() if server is None else connect(server, token) as client,
+            ):
+                results = await run_plan(plan, client, logs, show_output=show_output, leave_out=folder)
+                await outputs.write(client, results)
         if any(row.crashes or row.illegal or row.timeouts for row in results.rows):
             if folder is None:
                 temporary.keep()
             print(f"The bots' logs are kept in {logs}", file=sys.stderr)
     raise typer.Exit(exit_code(results))
+
+
+async def _play_in_process(plan: "Plan", logs: Path, leave_out: Path, outputs: Outputs, show_output: bool) -> "Results":
+    from guandan.in_process.tournament import InProcessTournament, try_bot
+    from guandan.runner.tournaments.preparing import prepare_plan
+
+    keeps_match_logs = bool(outputs.log or outputs.second_log)
+    async with prepare_plan(plan, [], nullcontext(try_bot)) as plan:
+        with closing(InProcessTournament(plan, logs, leave_out, keeps_match_logs)) as tournament:
+            results = await tournament.run(show_output)
+            await outputs.write_from(tournament.match_logs, results)
+    return results
+
+
+def _require_python_bots(plan: "Plan") -> None:
+    for bot in plan.launched:
+        if bot.python_target is None:
+            raise UsageError(f"--in-process plays only Python and built-in bots: leave it out to play {bot.text}")
+
+
+@contextmanager
+def _folder_for_run(folder: Path) -> Iterator[Path]:
+    """`folder`, or if it holds an earlier run's files, the first of `run-2`, `run-3` and so on that is free in it."""
+    with explain_write_errors(folder):
+        own = next(filter(_claim, chain([folder], (folder / f"run-{number}" for number in count(2)))))
+    if own != folder:
+        print(f"{folder} holds an earlier run, so this one is kept in {own}", file=sys.stderr)
+    try:
+        yield own
+    except BaseException:
+        with suppress(OSError):
+            if not (own / _MATCH_LOGS).stat().st_size:
+                (own / _MATCH_LOGS).unlink()
+        raise
+
+
+def _claim(folder: Path) -> bool:
+    """Create the file for the match logs, so that no run that starts meanwhile takes the same folder."""
+    if any(folder.glob("*-[0-9]*.log")):
+        return False
+    try:
+        folder.mkdir(exist_ok=True)
+        (folder / _MATCH_LOGS).touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
 
 
 def _named(texts: list[str]) -> dict[str, str]:

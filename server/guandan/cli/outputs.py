@@ -2,9 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Final
 
@@ -56,8 +57,13 @@ class Outputs:
                         Path(real).unlink()
 
     async def write(self, client: "Client", results: "Results") -> None:
+        from guandan.runner.tournaments.results import match_logs
+
+        await self.write_from(partial(match_logs, client, results.tournament.id), results)
+
+    async def write_from(self, match_logs: Callable[[], AsyncIterator[str]], results: "Results") -> None:
         from guandan.runner.tournaments.report import html_report
-        from guandan.runner.tournaments.results import match_logs, without_origin
+        from guandan.runner.tournaments.results import without_origin
         from guandan.runner.tournaments.terminal import open_console, print_results
 
         try:
@@ -69,7 +75,7 @@ class Outputs:
                     file.write(html_report(results))
             for path in filter(None, (self.log, self.second_log)):
                 with writing(path) as file:
-                    async for log in match_logs(client, results.tournament.id):
+                    async for log in match_logs():
                         print(without_origin(log) if results.tournament.prearranged else log, file=file)
         finally:
             if self.as_json:

@@ -51,7 +51,7 @@ async def run(
     from guandan.client.client import connection_of
     from guandan.runner.toml_files import Mistake
     from guandan.runner.tournaments.plan import read_plan
-    from guandan.runner.tournaments.preparing import prepare_plan
+    from guandan.runner.tournaments.preparing import prepare_plan, trials_on
     from guandan.runner.tournaments.running import run_plan
 
     if server is not None and (database, host, grpc_port, http_port) != (None, "127.0.0.1", 0, 0):
@@ -66,7 +66,7 @@ async def run(
     try:
         # Bots are built first, because a stored tournament goes on as soon as its server starts.
         async with (
-            prepare_plan(plan, [folder, *database_files], own_server) as plan,
+            prepare_plan(plan, [folder, *database_files], trials_on(own_server)) as plan,
             own_server(database, host, grpc_port, http_port) if server is None else connect(server, token) as client,
         ):
             # A fixed request id lets the same command find its tournament again. It need not be secret if there is a

@@ -33,7 +33,7 @@ In place of the file, a built-in bot may be named: {", ".join(STRATEGIES)}.
   GUANDAN_TOKEN   the bot's token, or several with commas between them"""
 
 
-def _load_bot(target: str) -> type[Bot]:
+def load_bot(target: str) -> type[Bot]:
     """The class that `FILE.py:CLASS` names, or the only bot in `FILE.py`."""
     file, _, name = (target, "", "") if target.endswith(".py") else target.rpartition(":")
     if not file.endswith(".py"):
@@ -97,18 +97,22 @@ def run_host(serve: Callable[[Client, str], Awaitable[None]]) -> None:
         sys.exit(130)
 
 
-def host(target: str) -> None:
-    """Play as the built-in bot or the Python file that `target` names."""
+def print_stacks_on_request() -> None:
     if os.environ.get("GUANDAN_LAUNCHED") and sys.platform != "win32":
         # The launcher asks where a late bot is with this signal, which is harmless to a process with no handler yet.
         faulthandler.register(signal.SIGURG)
+
+
+def host(target: str) -> None:
+    """Play as the built-in bot or the Python file that `target` names."""
+    print_stacks_on_request()
     capacity = int(os.environ.get("GUANDAN_BOT_CAPACITY", 0)) or None
     if target in STRATEGIES:
         seed = int(os.environ.get("GUANDAN_BOT_SEED", 0))
         run_host(partial(serve_strategy, STRATEGIES[target], seed=seed, capacity=capacity))
     else:
         with _telling_where_if_stopped():
-            bot = _load_bot(target)
+            bot = load_bot(target)
         run_host(partial(serve_bot, bot, capacity=capacity))
 
 

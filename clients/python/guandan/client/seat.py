@@ -170,14 +170,14 @@ class Seat:
                 try:
                     await self._player.close()
                 except Exception as error:
-                    self._log_failure(error)
+                    log_failure(self.seating.seat, error)
 
     async def _prepare(self, make_player: Callable[[Seating], SeatPlayer]) -> None:
         try:
             self._player = make_player(self.seating)
             await self._player.prepare()
         except Exception as error:
-            self._prepare_error = self._log_failure(error)
+            self._prepare_error = log_failure(self.seating.seat, error)
         self._is_ready, self._awaited = True, self._newest_turn or None
         if not self.is_over:
             self._stream.send_ready(self.seating)
@@ -251,7 +251,7 @@ class Seat:
             try:
                 await self._player.observe(fresh)
             except Exception as error:
-                await self._stream.report_fault(self._log_failure(error))
+                await self._stream.report_fault(log_failure(self.seating.seat, error))
 
     def _note_refusal(self, turn: int, refusal: errors_pb2.Refusal) -> None:
         if turn == self._answer.turn and refusal.reason in _ILLEGAL:
@@ -289,12 +289,13 @@ class Seat:
                 action = choice_to_wire(*reply) if isinstance(reply, Reply) else action_to_wire(reply)
                 return pb.Answer(match_id=match_id, seat=seat, turn=turn.number, action=action)
             except Exception as error:
-                fault = self._log_failure(error)
+                fault = log_failure(seat, error)
         return pb.Answer(match_id=match_id, seat=seat, turn=turn.number, fault=fault)
 
-    def _log_failure(self, error: Exception) -> str:
-        """Log a player's failure, and return the text to report to the server."""
-        is_plain = isinstance(error, BotFault)
-        detail = (str(error) or "the bot failed") if is_plain else f"{type(error).__name__}: {error}"
-        _log.error("seat %d failed: %s", self.seating.seat, detail, exc_info=None if is_plain else error)
-        return detail[:_LONGEST_FAULT].encode(errors="replace").decode()
+
+def log_failure(seat: int, error: BaseException) -> str:
+    """Log a player's failure, and return the text to report to the referee."""
+    is_plain = isinstance(error, BotFault)
+    detail = (str(error) or "the bot failed") if is_plain else f"{type(error).__name__}: {error}"
+    _log.error("seat %d failed: %s", seat, detail, exc_info=None if is_plain else error)
+    return detail[:_LONGEST_FAULT].encode(errors="replace").decode()

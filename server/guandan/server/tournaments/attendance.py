@@ -14,6 +14,11 @@ from guandan.v1 import tournament_pb2 as pb
 _STOPPING_SECONDS: Final = 3
 
 
+def has_stalled(counts: pb.Standing, lost_connection: bool) -> bool:
+    """Whether an entry with these counts for a pair forfeited it by not answering."""
+    return bool(counts.forfeits and (counts.tally.timeouts or counts.absences or lost_connection))
+
+
 class Attendance:
     def __init__(self, tournament: pb.Tournament, roster: Roster, now: Callable[[], float]) -> None:
         self.pairs_in_play: Counter[int] = Counter()

@@ -14,7 +14,7 @@ from guandan.server.lobby.lobby import Lobby
 from guandan.server.ops.logs import without_values
 from guandan.server.play_time import wall_ms
 from guandan.server.store.tournaments import SideWrites, TournamentStore
-from guandan.server.tournaments.attendance import Attendance
+from guandan.server.tournaments.attendance import Attendance, has_stalled
 from guandan.server.tournaments.dispatcher import Dispatcher
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
 from guandan.server.tournaments.pairs import load_results, slot_grants
@@ -100,7 +100,7 @@ class Director:
             entry.connected_slots = sum(grant.holder in bots for grant in slot_grants(shown, number))
             entry.is_needed = number in self._attendance.needed and not shown.HasField("end_time")
         if self._has_ever_loaded:
-            _note_progress(shown, self._results)
+            note_progress(shown, self._results)
         if self._is_running():
             shown.waiting_for = self._waiting_for
         return shown
@@ -275,8 +275,7 @@ class Director:
             return
         self._attendance.pairs_in_play.subtract(pair.fixture.entries)
         for entry, counts in zip(pair.fixture.entries, score.counts if score else (), strict=False):
-            stalled = bool(counts.forfeits and (counts.tally.timeouts or counts.absences or entry in pair.dropped))
-            if self._attendance.note_pair(entry, pair.began, stalled):
+            if self._attendance.note_pair(entry, pair.began, has_stalled(counts, entry in pair.dropped)):
                 yield entry
 
     async def _draw_stage(self) -> None:
@@ -294,14 +293,14 @@ class Director:
         def close(record: TournamentRecord) -> None:
             if record.tournament.state != pb.TOURNAMENT_STATE_CANCELLED:
                 record.tournament.state = pb.TOURNAMENT_STATE_FINISHED
-            _note_progress(record.tournament, self._results)
+            note_progress(record.tournament, self._results)
             record.tournament.end_time.FromMilliseconds(wall_ms())
             record.standings.CopyFrom(standings)
 
         await self._apply(close)
 
 
-def _note_progress(tournament: pb.Tournament, results: TournamentResults) -> None:
+def note_progress(tournament: pb.Tournament, results: TournamentResults) -> None:
     # A Swiss ends early if withdrawals leave no two entries that have not met.
     planned = results.schedule.pairs if tournament.state == pb.TOURNAMENT_STATE_FINISHED else pairs_planned(results)
     tournament.pairs_done, tournament.pairs_planned = results.pairs_done, planned

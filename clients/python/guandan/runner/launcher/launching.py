@@ -70,8 +70,11 @@ def last_lines(log: Path, count: int) -> list[str]:
         if output.count(b"\n") < count:
             with suppress(OSError):
                 output = file.read_bytes() + output
-    lines = [line.decode("utf-8", "replace") for line in output.splitlines()[-count:]]
-    return [line if line.isprintable() else "".join(c if c.isprintable() else " " for c in line) for line in lines]
+    return [as_printable(line.decode("utf-8", "replace")) for line in output.splitlines()[-count:]]
+
+
+def as_printable(line: str) -> str:
+    return line if line.isprintable() else "".join(c if c.isprintable() else " " for c in line)
 
 
 class LaunchedBot:
@@ -131,10 +134,18 @@ class Launcher:
     """Runs bots for the client's server, with their working folders and logs in `folder`. Use `async with`."""
 
     def __init__(
-        self, client: Client, folder: str | Path, *, sandbox: Sandbox | None = None, log_bytes: int = LOG_BYTES
+        self,
+        client: Client,
+        folder: str | Path,
+        *,
+        sandbox: Sandbox | None = None,
+        log_bytes: int = LOG_BYTES,
+        leave_out: Path | None = None,
     ) -> None:
+        """`leave_out`, by default `folder`, is not copied with a bot's files should it be among them."""
         self._client = client
         self._folder = Path(folder).absolute()
+        self._leave_out = leave_out or self._folder
         self._sandbox = sandbox
         self._log_bytes = log_bytes
         self._names: set[str] = set()
@@ -238,7 +249,7 @@ class Launcher:
         if sandbox is None:
             if spec.folder is not None:
                 if bot not in self._copies:
-                    copy = partial(copy_folder, str(spec.folder), str(bot.folder), leave_out=str(self._folder))
+                    copy = partial(copy_folder, str(spec.folder), str(bot.folder), leave_out=str(self._leave_out))
                     self._copies[bot] = asyncio.create_task(asyncio.to_thread(copy))
                 # A bot may be stopped and started again while its files are being copied.
                 await asyncio.shield(self._copies[bot])

@@ -51,13 +51,16 @@ async def _create(plan: Plan, client: Client, request_id: str | None) -> CreateT
         return None
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _as_new(plan: Plan) -> Plan:
     """Without the broken entries, and with the launched ones on demand if there are too many to run at once."""
     entrants = [entrant for entrant in plan.entrants if not entrant.problem]
     launched = {entrant.entry.name for entrant in entrants if any(entrant.bots)}
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # With one entry more than the cores, they stay busy while an entry starts.
-    most = plan.settings.max_needed_entries or max(cores + 1, _FEWEST_NEEDED_ENTRIES)
+    most = plan.settings.max_needed_entries or max(usable_cores() + 1, _FEWEST_NEEDED_ENTRIES)
     is_too_short = 0 < plan.settings.clock.ready_ms < _LEAST_READY_MS_ON_DEMAND and not plan.settings.max_needed_entries
     if len(launched) <= most or is_too_short:
         return _with_entrants(plan, entrants, set(), 0)

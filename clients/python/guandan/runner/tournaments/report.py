@@ -62,7 +62,7 @@ def conduct_grid(results: Results) -> Grid:
     }
     for count in ("timeouts", "illegal", "crashes", "forfeits", "absences"):
         columns[count.title()] = [str(getattr(row, count)) for row in rows]
-    return Grid("Conduct", columns, note=_THINK_TIME_NOTE)
+    return Grid("Conduct", columns, note=_THINK_TIME_NOTE if results.turns_wait else "")
 
 
 def cross_grid(results: Results) -> Grid:

@@ -71,6 +71,8 @@ class Results:
         self.names = [*(names or ()), *(entry.name for entry in tournament.entries[len(names or ()) :])]
         self.left_out: list[tuple[str, str]] = []
         """Each broken bot that was never entered, and why."""
+        self.turns_wait = True
+        """A bot may be asked for a turn while it thinks about one of another table."""
         self.rows = [row_of(standing, self.names[standing.entry]) for standing in standings.rows]
         self.failures = [row.failure for row in self.rows if row.failure]
         played = [row for row in self.rows if not (row.failure or row.disqualified)]

@@ -3,16 +3,17 @@
 import asyncio
 import os
 import signal
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
 from guandan.client import Client, ClientError
 from guandan.portability import STOP_SIGNALS, add_signal_handler, remove_signal_handler
-from guandan.runner.launcher import Launcher
+from guandan.runner.launcher import LaunchedBot, Launcher
 from guandan.runner.launcher.launching import file_stem
 from guandan.runner.toml_files import Mistake
+from guandan.runner.tournaments.bot_output import showing_output
 from guandan.runner.tournaments.creating import create_or_find
 from guandan.runner.tournaments.entry_bots import EntryBots
 from guandan.runner.tournaments.plan import Plan
@@ -32,11 +33,14 @@ async def run_plan(
     *,
     request_id: str | None = None,
     before_progress: Callable[[str], Awaitable[None]] | None = None,
+    show_output: bool = False,
+    leave_out: Path | None = None,
 ) -> Results:
     """Play a prepared plan to the end, showing progress on standard error. Logs and tokens go in `folder`.
 
     Ctrl-C or SIGTERM pauses the tournament if there is a `request_id` to find it again by, and else cancels it.
     `before_progress` is given the tournament's id, and has the terminal to itself until it returns.
+    `show_output` copies what the bots print to standard error. `leave_out` is as for `Launcher`.
     """
     entered, created = await create_or_find(plan, client, request_id)
     tournament, host = created.tournament, await _host_client(client, created)
@@ -65,15 +69,16 @@ async def run_plan(
         await bots.start(host)
         await _run_together(bots.follow(client), show())
 
-    async with Launcher(client, folder, sandbox=plan.sandbox) as launcher:
-        bots = EntryBots(entered, created, launcher)
+    launcher = Launcher(client, folder, sandbox=plan.sandbox, leave_out=leave_out)
+    bots = EntryBots(entered, created, launcher)
+    async with showing_output(tournament.entries, bots.launched if show_output else None), launcher:
         if tournament.HasField("end_time"):
             console.print("This tournament is over already, so nothing is played. These are its stored results.")
         else:
             for name, path in _write_remote_tokens(entered, created, folder).items():
                 console.print(f"Give {name} the tokens in {path}, and the server's address (here, {client.server})")
             watching = asyncio.create_task(watch())
-            with _cancel_on_interrupt(watching):
+            with cancel_on_interrupt(watching):
                 await asyncio.wait([watching])
             if watching.cancelled() or watching.exception():
                 # This precedes stopping the bots, or they would time out. It fails if the tournament just ended.
@@ -85,15 +90,21 @@ async def run_plan(
                 await bots.note_timeouts(client)
     results = await fetch_results(client, tournament.id, names)
     results.left_out = left_out
+    explain_failures(results, bots.launched)
+    return results
+
+
+def explain_failures(results: Results, bots_by_entry: Mapping[int, Sequence[LaunchedBot]]) -> None:
+    """Print the end of each failed bot's log, and name the log of each that crashed."""
+    console = open_console(stderr=True)
     for standing, row in zip(results.standings.rows, results.rows, strict=True):
-        launched = bots.launched.get(standing.entry, [])
+        launched = bots_by_entry.get(standing.entry, [])
         if row.failure and launched:
             # Not every process of an entry need have had a turn.
             bot = max(launched, key=lambda bot: len(bot.last_output()))
             console.print("\n".join([f"{row.failure}. The end of {bot.log}:", *bot.last_output()]))
         elif crashed := next((bot for bot in launched if bot.crashes), None):
             console.print(f"{row.bot} {crashed.crashes[-1]}: see {crashed.log}")
-    return results
 
 
 async def _host_client(client: Client, created: CreateTournamentResponse) -> Client:
@@ -132,7 +143,7 @@ def _write_remote_tokens(plan: Plan, created: CreateTournamentResponse, folder: 
 
 
 @contextmanager
-def _cancel_on_interrupt(task: asyncio.Task[None]) -> Iterator[None]:
+def cancel_on_interrupt(task: asyncio.Task[None]) -> Iterator[None]:
     """After the first interrupt, others are ignored for a few seconds, so that the results can still be written."""
     loop = asyncio.get_running_loop()
     before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
