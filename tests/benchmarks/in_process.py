@@ -1,7 +1,7 @@
 """How much faster is `guandan match --in-process`? Run `python -m tests.benchmarks.in_process [ARGUMENT]...`.
 
-The arguments are those of `guandan match`, by default `heuristic greedy`. Each way plays the same boards three times, in
-turn. The times are those of the whole command, with its start, and the CPU time is that of all its processes.
+The arguments are those of `guandan match`, by default `heuristic greedy`. The two ways take turns, three times each.
+The times are those of the whole command, with its start, and the CPU time is that of all its processes.
 """
 
 import json
@@ -32,9 +32,10 @@ def measure(arguments):
 
 if __name__ == "__main__":
     arguments = sys.argv[1:] or ["heuristic", "greedy"]
-    served, in_process = zip(
-        *((measure(arguments), measure([*arguments, "--in-process"])) for _ in range(RUNS)), strict=True
-    )
+    served, in_process = [], []
+    for _ in range(RUNS):
+        served.append(measure(arguments))
+        in_process.append(measure([*arguments, "--in-process"]))
     if any(results != served[0][2] for *_, results in (*served, *in_process)):
         sys.exit("the results differ")
     print(f"guandan match {' '.join(arguments)} (engine: {BUILD}) gave the same results each time")

@@ -19,15 +19,16 @@ from guandan.engine.events import Played
 
 class Clumsy(Bot):
     def on_seated(self, seating):
-        self.seen = f"{seating.seat} {seating.deals} {seating.rules}"
+        self.seen = crc32(f"{seating.seat} {seating.deals} {seating.rules}".encode())
 
     def choose(self, turn):
-        self.seen += f"{[each for each in turn.events if isinstance(each, Played)]} {turn.view} {turn.refusal}"
+        plays = [each for each in turn.events if isinstance(each, Played)]
+        self.seen = crc32(f"{plays} {turn.view} {turn.refusal}".encode(), self.seen)
         if turn.number == 3:
             raise ValueError("a slip")
         if turn.number == 4 and not turn.refusal:
             return "HR HR HR"
-        return turn.legal_actions[crc32(self.seen.encode()) % len(turn.legal_actions)]
+        return turn.legal_actions[self.seen % len(turn.legal_actions)]
 
     def on_deal_end(self, ended):
         print("\x1b[2Jgain\t", ended.gain)
@@ -83,9 +84,8 @@ def test_bots_whose_files_have_the_same_names_run_their_own(tmp_path):
         (tmp_path / name / "helper.py").write_text(f"NAME = 'helper-{name}'")
         (tmp_path / name / "data.txt").write_text(f"data-{name}")
     environment = {name: value for name, value in os.environ.items() if name != "OPENBLAS_NUM_THREADS"}
-    report, notes = match(
-        "a", "b", "--in-process", "--boards", 1, "--show-output", *PATIENT, cwd=tmp_path, env=environment
-    )
+    arguments = ["a", "b", "--in-process", "--boards", 1, "--show-output", *PATIENT]
+    report, notes = match(*arguments, cwd=tmp_path, env=environment)
     assert [(row["deals"], row["crashes"]) for row in report["standings"]] == [(2, 0), (2, 0)]
     printed = {line for line in notes.splitlines() if line.startswith("[")}
     assert printed == {f"[{name} #{number}] helper-{name} data-{name} 1" for name in "ab" for number in (1, 2)}

@@ -17,7 +17,7 @@ from guandan.v1 import match_pb2
 
 MOST_RUNNING_ENTRIES: Final = 3
 """How many Python bots a worker keeps running. It stops the one that it has not needed for longest."""
-_THREAD_COUNTS: Final = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_THREAD_COUNTS: Final = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _SECONDS_TO_STOP: Final = 10
 
 
