@@ -26,7 +26,8 @@ def run_ci(folder, failing="nothing", absent=None):
     for name in ("bash", "cat", "dirname", "env", "mktemp", "rm"):
         (programs / name).symlink_to(needs.program(name))
     names = {"apt-get", "dpkg", "go", "make", "node", "npm", "python3", "sudo"} - {absent}
-    for path in [*(programs / name for name in names), folder / ".ci/install-cluster-tools"]:
+    installers = [folder / ".ci/install-cluster-tools", folder / ".ci/install-windows-python"]
+    for path in [*(programs / name for name in names), *installers]:
         path.write_text(STAND_IN)
         path.chmod(0o755)
     script = shutil.copy(ROOT / ".ci/run", folder / ".ci")
@@ -50,6 +51,7 @@ def test_every_check_runs_once_and_no_test_may_skip_for_a_missing_tool(tmp_path)
         ("go-libraries", "go-libraries"),
         ("-qq", "debian-packages"),
         ("install-cluster-tools", "cluster-tools"),
+        ("install-windows-python", "windows-python"),
     ],
 )
 def test_a_failure_is_named_and_fails_the_run(tmp_path, failing, step):
