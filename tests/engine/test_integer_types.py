@@ -55,7 +55,7 @@ def view_in_play():
 
 
 def imagined(n):
-    hands = [parse_cards(hand) for hand in ("S4 S3", "H2", "S6", "S7")]
+    hands = [parse_cards(hand) for hand in ("S4 H2", "S5", "S6", "S7")]
     return Match.imagine(table("S3 S4 | S5 | S6 | S7").view(0), n(hands)).view(0)
 
 

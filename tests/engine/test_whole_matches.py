@@ -125,7 +125,6 @@ def test_imagine_refuses_hands_of_the_wrong_sizes():
         ("S3 | S5 S6 | S3 S7 | S8", "two of S3"),
         ("S5 | S5 S6 | S7 S8 | S6 S9", "hands of"),
         ("S5 | S5 S6 | S7 S8 | S5", "two of S5"),
-        ("S4 | S5 C6 | S7 S8 | S9", "seat 1's hand must be the one in its view: S5 S6"),
     ],
 )
 def test_imagine_refuses_cards_that_cannot_exist(hands, message):

@@ -7,7 +7,6 @@ from guandan.engine.cards import FACES, sort_cards, without
 from guandan.engine.deal import Deal, Phase
 from guandan.engine.errors import InvalidSetup
 from guandan.engine.events import CardChosen, DealStarted, Hands, TributeDue, TributePaid
-from guandan.engine.notation import format_cards
 from guandan.engine.tribute import payers_after
 from guandan.engine.view import View, view_of
 
@@ -34,8 +33,6 @@ def _checked_hands(view: View, given: Sequence[Iterable[SupportsIndex]]) -> Hand
         raise InvalidSetup(f"a hand must hold cards: {error}") from None
     if tuple([len(hand) for hand in hands]) != view.card_counts:
         raise InvalidSetup(f"imagine needs hands of {view.card_counts} cards")
-    if hands[view.seat] != view.hand and hands[view.seat] != sort_cards(view.hand, view.level):
-        raise InvalidSetup(f"seat {view.seat}'s hand must be the one in its view: {format_cards(view.hand)}")
     copies = [0] * (len(FACES) + 1)
     for cards in [*hands, *[past.action.cards for past in view.history]]:
         for card in cards:
