@@ -62,7 +62,7 @@ def test_play_is_the_same_in_every_process():
     script = """
 from guandan.bots import STRATEGIES
 from guandan.engine import Match
-match, seats = Match(seed=3, deals=2), [*STRATEGIES.values(), STRATEGIES["heuristic"]]
+match, seats = Match(seed=3, deals=2), list(STRATEGIES.values())
 while not match.is_over:
     view = match.view(match.seat_to_act)
     print(match.apply(view.seat, seats[view.seat](view, 5)))

@@ -1,4 +1,4 @@
-"""The strongest built-in strategy, which also gives the hints."""
+"""A quick strategy that plans its hand and counts cards. It also gives the hints."""
 
 from typing import Final, SupportsIndex
 

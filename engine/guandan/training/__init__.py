@@ -1,0 +1,1 @@
+"""The programs that make the built-in bots' weights, from self-play alone."""

@@ -1,0 +1,1 @@
+"""Trains `expert` with JAX. Run it as `python -m guandan.training.expert`."""
