@@ -66,8 +66,10 @@ def test_an_observation_counts_seats_from_the_viewer():
     assert [marked(row) for row in field(view, "card_counts", 4)] == [[9], [2], [0], [1]]
     assert cards_in(field(view, "to_beat")[ACTION_FIELDS["cards"]]) == "SA CA"
     assert marked(field(view, "winning_seat")) == [2]
-    kinds = [Kind(marked(row[ACTION_FIELDS["kind"]])[0] + 1) for row in field(view, "last_moves", 4)]
-    assert kinds == [Kind.PAIR, Kind.PASS, Kind.PAIR, Kind.PASS]
+    history = encode_history(view)
+    assert [Kind(marked(row[HISTORY_FIELDS["kind"]])[0] + 1).name for row in history[1:]] == ["PAIR", "PASS"] * 2
+    assert [marked(row[HISTORY_FIELDS["seat"]]) for row in history] == [[3], [0], [1], [2], [3]]
+    assert field(view, "last_moves", 4).tolist() == history[:0:-1].tolist()
     assert [marked(row) for row in field(view, "order", 3)] == [[2], [], []]
     assert (marked(field(view, "phase")), marked(field(view, "level"))) == ([2], [3])
     assert field(view, "switches").tolist() == [getattr(HOUSE, switch) for switch in SWITCHES]

@@ -17,13 +17,15 @@ from guandan.engine.events import DealEnded, MatchEnded
 from guandan.engine.match import decide_with_view
 from guandan.engine.notation import Move
 from guandan.engine.seats import SEATS, team_of
-from guandan.env.encoders import OBSERVATION_SIZE, action_at, action_count, action_mask, as_rules, encode_observation
+from guandan.env.encoders import OBSERVATION_SIZE, as_rules, encode_observation
+from guandan.env.numbering import numbering_for
 
 Reward: TypeAlias = Literal["levels", "first", "match"]
 Observation: TypeAlias = dict[str, NDArray[np.int8]]
 
 _AGENTS: Final = tuple(f"player_{seat}" for seat in SEATS)
 _SEAT_OF: Final = dict(zip(_AGENTS, SEATS, strict=True))
+_NO_REWARDS: Final = dict.fromkeys(_AGENTS, 0.0)
 _RENDER_MODES: Final = ("ansi", "human")
 _FINISHING_ORDERS: Final = tuple(permutations(SEATS, 3))
 
@@ -68,7 +70,8 @@ class GuandanEnv(AECEnv[str, Observation, SupportsIndex | Move | None]):
         self.render_mode = render_mode
 
         self.possible_agents = list(_AGENTS)
-        count = action_count(self.rules)
+        self._numbering = numbering_for(self.rules)
+        count = self._numbering.count
         self.action_spaces = {agent: _ActionSpace(count) for agent in _AGENTS}
         self.observation_spaces = {agent: _observation_space(count) for agent in _AGENTS}
         self.state_space = spaces.Box(0, HAND_SIZE, (len(SEATS), OBSERVATION_SIZE), np.int8)
@@ -111,8 +114,7 @@ class GuandanEnv(AECEnv[str, Observation, SupportsIndex | Move | None]):
             start = _random_position(self._random)
         self._match = Match(self.rules, seed=seed, deals=self.deals, start=start)
         self.agents = list(_AGENTS)
-        self.rewards = dict.fromkeys(_AGENTS, 0.0)
-        self._cumulative_rewards = dict.fromkeys(_AGENTS, 0.0)
+        self.rewards, self._cumulative_rewards = _NO_REWARDS.copy(), _NO_REWARDS.copy()
         self.terminations = dict.fromkeys(_AGENTS, False)
         self.truncations = dict.fromkeys(_AGENTS, False)
         self.infos = {agent: {} for agent in _AGENTS}
@@ -120,7 +122,7 @@ class GuandanEnv(AECEnv[str, Observation, SupportsIndex | Move | None]):
 
     def observe(self, agent: str) -> Observation:
         view = self.view(agent)
-        mask = action_mask(view)
+        mask = np.frombuffer(self._numbering.mask(view), np.int8)
         if agent != self.agent_selection:
             # The engine lets two seats pay tribute in either order, but here each waits to be selected.
             mask.fill(0)
@@ -137,7 +139,7 @@ class GuandanEnv(AECEnv[str, Observation, SupportsIndex | Move | None]):
         if action is None:
             raise Malformed(f"{self.agent_selection} is to act: None is only for an agent that has terminated")
         # Judging gives any move the right card report, which is no decision worth learning.
-        chosen = action_at(view, action) if hasattr(action, "__index__") else view.judge(action)  # type: ignore[arg-type]
+        chosen = self._numbering.action_at(view, action) if hasattr(action, "__index__") else view.judge(action)
         events = decide_with_view(match, view, chosen, None)
         match.record(events)
         self._cumulative_rewards[self.agent_selection] = 0.0
@@ -177,7 +179,7 @@ class GuandanEnv(AECEnv[str, Observation, SupportsIndex | Move | None]):
             self.render()
 
     def _pay(self, events: list[Event]) -> None:
-        self.rewards = dict.fromkeys(_AGENTS, 0.0)
+        self.rewards = _NO_REWARDS.copy()
         for event in events:
             if isinstance(event, DealEnded) and self.reward != "match":
                 self._pay_team(team_of(event.order[0]), event.gain if self.reward == "levels" else 1)

@@ -1,17 +1,15 @@
 """Views and actions as numpy arrays. Each function takes a `View` or a bot's `Turn`, and returns a new array."""
 
 from collections.abc import Iterable
-from operator import index
 from typing import Final, Protocol, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
-from guandan.engine import Action, Card, InvalidSetup, Malformed, Rules, View
+from guandan.engine import Action, InvalidSetup, Rules, View
 from guandan.engine.notation import Move
-from guandan.engine.view import require_turn
 from guandan.env import features
-from guandan.env.numbering import mask_bytes, numbering_for
+from guandan.env.numbering import numbering_for
 
 OBSERVATION_SIZE: Final = features.OBSERVATION.size
 OBSERVATION_FIELDS: Final = features.OBSERVATION.fields
@@ -61,25 +59,13 @@ def action_numbers(turn: View | HasView, actions: Iterable[Move] | None = None) 
 def action_mask(turn: View | HasView) -> NDArray[np.int8]:
     """1 at the number of each legal action, and 0 elsewhere."""
     view = _view_of(turn)
-    numbering = numbering_for(view.rules)
-    return np.frombuffer(mask_bytes(numbering.numbers(view.legal_actions, view.level), numbering.count), _INT8)
+    return np.frombuffer(numbering_for(view.rules).mask(view), _INT8)
 
 
 def action_at(turn: View | HasView, number: SupportsIndex) -> Action:
     """The legal action with this number. Raises `IllegalAction` if there is none."""
     view = _view_of(turn)
-    if type(number) is Card:
-        raise Malformed(f"{number} is a card, not an action's number: put it in a list to play it")
-    try:
-        wanted = index(number)
-    except TypeError:
-        raise Malformed(f"an action's number is one integer, not a {type(number).__name__}") from None
-    actions = view.legal_actions
-    numbers = numbering_for(view.rules).numbers(actions, view.level)
-    if wanted not in numbers:
-        require_turn(view)
-        raise Malformed(f"seat {view.seat} cannot take action {wanted} now: choose one whose action_mask is 1")
-    return actions[numbers.index(wanted)]
+    return numbering_for(view.rules).action_at(view, number)
 
 
 def as_rules(rules: Rules | str) -> Rules:

@@ -10,6 +10,7 @@ from guandan.engine.actions import Action, Kind
 from guandan.engine.cards import FACES, HAND_SIZE, LEVELS, Card, Rank, wild_card
 from guandan.engine.combinations import SMALLEST_BOMB, strength
 from guandan.engine.deal import Phase
+from guandan.engine.events import Played
 from guandan.engine.rules import SWITCHES, Rules
 from guandan.engine.view import View
 
@@ -19,6 +20,7 @@ _PLACES: Final = 3
 # A seat holds from 0 to 28 cards: one more than it was dealt, between receiving a tribute and returning a card.
 _HAND_SIZES: Final = HAND_SIZE + 2
 _MOST_FAILURES: Final = 3
+_LAST_MOVES_SHOWN: Final = 4
 # Groups are ranks in order of power: 2 to A, the level's natural cards, the two jokers, and last the wilds.
 _GROUPS: Final = 17
 _LEVEL_GROUP: Final = 13
@@ -72,7 +74,7 @@ _PLAYED: Final = OBSERVATION.add("played", _SEATS * _CARDS)
 _CARD_COUNTS: Final = OBSERVATION.add("card_counts", _SEATS * _HAND_SIZES)
 _TO_BEAT: Final = OBSERVATION.add("to_beat", _MOVE.size)
 _WINNING_SEAT: Final = OBSERVATION.add("winning_seat", _SEATS)
-_LAST_MOVES: Final = OBSERVATION.add("last_moves", _SEATS * _MOVE.size)
+_LAST_MOVES: Final = OBSERVATION.add("last_moves", _LAST_MOVES_SHOWN * HISTORY.size)
 _BARRED: Final = OBSERVATION.add("barred", _SEATS)
 _ORDER: Final = OBSERVATION.add("order", _PLACES * _SEATS)
 _PHASE: Final = OBSERVATION.add("phase", len(Phase))
@@ -104,9 +106,9 @@ def observation_bytes(view: View) -> bytearray:
     groups = _GROUP_OF[view.level]
     for card in view.hand:
         face: int = card
-        row[_HAND + face - 1] += 1
-        row[_UNSEEN + face - 1] -= 1
-        row[_UNSEEN_GROUPS + groups[face]] -= 1
+        _add(row, _HAND + face - 1, 1)
+        _add(row, _UNSEEN + face - 1, -1)
+        _add(row, _UNSEEN_GROUPS + groups[face], -1)
     _write_sets(row, _HAND_SETS, _group_sizes(view.hand, groups))
     _write_past_moves(row, view, groups)
     _write_table(row, view, groups)
@@ -141,11 +143,8 @@ def actions_bytes(view: View, actions: list[Action]) -> bytearray:
 
 def history_bytes(view: View) -> bytearray:
     rows = bytearray(HISTORY.size * len(view.history))
-    start = 0
-    for played in view.history:
-        _write_move(rows, start, played.action, view.level, _GROUP_OF[view.level])
-        rows[start + _MOVER + _relative(played.seat, view)] = 1
-        start += HISTORY.size
+    for number, played in enumerate(view.history):
+        _write_played(rows, number * HISTORY.size, played, view, _GROUP_OF[view.level])
     return rows
 
 
@@ -158,8 +157,13 @@ def _blank_observation(rules: Rules, level: Rank) -> bytes:
     row[_LEVEL + level - 2] = 1
     for card in FACES:
         row[_UNSEEN + card - 1] = 2
-        row[_UNSEEN_GROUPS + _group_of(card, level)] += 2
+        _add(row, _UNSEEN_GROUPS + _group_of(card, level), 2)
     return bytes(row)
+
+
+def _add(row: bytearray, column: int, amount: int) -> None:
+    # mypyc compiles this to machine arithmetic, but not `+=`.
+    row[column] = row[column] + amount
 
 
 def _relative(seat: int, view: View) -> int:
@@ -194,23 +198,29 @@ def _write_move(row: bytearray, start: int, action: Action, level: Rank, groups:
     row[start + _MOVE_LENGTH] = len(action.cards)
     for card in action.cards:
         face: int = card
-        row[start + _MOVE_CARDS + face - 1] += 1
-        row[start + _MOVE_GROUPS + groups[face]] += 1
+        _add(row, start + _MOVE_CARDS + face - 1, 1)
+        _add(row, start + _MOVE_GROUPS + groups[face], 1)
 
 
 def _write_past_moves(row: bytearray, view: View, groups: list[int]) -> None:
-    last_moves: list[Action | None] = [None] * _SEATS
     for played in view.history:
-        seat, action = _relative(played.seat, view), played.action
-        last_moves[seat] = action
+        action = played.action
+        # Most moves are passes, and compiled code reads a dataclass's fields slowly.
+        if action.is_pass:
+            continue
+        start = _PLAYED + _relative(played.seat, view) * _CARDS
         for card in action.cards:
             face: int = card
-            row[_PLAYED + seat * _CARDS + face - 1] += 1
-            row[_UNSEEN + face - 1] -= 1
-            row[_UNSEEN_GROUPS + groups[face]] -= 1
-    for seat, move in enumerate(last_moves):
-        if move is not None:
-            _write_move(row, _LAST_MOVES + seat * _MOVE.size, move, view.level, groups)
+            _add(row, start + face - 1, 1)
+            _add(row, _UNSEEN + face - 1, -1)
+            _add(row, _UNSEEN_GROUPS + groups[face], -1)
+    for age in range(min(_LAST_MOVES_SHOWN, len(view.history))):
+        _write_played(row, _LAST_MOVES + age * HISTORY.size, view.history[-1 - age], view, groups)
+
+
+def _write_played(row: bytearray, start: int, played: Played, view: View, groups: list[int]) -> None:
+    _write_move(row, start, played.action, view.level, groups)
+    row[start + _MOVER + _relative(played.seat, view)] = 1
 
 
 def _write_table(row: bytearray, view: View, groups: list[int]) -> None:

@@ -9,10 +9,12 @@ from itertools import combinations_with_replacement
 from typing import Final, TypeAlias
 
 from guandan.engine.actions import Action, Kind
-from guandan.engine.cards import FACES, HAND_SIZE, LEVELS, RANK_OF, Card, Rank, Suit, suit_index, wild_card
+from guandan.engine.cards import FACES, HAND_SIZE, LEVELS, RANK_OF, Card, Rank, Suit, as_int, suit_index, wild_card
 from guandan.engine.combinations import LARGEST_BOMB, SMALL_SETS, SMALLEST_BOMB
+from guandan.engine.errors import Malformed
 from guandan.engine.rules import Rules
 from guandan.engine.runs import RANK_AT_STEP, RUN_SHAPES, TOP_STEP, lowest_step, most_ranks
+from guandan.engine.view import View, require_turn
 
 _MOST_WILDS: Final = 2
 _MOST_NATURALS: Final = 8
@@ -31,6 +33,7 @@ _Shape: TypeAlias = tuple[Kind, Rank, int, dict[Rank, int]]
 
 class Numbering:
     def __init__(self, rules: Rules) -> None:
+        self._rules: Final = rules
         self._numbers: Final[dict[int, int]] = {_key(Kind.PASS, _NO_RANK, _NO_SUIT, 0): 0}
         for kind in (Kind.TRIBUTE, Kind.RETURN):
             for card in FACES:
@@ -40,9 +43,31 @@ class Numbering:
                 self._add(_key(kind, rank, suit, tally))
         self.count: Final = len(self._numbers)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Numbering, (self._rules,)
+
     def numbers(self, actions: list[Action], level: Rank) -> list[int]:
         wild = _WILD_AT_LEVEL[level]
         return [self._numbers[_key_of(action, wild)] for action in actions]
+
+    def mask(self, view: View) -> bytearray:
+        mask = bytearray(self.count)
+        for number in self.numbers(view.legal_actions, view.level):
+            mask[number] = 1
+        return mask
+
+    def action_at(self, view: View, number: object) -> Action:
+        if isinstance(number, Card):
+            raise Malformed(f"{number!s} is a card, not an action's number: put it in a list to play it")
+        given = as_int(number)
+        if not isinstance(given, int):
+            raise Malformed(f"an action's number is one integer, not a {type(number).__name__}")
+        wild = _WILD_AT_LEVEL[view.level]
+        for action in view.legal_actions:
+            if self._numbers[_key_of(action, wild)] == given:
+                return action
+        require_turn(view)
+        raise Malformed(f"seat {view.seat} cannot take action {given} now: choose one whose action_mask is 1")
 
     def _add(self, key: int) -> None:
         # Two shapes can give one class, as when two wilds are the pair of a full house.
@@ -52,13 +77,6 @@ class Numbering:
 @cache
 def numbering_for(rules: Rules) -> Numbering:
     return Numbering(rules)
-
-
-def mask_bytes(numbers: list[int], count: int) -> bytearray:
-    mask = bytearray(count)
-    for number in numbers:
-        mask[number] = 1
-    return mask
 
 
 def _key(kind: int, rank: int, suit: int, tally: int) -> int:
