@@ -150,6 +150,23 @@ def test_changing_the_hidden_cards_changes_nothing(rules):
         match.apply(*random_move(match, rng))
 
 
+def test_an_observation_does_not_depend_on_those_before_it():
+    rng, views = random.Random(2), []
+    for rules, level in [(HOUSE, "2"), (HOUSE, "2"), (HOUSE, "3"), (COMPETITION, "3")]:
+        match = Match(rules, start=Position(level=level))
+        for _ in range(12):
+            views.append(match.view(0))
+            match.apply(*random_move(match, rng))
+    encoded = [(view, encode_observation(view).tobytes()) for view in views]
+    rng.shuffle(encoded)
+    for view, expected in encoded:
+        observation = encode_observation(view)
+        assert observation.tobytes() == expected
+        assert parse_cards(cards_in(field(view, "unseen"))) == tuple(sorted(view.unseen))
+        assert marked(field(view, "level")) == [view.level - 2]
+        observation.fill(9)
+
+
 def test_a_bots_turn_encodes_as_its_view():
     phases = set()
 

@@ -30,10 +30,10 @@ _RENDER_MODES: Final = ("ansi", "human")
 _FINISHING_ORDERS: Final = tuple(permutations(SEATS, 3))
 
 
-class _ActionSpace(spaces.Discrete[np.int64]):
+class _ActionSpace(spaces.Discrete):
     def sample(self, mask: Any = None, *more: Any, **options: Any) -> np.int64:
         """The same draw as `Discrete`'s, whose checks of a mask take longer than a step of the environment."""
-        is_mask = isinstance(mask, np.ndarray) and mask.dtype == np.int8 and mask.shape == (self.n,)
+        is_mask = isinstance(mask, np.ndarray) and mask.dtype == np.int8 and mask.shape == (int(self.n),)
         if is_mask and not more and not options:
             [legal] = mask.view(bool).nonzero()
             if set(mask[legal].tobytes()) == {1}:

@@ -99,18 +99,21 @@ def _group_of(card: Card, level: Rank) -> int:
 
 # By level, then by card. No card has the value 0, so the first entry is unused.
 _GROUP_OF: Final = {level: [0, *(_group_of(card, level) for card in FACES)] for level in LEVELS}
+# By seat, the last result of `_with_played_cards`, after the blank observation and the history that it came from.
+_last_counted: Final[list[tuple[bytes, tuple[Played, ...], bytes]]] = [(b"", (), b"")] * _SEATS
 
 
 def observation_bytes(view: View) -> bytearray:
-    row = bytearray(_blank_observation(view.rules, view.level))
     groups = _GROUP_OF[view.level]
+    row = _with_played_cards(view, groups)
     for card in view.hand:
         face: int = card
         _add(row, _HAND + face - 1, 1)
         _add(row, _UNSEEN + face - 1, -1)
         _add(row, _UNSEEN_GROUPS + groups[face], -1)
     _write_sets(row, _HAND_SETS, _group_sizes(view.hand, groups))
-    _write_past_moves(row, view, groups)
+    for age in range(min(_LAST_MOVES_SHOWN, len(view.history))):
+        _write_played(row, _LAST_MOVES + age * HISTORY.size, view.history[-1 - age], view, groups)
     _write_table(row, view, groups)
     _write_tribute(row, view)
     _write_teams(row, view)
@@ -161,6 +164,24 @@ def _blank_observation(rules: Rules, level: Rank) -> bytes:
     return bytes(row)
 
 
+def _with_played_cards(view: View, groups: list[int]) -> bytearray:
+    """A blank observation with the history's cards counted. Usually only the moves since the last call are new."""
+    blank = _blank_observation(view.rules, view.level)
+    last_blank, counted, last_row = _last_counted[view.seat]
+    if last_blank is not blank or view.history[: len(counted)] != counted:
+        counted, last_row = (), blank
+    row = bytearray(last_row)
+    for played in view.history[len(counted) :]:
+        start = _PLAYED + _relative(played.seat, view) * _CARDS
+        for card in played.action.cards:
+            face: int = card
+            _add(row, start + face - 1, 1)
+            _add(row, _UNSEEN + face - 1, -1)
+            _add(row, _UNSEEN_GROUPS + groups[face], -1)
+    _last_counted[view.seat] = blank, view.history, bytes(row)
+    return row
+
+
 def _add(row: bytearray, column: int, amount: int) -> None:
     # mypyc compiles this to machine arithmetic, but not `+=`.
     row[column] = row[column] + amount
@@ -200,22 +221,6 @@ def _write_move(row: bytearray, start: int, action: Action, level: Rank, groups:
         face: int = card
         _add(row, start + _MOVE_CARDS + face - 1, 1)
         _add(row, start + _MOVE_GROUPS + groups[face], 1)
-
-
-def _write_past_moves(row: bytearray, view: View, groups: list[int]) -> None:
-    for played in view.history:
-        action = played.action
-        # Most moves are passes, and compiled code reads a dataclass's fields slowly.
-        if action.is_pass:
-            continue
-        start = _PLAYED + _relative(played.seat, view) * _CARDS
-        for card in action.cards:
-            face: int = card
-            _add(row, start + face - 1, 1)
-            _add(row, _UNSEEN + face - 1, -1)
-            _add(row, _UNSEEN_GROUPS + groups[face], -1)
-    for age in range(min(_LAST_MOVES_SHOWN, len(view.history))):
-        _write_played(row, _LAST_MOVES + age * HISTORY.size, view.history[-1 - age], view, groups)
 
 
 def _write_played(row: bytearray, start: int, played: Played, view: View, groups: list[int]) -> None:
