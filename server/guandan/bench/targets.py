@@ -75,6 +75,9 @@ def _serving_address(log: Path) -> str | None:
 
 def _process_usage(pid: int) -> Usage:
     process = psutil.Process(pid)
+    if sys.platform == "win32" and sys.prefix != sys.base_prefix:
+        # There, a virtual environment's python.exe only starts the real one, which is larger.
+        process = max([process, *process.children()], key=lambda each: each.memory_info().rss)
     times = process.cpu_times()
     return Usage(times.user + times.system, process.memory_info().rss)
 
