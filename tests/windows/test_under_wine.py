@@ -59,10 +59,13 @@ def folder(tmp_path):
 def test_the_readmes_bot_passes_its_check_and_plays_a_match(windows, folder):
     (folder / "cautious.py").write_text(BOT, newline="\r\n")
     assert "10 passed, 0 failed" in windows.guandan("bot", "check", r".\cautious.py", *PATIENT, cwd=folder)
-    match = ("match", "cautious.py", "greedy", "--boards", 1, "--log", "日志.jsonl", "--json", *PATIENT)
+    match = ("match", "cautious.py", "greedy", "--boards", 1, "--seed", 1, "--log", "日志.jsonl", "--json", *PATIENT)
     rows = json.loads(windows.guandan(*match, cwd=folder))["standings"]
     assert [[row[key] for key in ("deals", "illegal", "timeouts", "crashes")] for row in rows] == [[2, 0, 0, 0]] * 2
     assert "2 of 2 ok" in run_guandan("verify", folder / "日志.jsonl").stdout
+    served = (folder / "日志.jsonl").read_bytes()
+    windows.guandan(*match, "--in-process", cwd=folder)
+    assert (folder / "日志.jsonl").read_bytes() == served
 
 
 async def test_a_server_serves_a_bot_a_person_and_an_entrant_until_ctrl_c(windows, folder):

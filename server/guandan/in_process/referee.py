@@ -19,6 +19,7 @@ from guandan.wire import action_to_wire
 
 # As with a server, bots that start together get this long before their time to get ready begins.
 _SECONDS_TO_START_PROCESSES: Final = 6
+_SECONDS_BETWEEN_YIELDS: Final = 0.05
 
 
 class NewTable(NamedTuple):
@@ -75,7 +76,8 @@ class BuiltInPlayer(Player):
         except Exception as error:
             traceback.print_exc()
             return f"{type(error).__name__}: {error}"
-        return action_to_wire(action) if process_time() <= cpu_deadline else None
+        # Encoded, it is judged as a remote bot's is, which also puts its cards in the same order in the log.
+        return action_to_wire(action) if monotonic() <= deadline or process_time() <= cpu_deadline else None
 
 
 class Referee:
@@ -89,8 +91,13 @@ class Referee:
 
     async def play(self) -> None:
         await self.open()
+        last_yield = monotonic()
         while not self.state.is_over:
             await self.play_turn()
+            # A turn need not suspend the task, which could then not be cancelled.
+            if monotonic() > last_yield + _SECONDS_BETWEEN_YIELDS:
+                await asyncio.sleep(0)
+                last_yield = monotonic()
         if not self.is_walkover:
             await asyncio.gather(*(player.leave(self.state, seat) for seat, player in enumerate(self._players)))
             for seat, player in zip(self.state.summary.match.seats, self._players, strict=True):
@@ -127,9 +134,6 @@ class Referee:
                 self._record(moves.answer, seat, turn, reply, spent_ms)
             elif spent_ms == allowed_ms:
                 self._record(moves.force_move, seat, spent_ms, events_pb2.ACTION_SOURCE_TIMEOUT)
-            if spent_ms:
-                # Nothing else in a turn need suspend the task, and it must be possible to cancel a slow table.
-                await asyncio.sleep(0)
 
     async def _start_players(self, seconds: float) -> list[int]:
         """Returns the seats of the teams of which a process did not start."""

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Final, Literal
 
-import structlog
 from grpc import StatusCode
 
 from guandan import wire
 from guandan.engine import Action, Ambiguous, IllegalAction
-from guandan.server.ops.logs import without_values
 from guandan.v1 import errors_pb2
 
 Reason = Literal[
@@ -91,6 +89,11 @@ def as_refusal(error: Exception, method: str) -> Refused:
         return error
     if isinstance(error, StoreFailed):
         return unavailable()
+    # These are imported late, because they would be a third of the start of a process that needs only a table.
+    import structlog
+
+    from guandan.server.ops.logs import without_values
+
     structlog.get_logger().error("call failed", method=method, cause=without_values(error))
     return internal()
 
