@@ -123,7 +123,8 @@ async def test_a_host_invites_fills_the_seats_and_is_watched(client):
     place = await create_table(client, "Ann", MatchSettings(deals=1), bots=2, strategy="greedy", seed=3)
     async with on_screen(SeatedTable(place, "en")) as terminal:
         await terminal.shows(place.match_id)
-        terminal.enter("bots")
+        terminal.enter("bots random")
+        await terminal.shows("Partner · random")
         await terminal.shows("Your lead")
     async with on_screen(LiveTable(await watch_table(place.client, place.match_id), "en")) as terminal:
         await terminal.shows("South · Ann · 27 left · away")

@@ -47,6 +47,7 @@ async def test_a_host_arranges_the_waiting_room_and_hands_it_over(client):
             ("swap me 上家", "Right · Bo"),
             ("open left", "Left · open seat"),
             ("bot left random", "Left · random"),
+            ("bot left expert", "Left · expert"),
             ("messages", "Type messages on or messages off."),
             ("messages off", "The host turned table messages off."),
             ("say 1", "This table does not allow that."),

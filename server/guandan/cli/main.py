@@ -18,6 +18,7 @@ from guandan.cli import (
     match,
     njupt,
     play,
+    review,
     rules,
     runner,
     serve,
@@ -79,6 +80,7 @@ app.command(add_help_option=False, context_settings=serve.CONTEXT_SETTINGS)(serv
 app.command()(bench.bench)
 app.command()(rules.moves)
 app.command()(rules.verify)
+app.command()(review.review)
 app.command()(export.export)
 app.command()(export.backup)
 app.add_typer(admin.accounts, name="account")

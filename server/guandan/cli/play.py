@@ -40,7 +40,9 @@ def play(
     autoplay: Annotated[
         bool, typer.Option(help="Let the server play for a seat. Without it, three timeouts or leaving forfeit.")
     ] = True,
-    bot: Annotated[str, typer.Option(metavar="NAME", help="The built-in bot to play with.")] = "heuristic",
+    bot: Annotated[
+        str, typer.Option(metavar="NAME", help="The built-in bot to play with: random, greedy, heuristic or expert.")
+    ] = "heuristic",
     bots: Annotated[int, typer.Option(min=0, max=3, help="How many bots; the other seats stay open.")] = 3,
     pace_ms: Annotated[int, typer.Option(min=0, max=10000, help="Milliseconds before each bot's move.")] = 800,
     private: Annotated[bool, typer.Option("--private", help="Admit only those whom you invite.")] = False,

@@ -49,7 +49,8 @@ A SEAT is named as the table shows it, such as left, partner or north.
 For the host:
   swap SEAT SEAT   exchange two players; during play, from the next deal
   open SEAT        remove its player or bot, so that a person can sit there
-  bot SEAT [NAME]  give it to a built-in bot; bots fills every empty seat
+  bot SEAT [NAME]  give it to a built-in bot, such as expert
+  bots [NAME]      fill every empty seat with bots
   host SEAT        hand the host's rights to that player
   messages off     forbid table messages; messages on allows them
   pause, resume    stop and restart the play and the clocks""",
@@ -64,7 +65,8 @@ For the host:
 房主命令：
   swap、对调 座位 座位  两人对调；比赛中从下一局起生效
   open、空出 座位       请出该座位的玩家或机器人，让别人入座
-  bot 座位 [名称]       交给内置机器人；bots 补满所有空位
+  bot 座位 [名称]       交给内置机器人，如 expert（高手）
+  bots、机器人 [名称]   用机器人补满所有空位
   host、房主 座位       把房主交给该玩家
   messages、消息 关     关闭快捷消息；消息 开 则开启
   pause、暂停           暂停出牌和计时；resume、恢复 则继续""",
@@ -113,6 +115,7 @@ PHRASES: Final[dict[str, tuple[str, str]]] = {
     "mark timeout": ("timed out", "超时"),
     "mark too_many_tries": ("too many tries", "多次违规"),
     "mark fault": ("crashed", "崩溃"),
+    "mark other": ("by the server", "系统代出"),
     "time left": ("Match time left: {time}", "比赛剩余时间：{time}"),
     "last deal": ("Time is up: this deal is the last.", "时间已到：本局是最后一局。"),
     "may sit": ("A seat is open. Type sit to take it.", "有空位。输入 sit 入座。"),
@@ -305,6 +308,24 @@ PHRASES: Final[dict[str, tuple[str, str]]] = {
     "autoplay on": ("{who} went on autoplay.", "{who}开始托管。"),
     "autoplay off": ("{who} came off autoplay.", "{who}取消托管。"),
     "match_resumed": ("The match goes on.", "比赛继续。"),
+    # Reviews
+    "review heading": (
+        "Line {line} · deal {number} · level {level} · {result}",
+        "第 {line} 行 · 第 {number} 局 · 打 {level} · {result}",
+    ),
+    "review gain": ("{team} +{gain}", "{team}升 {gain} 级"),
+    "review draw": ("a draw", "平局"),
+    "review side": ("Levels expected for {team}", "{team}预计升级数"),
+    "review mistake": (
+        "{place}. Move {number} · {who} · costs {cost} levels",
+        "{place}. 第 {number} 手 · {who} · 损失 {cost} 级",
+    ),
+    "review rows": ("Hand,To beat,Played,Expert", "手牌,要压,实战,高手"),
+    "review total": ("Mistakes: {mistakes}. Choices: {choices}.", "共 {choices} 次选择，{mistakes} 次失误。"),
+    "review more": ("--all lists every move.", "--all 列出每一手。"),
+    "review columns": ("Move,Player,Played,Expert,Cost", "手,玩家,实战,高手,损失"),
+    "review forced": ("no choice", "别无选择"),
+    "review same": ("the same", "相同"),
     # Table messages
     "TABLE_MESSAGE_HELLO": ("Hello!", "大家好！"),
     "TABLE_MESSAGE_GOOD_LUCK": ("Good luck!", "祝好运！"),

@@ -12,22 +12,14 @@ from rich.console import Console, RenderableType
 from guandan.terminal.scene import Scene
 from guandan.terminal.words import SUIT_SIGNS
 
-_IN_ASCII: Final = str.maketrans(SUIT_SIGNS + "·▶×✓✗←→↑↓…", "SHCD->x-!<>^v.")
+_IN_ASCII: Final = str.maketrans(SUIT_SIGNS + "·▶×✓✗←→↑↓…█▄▀─│┤", "SHCD->x-!<>^v.#.'-|+")
 _LONGEST_LINE: Final = 4096
 
 
 class PlainScreen:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        screen = Console()
-        self._console = Console(
-            width=min(screen.width, 100),
-            # The older console of Windows would show the codes for colours as text.
-            color_system=None if screen.legacy_windows else "auto",
-            markup=False,
-            highlight=False,
-            emoji=False,
-        )
+        self._console = plain_console()
         self._changed = asyncio.Event()
         self._feed, self._news_printed = scene.feed, 0
 
@@ -84,13 +76,30 @@ class PlainScreen:
         self._news_printed = len(feed.news)
 
     def _print(self, *parts: RenderableType | None) -> None:
-        with self._console.capture() as captured:
-            for part in filter(None, parts):
-                self._console.print(part)
-        text, encoding = "".join(line.rstrip() + "\n" for line in captured.get().splitlines()), sys.stdout.encoding
-        if not encoding.lower().startswith("utf"):
-            text = text.translate(_IN_ASCII)
-        print(text.encode(encoding, "replace").decode(encoding), end="", flush=True)
+        print_plainly(self._console, *parts)
+
+
+def plain_console() -> Console:
+    screen = Console()
+    return Console(
+        width=min(screen.width, 100),
+        # The older console of Windows would show the codes for colours as text.
+        color_system=None if screen.legacy_windows else "auto",
+        markup=False,
+        highlight=False,
+        emoji=False,
+    )
+
+
+def print_plainly(console: Console, *parts: RenderableType | None) -> None:
+    """With no spaces at the ends of lines, and with ASCII signs where the output is not Unicode."""
+    with console.capture() as captured:
+        for part in filter(None, parts):
+            console.print(part)
+    text, encoding = "".join(line.rstrip() + "\n" for line in captured.get().splitlines()), sys.stdout.encoding
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_IN_ASCII)
+    print(text.encode(encoding, "replace").decode(encoding), end="", flush=True)
 
 
 def _read_line() -> asyncio.Future[str]:

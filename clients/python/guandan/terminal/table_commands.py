@@ -151,10 +151,10 @@ class TableCommands:
         strategy = arguments.pop() if len(arguments) == 2 else "heuristic"
         await self._host.seat_bot(self._match_id, self._seats(arguments, 1)[0], strategy)
 
-    async def _fill_seats(self, _: list[str]) -> None:
+    async def _fill_seats(self, arguments: list[str]) -> None:
         for seat, state in enumerate(self._table.snapshot.match.seats):
             if not state.HasField("player"):
-                await self._host.join_match(self._match_id, built_in_bot(), seat=seat)
+                await self._host.join_match(self._match_id, built_in_bot(*arguments[:1]), seat=seat)
 
     async def _hand_over(self, arguments: list[str]) -> None:
         await self._host.hand_over_host(self._match_id, self._seats(arguments, 1)[0])

@@ -124,7 +124,11 @@ class Words:
 
     def marked(self, text: Text, reason: str) -> Text:
         """A move, with the reason for which the server made it, if it did."""
-        return Text.assemble(text, self.say("mark", "italic", reason=self.plain(f"mark {reason}"))) if reason else text
+        if not reason:
+            return text
+        # A log from a later release may give a reason that this one does not know.
+        mark = self.plain(f"mark {reason}" if f"mark {reason}" in PHRASES else "mark other")
+        return Text.assemble(text, self.say("mark", "italic", reason=mark))
 
     def action(self, action: Action) -> Text:
         return self.kind(action) if action.is_pass else Text(" ").join([self.kind(action), self.cards(action.cards)])
