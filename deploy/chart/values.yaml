@@ -43,13 +43,13 @@ tls:
   mutual: false
 
 # A replica uses one core at most, and each busy worker another. A CPU limit would make every table wait.
-# Both memory figures include 32Mi for each of settings.workers.
+# Both memory figures include 64Mi for each of settings.workers, and for the one that reviews deals.
 resources:
   requests:
     cpu: 500m
-    memory: 320Mi
+    memory: 448Mi
   limits:
-    memory: 1088Mi
+    memory: 1216Mi
 
 podAnnotations: {}
 nodeSelector: {}

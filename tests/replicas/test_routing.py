@@ -60,6 +60,8 @@ async def test_matches_spread_and_any_replica_serves_any_call(replicas):
         await views[1].seats[1].get_match(table.id, seat=0)
     await views[1].play_out()
     assert {first_fault(json.loads(await replica.client.get_match_log(table.id))) for replica in replicas} == {None}
+    first, *others = [await replica.client.review_deal(table.id, 1) for replica in replicas]
+    assert first.moves and others == [first, first]
     for nothing in ("none", "\0", ""):
         with refused("NOT_FOUND"):
             await replicas[1].client.get_match(nothing)

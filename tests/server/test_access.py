@@ -30,7 +30,7 @@ ALLOWED = {
     "CreateMatch": {"admin", "creator", "stranger", "backend"},
     "ListEndedMatches": {"admin", "creator", "stranger", "backend"},
     "ListMatches": EVERYONE,
-    **dict.fromkeys(["GetMatch", "JoinMatch", "WatchMatch", "ListEvents", "GetMatchLog"], VIEWERS),
+    **dict.fromkeys(["GetMatch", "JoinMatch", "WatchMatch", "ListEvents", "GetMatchLog", "ReviewDeal"], VIEWERS),
     **dict.fromkeys(["Act", "CheckAction", "ArrangeHand", "GetHint", "SetAutoplay"], frozenset({"seat"})),
     **dict.fromkeys(["PauseMatch", "ResumeMatch", "AbortMatch"], HOSTS),
     **dict.fromkeys(["LeaveMatch", "MoveToSeat", "Resign", "SendMessage"], frozenset({"seat"})),
@@ -92,7 +92,7 @@ def test_a_method_without_a_rule_stops_the_server():
         async def act(self, request, caller): ...
 
     with pytest.raises(TypeError, match="Act has no handler with an access rule"):
-        endpoints_of([Careless(*[None] * 6)])
+        endpoints_of([Careless(*[None] * 7)])
 
 
 @pytest.mark.parametrize("settings", [{"open_tables": False}])

@@ -98,6 +98,7 @@ async def everything_seen(table, viewer, probes):
     routes = [viewer.get_match(table.id), listed(), paged(), viewer.arrange_hand(table.id), viewer.get_hint(table.id)]
     routes += [viewer.get_match_log(table.id), *(viewer.get_match(table.id, seat=seat) for seat in range(4))]
     routes += [viewer.check_action(table.id, cards) for cards in probes]
+    routes += [viewer.review_deal(table.id, 1)]
     return await answers_of([*routes, refused_act(), watched(), as_bot()])
 
 
@@ -444,14 +445,19 @@ async def test_a_board_is_sealed_until_its_twin_is_over(server, client, admin):
         assert (listed.sealed, listed.secret, list(listed.deals), listed.HasField("outcome")) == (True, "", [], False)
         for route in (
             viewer.get_match_log("first"),
+            viewer.review_deal("first", 1),
             anext(viewer.list_events("first")),
             anext(viewer.watch_match("first")),
         ):
             with refused("SEALED"):
                 await route
     assert "secret" not in json.loads(await admin.get_match_log("first"))
+    for match_id, viewer in (("first", admin), ("second", admin), ("second", twin_seat)):
+        with refused("SEALED"):
+            await viewer.review_deal(match_id, 1)
 
     await admin.abort_match("second")
+    assert (await client.review_deal("first", 1)).moves
     assert json.loads(await client.get_match_log("first"))["secret"] == (b"s" * 32).hex()
 
 

@@ -448,7 +448,7 @@ class Player(_message.Message):
     name: _builtins.str
     """At most 64 printable characters. The player chooses it, so show it as text, never as markup."""
     strategy: _builtins.str
-    """For a built-in bot: "random", "greedy" or "heuristic" (the default)."""
+    """For a built-in bot: "random", "greedy", "heuristic" (the default) or "expert"."""
     account: _builtins.str
     """The account whose tokens hold this seat, in place of a seat token. Only that account, its backend
     or the admin may name it.

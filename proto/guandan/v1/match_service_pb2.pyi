@@ -1649,3 +1649,121 @@ class GetMatchLogResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetMatchLogResponse: _TypeAlias = GetMatchLogResponse  # noqa: Y015
+
+@_typing.final
+class ReviewDealRequest(_message.Message):
+    """Which deal."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_ID_FIELD_NUMBER: _builtins.int
+    DEAL_NUMBER_FIELD_NUMBER: _builtins.int
+    match_id: _builtins.str
+    """The match."""
+    deal_number: _builtins.int
+    """As in `DealStarted.number`, so counted from 1. The deal must have been played to its end."""
+    def __init__(
+        self,
+        *,
+        match_id: _builtins.str = ...,
+        deal_number: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal_number", b"deal_number", "match_id", b"match_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewDealRequest: _TypeAlias = ReviewDealRequest  # noqa: Y015
+
+@_typing.final
+class ReviewDealResponse(_message.Message):
+    """The review, as described in docs/review.md. Its figures are estimates, and may change with each release."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MOVES_FIELD_NUMBER: _builtins.int
+    MISTAKES_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    result: _builtins.int
+    """The levels that team 0 gained, or minus those that team 1 did. The swing ends here."""
+    @_builtins.property
+    def moves(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReviewedMove]:
+        """Every tribute, return, play and pass, in order."""
+
+    @_builtins.property
+    def mistakes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Indexes into `moves` of those that cost enough to be called mistakes, the costliest first."""
+
+    def __init__(
+        self,
+        *,
+        moves: _abc.Iterable[Global___ReviewedMove] | None = ...,
+        mistakes: _abc.Iterable[_builtins.int] | None = ...,
+        result: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mistakes", b"mistakes", "moves", b"moves", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewDealResponse: _TypeAlias = ReviewDealResponse  # noqa: Y015
+
+@_typing.final
+class ReviewedMove(_message.Message):
+    """One move, and what `expert` thinks of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEQUENCE_FIELD_NUMBER: _builtins.int
+    SEAT_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    IS_FORCED_FIELD_NUMBER: _builtins.int
+    BEST_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    SWING_FIELD_NUMBER: _builtins.int
+    sequence: _builtins.int
+    """That of its `played` or `card_chosen` event."""
+    seat: _builtins.int
+    """Who moved."""
+    source: _events_pb2.ActionSource.ValueType
+    """Who chose it."""
+    is_forced: _builtins.bool
+    """The seat had no other legal action, so the move costs nothing."""
+    cost: _builtins.float
+    """The levels that `action` is expected to lose against `best`. Never negative."""
+    value: _builtins.float
+    """The levels that the seat's team could expect from the deal before the move, by the seat's view: -3 to 3."""
+    swing: _builtins.float
+    """The levels that team 0 could expect before the move: the mean opinion of the seats that still held cards."""
+    @_builtins.property
+    def action(self) -> _cards_pb2.Action:
+        """The move."""
+
+    @_builtins.property
+    def best(self) -> _cards_pb2.Action:
+        """What `expert` plays when it sees only what the seat saw."""
+
+    def __init__(
+        self,
+        *,
+        sequence: _builtins.int = ...,
+        seat: _builtins.int = ...,
+        action: _cards_pb2.Action | None = ...,
+        source: _events_pb2.ActionSource.ValueType = ...,
+        is_forced: _builtins.bool = ...,
+        best: _cards_pb2.Action | None = ...,
+        cost: _builtins.float = ...,
+        value: _builtins.float = ...,
+        swing: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "best", b"best"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "best", b"best", "cost", b"cost", "is_forced", b"is_forced", "seat", b"seat", "sequence", b"sequence", "source", b"source", "swing", b"swing", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewedMove: _TypeAlias = ReviewedMove  # noqa: Y015

@@ -159,6 +159,11 @@ class MatchServiceStub:
                 request_serializer=guandan_dot_v1_dot_match__service__pb2.GetMatchLogRequest.SerializeToString,
                 response_deserializer=guandan_dot_v1_dot_match__service__pb2.GetMatchLogResponse.FromString,
                 _registered_method=True)
+        self.ReviewDeal = channel.unary_unary(
+                '/guandan.v1.MatchService/ReviewDeal',
+                request_serializer=guandan_dot_v1_dot_match__service__pb2.ReviewDealRequest.SerializeToString,
+                response_deserializer=guandan_dot_v1_dot_match__service__pb2.ReviewDealResponse.FromString,
+                _registered_method=True)
 
 
 class MatchServiceServicer:
@@ -367,6 +372,14 @@ class MatchServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReviewDeal(self, request, context):
+        """What the built-in `expert` would have played at each turn of a finished deal. For a viewer once `Match.secret` is
+        set. The admin need not wait for the match's end, unless another table has the same deals.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MatchServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -504,6 +517,11 @@ def add_MatchServiceServicer_to_server(servicer, server):
                     servicer.GetMatchLog,
                     request_deserializer=guandan_dot_v1_dot_match__service__pb2.GetMatchLogRequest.FromString,
                     response_serializer=guandan_dot_v1_dot_match__service__pb2.GetMatchLogResponse.SerializeToString,
+            ),
+            'ReviewDeal': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReviewDeal,
+                    request_deserializer=guandan_dot_v1_dot_match__service__pb2.ReviewDealRequest.FromString,
+                    response_serializer=guandan_dot_v1_dot_match__service__pb2.ReviewDealResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1244,6 +1262,33 @@ class MatchService:
             '/guandan.v1.MatchService/GetMatchLog',
             guandan_dot_v1_dot_match__service__pb2.GetMatchLogRequest.SerializeToString,
             guandan_dot_v1_dot_match__service__pb2.GetMatchLogResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReviewDeal(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.v1.MatchService/ReviewDeal',
+            guandan_dot_v1_dot_match__service__pb2.ReviewDealRequest.SerializeToString,
+            guandan_dot_v1_dot_match__service__pb2.ReviewDealResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -104,6 +104,10 @@ class MatchServiceStub:
     """Pages through the log. For a viewer. Once `Match.secret` is set, the events show every hand."""
     GetMatchLog: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.GetMatchLogRequest, _match_service_pb2.GetMatchLogResponse]
     """The match log that `guandan verify` reads. For a viewer once `Match.secret` is set, and for the admin at any time."""
+    ReviewDeal: _grpc.UnaryUnaryMultiCallable[_match_service_pb2.ReviewDealRequest, _match_service_pb2.ReviewDealResponse]
+    """What the built-in `expert` would have played at each turn of a finished deal. For a viewer once `Match.secret` is
+    set. The admin need not wait for the match's end, unless another table has the same deals.
+    """
 
 @_typing.type_check_only
 class MatchServiceAsyncStub(MatchServiceStub):
@@ -183,6 +187,10 @@ class MatchServiceAsyncStub(MatchServiceStub):
     """Pages through the log. For a viewer. Once `Match.secret` is set, the events show every hand."""
     GetMatchLog: _aio.UnaryUnaryMultiCallable[_match_service_pb2.GetMatchLogRequest, _match_service_pb2.GetMatchLogResponse]  # type: ignore[assignment]
     """The match log that `guandan verify` reads. For a viewer once `Match.secret` is set, and for the admin at any time."""
+    ReviewDeal: _aio.UnaryUnaryMultiCallable[_match_service_pb2.ReviewDealRequest, _match_service_pb2.ReviewDealResponse]  # type: ignore[assignment]
+    """What the built-in `expert` would have played at each turn of a finished deal. For a viewer once `Match.secret` is
+    set. The admin need not wait for the match's end, unless another table has the same deals.
+    """
 
 class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
     """For frontends and scripts. Send any token as the metadata `authorization: Bearer TOKEN`.
@@ -421,5 +429,15 @@ class MatchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_match_service_pb2.GetMatchLogResponse, _abc.Awaitable[_match_service_pb2.GetMatchLogResponse]]:
         """The match log that `guandan verify` reads. For a viewer once `Match.secret` is set, and for the admin at any time."""
+
+    @_abc_1.abstractmethod
+    def ReviewDeal(
+        self,
+        request: _match_service_pb2.ReviewDealRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_service_pb2.ReviewDealResponse, _abc.Awaitable[_match_service_pb2.ReviewDealResponse]]:
+        """What the built-in `expert` would have played at each turn of a finished deal. For a viewer once `Match.secret` is
+        set. The admin need not wait for the match's end, unless another table has the same deals.
+        """
 
 def add_MatchServiceServicer_to_server(servicer: MatchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

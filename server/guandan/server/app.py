@@ -42,6 +42,7 @@ from guandan.server.store.tokens import Accounts, TokenStore
 from guandan.server.store.tournaments import TournamentStore
 from guandan.server.table.state import holder_of
 from guandan.server.thinkers.pool import Thinkers
+from guandan.server.thinkers.reviews import Reviews
 from guandan.server.tournaments.registry import Registry
 from guandan.server.transport.connect_transport import connect_routes
 from guandan.server.transport.gate import Gate
@@ -99,6 +100,8 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
     streams = Streams(settings, metrics)
     thinkers = Thinkers(settings.workers, metrics)
     stack.push_async_callback(thinkers.close)
+    reviews = Reviews(metrics)
+    stack.push_async_callback(reviews.close)
     loop = TableLoop(LogWriter(database, metrics), thinkers, time, metrics)
     lobby = Lobby(settings, loop, MatchStore(database), metrics)
     stack.push_async_callback(lobby.close)
@@ -118,7 +121,7 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
 
     # The services, and on PostgreSQL the forwarding of calls between replicas.
     services: list[Service] = [
-        MatchService(lobby, accounts, tokens, rate_limit, thinkers, streams),
+        MatchService(lobby, accounts, tokens, rate_limit, thinkers, reviews, streams),
         BotService(lobby, streams, rate_limit, metrics),
         AccountService(accounts, tokens, lobby, streams),
         TournamentService(registry, tokens, streams),

@@ -333,6 +333,11 @@ class Client:
         """The match log, as one line of JSON."""
         return (await self._call(self._matches.GetMatchLog, matches.GetMatchLogRequest(match_id=match_id))).match_log
 
+    async def review_deal(self, match_id: str, deal_number: int) -> matches.ReviewDealResponse:
+        """What `expert` would have played at each turn of a finished deal. Deals are counted from 1."""
+        request = matches.ReviewDealRequest(match_id=match_id, deal_number=deal_number)
+        return await self._call(self._matches.ReviewDeal, request)
+
     async def create_tournament(
         self,
         settings: tournament_pb2.TournamentSettings,

@@ -91,7 +91,7 @@ class Caller:
 
     @property
     def creator_key(self) -> str:
-        """Whom the limits on live matches, watching and hints count against.
+        """Whom the limits on live matches, watching, hints and reviews count against.
 
         That is the address for all but the admin and the accounts that the admin made, since anyone can get new tokens
         by creating matches, and a backend by creating users.

@@ -32,6 +32,7 @@ class Metrics:
         self.database_up = self._gauge("database_up", "0 while the database fails.")
         self.database_rewinds = self._counter("database_rewinds", "Times that the database lost acknowledged writes.")
         self.worker_queue = self._gauge("worker_queue", "Moves and hints that wait for a worker.")
+        self.reviews_waiting = self._gauge("reviews_waiting", "Deals that wait for their review, or are in it.")
         self.worker_restarts = self._counter("worker_restarts", "Worker processes that died or hung.")
         self.forwarded_calls = self._counter("forwarded_calls", "Calls sent on to the replica that owns their match.")
         self.replicas = self._gauge("replicas", "Replicas that hold a lease.")

@@ -30,6 +30,7 @@ from guandan.server.table import lifecycle, moves, setup
 from guandan.server.table.table import Decide
 from guandan.server.table.visibility import Viewer, show_match
 from guandan.server.thinkers.pool import Thinkers
+from guandan.server.thinkers.reviews import Reviews
 from guandan.v1 import match_pb2
 from guandan.v1 import match_service_pb2 as pb
 
@@ -41,6 +42,7 @@ class MatchService(SeatCalls):
     descriptor = pb.DESCRIPTOR.services_by_name["MatchService"]
 
     _thinkers: Thinkers
+    _reviews: Reviews
     _streams: Streams
 
     @rpc(CREATORS)
@@ -271,6 +273,24 @@ class MatchService(SeatCalls):
             raise Refused("WRONG_STATE", "the match log shows every hand: ask again when the match is over")
         self._rate_limit.note_events_read(caller, state.log.length)
         return pb.GetMatchLogResponse(match_log=await match_log_of(state, access.revealed))
+
+    @rpc(ANYONE)
+    async def review_deal(self, request: pb.ReviewDealRequest, caller: Caller) -> pb.ReviewDealResponse:
+        access = await self._access(request.match_id, caller)
+        state, number = access.state, request.deal_number
+        if not access.revealed:
+            # Not even for the admin, since another table may be playing the same deal.
+            if state.header.twins:
+                raise sealed()
+            if not caller.is_admin:
+                raise Refused("WRONG_STATE", "a review shows cards of every hand: ask again when the match is over")
+        if number < 1:
+            raise Refused("INVALID_REQUEST", f"deal_number is {number}: deals are counted from 1")
+        if number > len(state.deal_end_sequences):
+            raise Refused("WRONG_STATE", f"deal {number} has not been played to its end: choose one in Match.deals")
+        review = await self._reviews.review(caller.creator_key, state, number)
+        self._rate_limit.note_events_read(caller, len(review.moves))
+        return review
 
     async def _show_rows(self, rows: list[MatchRow], caller: Caller) -> list[match_pb2.Match]:
         ended = await self._lobby.store.ended_among({twin for row in rows for twin in row.header.twins})

@@ -125,6 +125,7 @@ class TableState:
         """A reader that starts after this sequence number gets the whole current deal."""
         self.last_end_sequence = 0
         """The sequence number of the latest end of a deal or of the match."""
+        self.deal_end_sequences: list[int] = []
         self._played_ms = 0
         """Up to the latest pause."""
         self._playing_since_ms = 0
@@ -182,6 +183,7 @@ class TableState:
                     self.has_started, self._playing_since_ms = True, event.time_ms
             case "deal_ended":
                 self.last_end_sequence = event.sequence
+                self.deal_end_sequences.append(event.sequence)
             case "match_ended":
                 self.last_end_sequence, self.is_over = event.sequence, True
             case "match_paused":

@@ -1,1 +1,1 @@
-"""Worker processes that think for built-in bots and hints, so that the event loop does not."""
+"""Worker processes that think for built-in bots, hints and reviews, so that the event loop does not."""

@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Any, Final, Generic, NamedTuple, TypeVar
 
 import structlog
 
@@ -33,11 +33,12 @@ ActionLists = list[list[Action]]
 """A bot's one action, the hints, or the groups and the straight flushes."""
 _OnDone = Callable[[ActionLists | None], None]
 """Gets None if the bot failed."""
+_Answer = TypeVar("_Answer")
 
 
 class _Job(NamedTuple):
     request: bytes
-    on_done: _OnDone
+    on_done: Callable[[Any], None]
 
 
 class FairQueue:
@@ -88,19 +89,16 @@ class _Worker:
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    async def ask(self, request: bytes) -> ActionLists | str:
+    async def ask(self, request: bytes) -> object:
         """The result, or a traceback."""
         assert self._process and self._process.stdin
         self._process.stdin.write(request)
         return await self._receive()
 
-    async def _receive(self) -> ActionLists | str:
+    async def _receive(self) -> object:
         assert self._process and self._process.stdout
         answers = self._process.stdout
-        answer: ActionLists | str = pickle.loads(
-            await answers.readexactly(int.from_bytes(await answers.readexactly(4)))
-        )
-        return answer
+        return pickle.loads(await answers.readexactly(int.from_bytes(await answers.readexactly(4))))
 
     async def stop(self) -> None:
         process, self._process = self._process, None
@@ -110,18 +108,86 @@ class _Worker:
             await process.communicate()
 
 
-class Thinkers:
-    """Workers start when they are first needed. A table has one job at most, and a caller a few hints."""
+class WorkerPool(Generic[_Answer]):
+    """A queue of questions, and the workers that answer them. Each starts when it is first needed."""
 
     def __init__(self, most_workers: int, metrics: Metrics) -> None:
+        self.queue = FairQueue()
+        self.is_closed = False
         self._most_workers = most_workers
         self._restarts = metrics.worker_restarts
-        self._queue = FairQueue()
-        self._waiting_hints: Counter[str] = Counter()
         self._workers: list[asyncio.Task[None]] = []
         self._idle: list[asyncio.Future[None]] = []
-        self._is_closed = False
-        metrics.worker_queue.set_function(lambda: self._queue.length)
+
+    def put(self, caller: str, scope: str, request: bytes, on_done: Callable[[_Answer | None], None]) -> None:
+        """`on_done` gets None if the worker failed or the pool closed."""
+        if self.is_closed:
+            on_done(None)
+            return
+        self.queue.put(caller, scope, _Job(request, on_done))
+        if self._idle:
+            self._idle.pop().set_result(None)
+        elif len(self._workers) < self._most_workers:
+            self._workers.append(asyncio.create_task(self._keep_worker_busy()))
+
+    async def wait_for(self, answered: asyncio.Future[_Answer | None]) -> _Answer:
+        """For a call that waits for its job. The job goes on if the call is cancelled or refused."""
+        await asyncio.wait([answered], timeout=LONGEST_THOUGHT_SECONDS)
+        if not answered.done() or self.is_closed:
+            raise unavailable()
+        if (answer := answered.result()) is None:
+            raise internal()
+        return answer
+
+    async def close(self) -> None:
+        self.is_closed = True
+        for worker in self._workers:
+            worker.cancel()
+        await asyncio.gather(*self._workers, return_exceptions=True)
+        while self.queue.length:
+            self.queue.take().on_done(None)
+
+    async def _keep_worker_busy(self) -> None:
+        worker = _Worker()
+        try:
+            while True:
+                while not self.queue.length:
+                    self._idle.append(asyncio.Future())
+                    await self._idle[-1]
+                job, result = self.queue.take(), None
+                try:
+                    result = await self._attempt(worker, job.request)
+                finally:
+                    job.on_done(result)
+        finally:
+            await worker.stop()
+
+    async def _attempt(self, worker: _Worker, request: bytes) -> object:
+        """A job is given again to a new worker, so that a death leaves seeded play as it would have been."""
+        for _ in range(_ATTEMPTS):
+            await worker.ensure_started()
+            try:
+                async with asyncio.timeout(LONGEST_THOUGHT_SECONDS):
+                    answer = await worker.ask(request)
+            except (OSError, EOFError) as error:
+                structlog.get_logger().warning("worker process lost", cause=type(error).__name__)
+                self._restarts.inc()
+                await worker.stop()
+                continue
+            if not isinstance(answer, str):
+                return answer
+            structlog.get_logger().error("built-in bot failed", cause=answer)
+            break
+        return None
+
+
+class Thinkers:
+    """Built-in bots' moves, and hints. A table has one job at most, and a caller a few hints."""
+
+    def __init__(self, most_workers: int, metrics: Metrics) -> None:
+        self._pool: WorkerPool[ActionLists] = WorkerPool(most_workers, metrics)
+        self._waiting_hints: Counter[str] = Counter()
+        metrics.worker_queue.set_function(lambda: self._pool.queue.length)
 
     def choose(self, state: TableState, seat: int, on_choice: Callable[[Action | None], None]) -> None:
         """Have the seat's built-in bot choose an action. `on_choice` gets None if it failed."""
@@ -148,69 +214,19 @@ class Thinkers:
         self._waiting_hints[caller] += 1
         # Under a name of its own, so that a person's hint does not queue behind the bots of their other tables.
         self._put(f"hints of {caller}", state, seat, task, on_done, grouped)
-        await asyncio.wait([answered], timeout=LONGEST_THOUGHT_SECONDS)
-        if not answered.done() or self._is_closed:
-            raise unavailable()
-        if (result := answered.result()) is None:
-            raise internal()
-        return result
+        return await self._pool.wait_for(answered)
 
     async def close(self) -> None:
         """After the tables have stopped, so that no failure is played as a move."""
-        self._is_closed = True
-        for worker in self._workers:
-            worker.cancel()
-        await asyncio.gather(*self._workers, return_exceptions=True)
-        while self._queue.length:
-            self._queue.take().on_done(None)
+        await self._pool.close()
 
     def _put(
         self, caller: str, state: TableState, seat: int, task: str, on_done: _OnDone, grouped: tuple[Card, ...] = ()
     ) -> None:
-        if self._is_closed:
-            on_done(None)
-            return
         events = state.log.encoded(Viewer(seat), state.sequence_before_deal, state.log.length)
         turn = encode_turn(state.id, state.seats[seat].turn, state.view(seat), events, [], None)
-        job = _Job(pickle.dumps((task, state.game.rules, turn, grouped)), on_done)
-        self._queue.put(caller, state.header.tournament_id or state.id, job)
-        if self._idle:
-            self._idle.pop().set_result(None)
-        elif len(self._workers) < self._most_workers:
-            self._workers.append(asyncio.create_task(self._keep_worker_busy()))
-
-    async def _keep_worker_busy(self) -> None:
-        worker = _Worker()
-        try:
-            while True:
-                while not self._queue.length:
-                    self._idle.append(asyncio.Future())
-                    await self._idle[-1]
-                job, result = self._queue.take(), None
-                try:
-                    result = await self._attempt(worker, job.request)
-                finally:
-                    job.on_done(result)
-        finally:
-            await worker.stop()
-
-    async def _attempt(self, worker: _Worker, request: bytes) -> ActionLists | None:
-        """A job is given again to a new worker, so that a death leaves seeded play as it would have been."""
-        for _ in range(_ATTEMPTS):
-            await worker.ensure_started()
-            try:
-                async with asyncio.timeout(LONGEST_THOUGHT_SECONDS):
-                    answer = await worker.ask(request)
-            except (OSError, EOFError) as error:
-                structlog.get_logger().warning("worker process lost", cause=type(error).__name__)
-                self._restarts.inc()
-                await worker.stop()
-                continue
-            if not isinstance(answer, str):
-                return answer
-            structlog.get_logger().error("built-in bot failed", cause=answer)
-            break
-        return None
+        request = pickle.dumps((task, state.game.rules, turn, grouped))
+        self._pool.put(caller, state.header.tournament_id or state.id, request, on_done)
 
 
 def _read_grouped_cards(numbers: Sequence[int], hand: tuple[Card, ...]) -> tuple[Card, ...]:
