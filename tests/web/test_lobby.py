@@ -10,11 +10,14 @@ from tests.web.pages import expect, seat_link, table_of
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-async def test_one_click_opens_a_table_with_three_bots(server, visit):
+async def test_one_click_opens_a_table_with_three_bots_of_the_chosen_strength(server, admin, visit):
     visitor = await visit(server, locale="zh-CN")
+    await visitor.page.get_by_label("机器人水平").select_option("高手")
     await visitor.click("人机对战")
     await expect(visitor.hand).to_have_count(27)
     await expect(visitor.page.locator(".nameplate .name")).to_have_text(["小兰", "小竹", "小荷", "玩家"])
+    [match] = [match async for match in admin.list_matches()]
+    assert [seat.player.strategy for seat in match.seats] == ["", "expert", "expert", "expert"]
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
-"""A replay's keys and links."""
+"""A replay's keys, links and review."""
 
+import re
 from urllib.parse import parse_qs
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from guandan.engine import Position
 from guandan.v1 import tournament_pb2
 from tests.web.ladders import open_ladder
-from tests.web.pages import expect, finished_match, seat_link, table_of
+from tests.web.pages import NAMES, expect, finished_match, seat_link, table_of
 
 pytestmark = pytest.mark.slow
 
@@ -103,3 +104,35 @@ async def test_the_link_to_a_private_events_replay_carries_no_token_and_says_who
     await page.locator(".replay-links a").first.click()
     assert parse_qs((await copy_link(visitor)).split("?")[1]).keys() == {"at", "ladder"}
     await expect(visitor.dialog).to_contain_text("only for its entrants and organisers")
+
+
+async def test_a_review_leads_to_its_moves_by_pointer_and_by_key(server, client, visit, inspect):
+    # The first deal is over at once, so that the second has tribute.
+    start = Position(hands=["S3", "S4 C4", "S5", "S6 C6"], leader=0)
+    match_id = await finished_match(client, deals=2, start=start)
+    review = await client.review_deal(match_id, 2)
+    visitor = await visit(server, f"#/replay/{match_id}?at={review.moves[0].sequence}")
+    page, press = visitor.page, visitor.page.keyboard.press
+    verdict, mistakes = page.locator(".verdict"), page.get_by_role("list", name="Worst mistakes").get_by_role("button")
+
+    async def is_at(index):
+        await expect(verdict).to_contain_text(re.compile(rf"{NAMES[review.moves[index].seat]}Move {index + 1}(?!\d)"))
+
+    await visitor.click("Review")
+    await is_at(0)
+    await expect(mistakes).to_have_count(len(review.mistakes))
+    await mistakes.first.click()
+    await is_at(review.mistakes[0])
+    plot = page.get_by_role("slider", name="The deal's swing")
+    await plot.click(position={"x": (await plot.bounding_box())["width"] * 20 / len(review.moves), "y": 10})
+    await is_at(19)
+    await press("ArrowRight")
+    await is_at(20)
+    await page.wait_for_function("(at) => location.hash.endsWith(`at=${at}&review=on`)", arg=review.moves[20].sequence)
+    await page.reload()
+    await is_at(20)
+    await inspect(visitor, "review", [(1440, 900), (844, 390), (360, 640)])
+    await mistakes.last.press("Enter")
+    await is_at(review.mistakes[-1])
+    await page.get_by_label("Whose mistakes").select_option(NAMES[1])
+    await expect(mistakes).to_have_count(sum(review.moves[index].seat == 1 for index in review.mistakes))

@@ -133,6 +133,9 @@ async def test_seats_change_in_the_waiting_room(server, client, visit):
     await choose(ann, "North", "Replace with a bot")
     await confirm(ann, "Replace with a bot")
     await expect(chair(bo, "top")).to_contain_text("Bot")
+    await choose(ann, "North", "Make it an expert bot")
+    await expect(chair(bo, "top")).to_contain_text("Expert bot")
+    await expect(ann.dialog).to_have_count(0)
     await choose(ann, "North", "Open the seat for a person")
     await expect(chair(bo, "top")).to_contain_text("Open seat")
 

@@ -52,6 +52,8 @@ export const tabStorage = new JsonStorage(() => sessionStorage);
 
 type Preset = "house" | "competition";
 export const PRESETS: Preset[] = ["house", "competition"];
+export type Strategy = "heuristic" | "expert";
+export const STRATEGIES: Strategy[] = ["heuristic", "expert"];
 
 function remembered<T>(key: string, initial: T): Signal<T> {
   const preference = signal(browserStorage.read<T>(key) ?? initial);
@@ -62,6 +64,7 @@ function remembered<T>(key: string, initial: T): Signal<T> {
 export const language = remembered<"en" | "zh">("language", navigator.language.startsWith("zh") ? "zh" : "en");
 export const playerName = remembered("name", "");
 export const preset = remembered<Preset>("preset", "house");
+export const botStrategy = remembered<Strategy>("botStrategy", "heuristic");
 export const sortOrder = remembered<"rank" | "combination">("sortOrder", "rank");
 export const autoReport = remembered("autoReport", true);
 export const showCounter = remembered("showCounter", true);

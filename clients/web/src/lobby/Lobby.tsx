@@ -1,7 +1,7 @@
 import "./lobby.css";
 import { Card, Rank } from "guandan/v1/cards_pb";
 import { CardFace } from "../cards/CardFace";
-import { accountToken, PRESETS, playerName, preset } from "../storage";
+import { accountToken, botStrategy, PRESETS, playerName, preset, STRATEGIES } from "../storage";
 import { Button, Select, TextField } from "../ui/controls";
 import { Page } from "../ui/Page";
 import { words } from "../words";
@@ -31,6 +31,7 @@ export function Lobby() {
           <div class="fields">
             <NameField />
             <PresetField />
+            <BotField />
           </div>
           <div class="buttons">
             <Button
@@ -58,4 +59,9 @@ export function NameField() {
 export function PresetField() {
   const t = words();
   return <Select label={t.rules} value={preset} options={PRESETS} name={(key) => t.presets[key]} />;
+}
+
+export function BotField() {
+  const t = words();
+  return <Select label={t.botStrength} value={botStrategy} options={STRATEGIES} name={(key) => t.strategies[key]} />;
 }

@@ -6,7 +6,7 @@ import { type MatchSettingsSchema, PlayerKind, type PlayerSchema } from "guandan
 import { matches, reasonOf, withToken } from "../api/calls";
 import { saveTokens } from "../api/tokens";
 import { linkTo } from "../route";
-import { accountToken, playerName } from "../storage";
+import { accountToken, botStrategy, playerName } from "../storage";
 import { Form } from "../ui/controls";
 import { Dialog } from "../ui/overlays";
 import { explain, words } from "../words";
@@ -25,7 +25,7 @@ export function ownPlayer(): Player {
 }
 
 function botFor(seat: number): Player {
-  return { kind: PlayerKind.BUILT_IN_BOT, name: words().botNames[seat] };
+  return { kind: PlayerKind.BUILT_IN_BOT, name: words().botNames[seat], strategy: botStrategy.value };
 }
 
 /** Creates a match with the player in seat 0 as its host, and goes there. */

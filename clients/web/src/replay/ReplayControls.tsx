@@ -1,12 +1,13 @@
+import type { Signal } from "@preact/signals";
 import type { Match } from "guandan/v1/match_pb";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import type { EventLink } from "../api/eventTokens";
 import { linkTo, showAddress } from "../route";
 import { Button } from "../ui/controls";
 import { useKeys } from "../ui/hooks";
 import { words } from "../words";
 import { CopyReplayLink } from "./CopyReplayLink";
-import type { Step } from "./steps";
+import { type Step, stepsOfDeal } from "./steps";
 
 const STEP_MS = 900;
 /** Browsers limit how often the address may change, and dragging the slider would exceed that limit. */
@@ -17,30 +18,37 @@ interface Props {
   playedIn: EventLink;
   steps: Step[];
   step: Step;
+  wantsToRun: Signal<boolean>;
+  showsReview: Signal<boolean>;
   onSeek(sequence: number): void;
   onShowResult(): void;
 }
 
-export function ReplayControls({ match, playedIn, steps, step, onSeek, onShowResult }: Props) {
+export function ReplayControls({ match, playedIn, steps, step, wantsToRun, showsReview, onSeek, onShowResult }: Props) {
   const t = words();
-  const [wantsToRun, setRunning] = useState(false);
   const index = steps.indexOf(step);
   const [previous, next] = [steps[index - 1], steps[index + 1]];
-  const isRunning = wantsToRun && next !== undefined;
-  const dealSteps = steps.filter(({ deal }) => deal.start === step.deal.start);
+  const isRunning = wantsToRun.value && next !== undefined;
+  const dealSteps = stepsOfDeal(steps, step);
   const dealStarts = steps.filter(({ event }) => event.body.case === "dealStarted");
-  const place = { ...playedIn, at: String(step.event.sequence) };
+  const place = { ...playedIn, at: String(step.event.sequence), ...(showsReview.value && { review: "on" }) };
   const link = linkTo("replay", match.id, place);
 
   function seek(target: Step | undefined) {
-    setRunning(false);
+    wantsToRun.value = false;
     if (target) onSeek(target.event.sequence);
   }
-  const toggleRunning = () => setRunning(!isRunning);
+  function toggleRunning() {
+    wantsToRun.value = !isRunning;
+  }
+  function toggleReview() {
+    showsReview.value = !showsReview.value;
+  }
   const shortcuts: Record<string, () => void> = {
     arrowleft: () => seek(previous),
     arrowright: () => seek(next),
     " ": toggleRunning,
+    r: toggleReview,
   };
   useKeys(shortcuts);
 
@@ -94,6 +102,9 @@ export function ReplayControls({ match, playedIn, steps, step, onSeek, onShowRes
         onKeyDown={onFieldKey}
         onInput={(event) => seek(dealSteps[event.currentTarget.valueAsNumber])}
       />
+      <Button aria-pressed={showsReview.value} onClick={toggleReview}>
+        {t.review.title}
+      </Button>
       <Button onClick={onShowResult}>{t.result}</Button>
       <CopyReplayLink match={match} place={place} />
     </footer>

@@ -1,4 +1,5 @@
 import "./replay.css";
+import { useSignal } from "@preact/signals";
 import type { Match } from "guandan/v1/match_pb";
 import { useState } from "preact/hooks";
 import { useRequest } from "../api/calls";
@@ -16,13 +17,16 @@ import { Dialog } from "../ui/overlays";
 import { LoadingOrError, MatchRefusal, Notice, TopBar } from "../ui/Page";
 import { describe, words } from "../words";
 import { ReplayControls } from "./ReplayControls";
-import { handOf, loadReplay, type Step } from "./steps";
+import { ReviewPanel } from "./ReviewPanel";
+import { handOf, loadReplay, loadReview, type Step, stepsOfDeal } from "./steps";
 
 export function ReplayPage({ matchId, query }: { matchId: string; query: URLSearchParams }) {
   const t = words();
   const { value: replay, refusal } = useRequest(matchId, (signal) => loadReplay(matchId, query, signal));
   const [position, setPosition] = useState(Number(query.get("at")));
   const [showsResult, setShowsResult] = useState(false);
+  const wantsToRun = useSignal(false);
+  const showsReview = useSignal(query.has("review"));
   if (refusal !== undefined) return <MatchRefusal matchId={matchId} reason={refusal} />;
   if (!replay?.match) return <LoadingOrError />;
   const { match, steps } = replay;
@@ -31,6 +35,10 @@ export function ReplayPage({ matchId, query }: { matchId: string; query: URLSear
   const { deal, event, history } = step;
   const playedIn = eventOf(query);
   const showResult = () => setShowsResult(true);
+  function stopAt(target: Step | undefined) {
+    wantsToRun.value = false;
+    if (target) setPosition(target.event.sequence);
+  }
 
   return (
     <div class="room replay">
@@ -73,11 +81,22 @@ export function ReplayPage({ matchId, query }: { matchId: string; query: URLSear
           {step.notices.length > 0 && <p>{step.notices.map(describeNotice).join(" ")}</p>}
         </div>
       </main>
+      {showsReview.value && (
+        <ReviewPanel
+          steps={stepsOfDeal(steps, step)}
+          step={step}
+          isRevealed={Boolean(match.secret)}
+          load={(dealNumber, signal) => loadReview(matchId, query, dealNumber, signal)}
+          onSeek={stopAt}
+        />
+      )}
       <ReplayControls
         match={match}
         playedIn={playedIn}
         steps={steps}
         step={step}
+        wantsToRun={wantsToRun}
+        showsReview={showsReview}
         onSeek={setPosition}
         onShowResult={showResult}
       />

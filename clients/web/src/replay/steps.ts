@@ -22,7 +22,7 @@ const PART_OF_PREVIOUS_STEP = ["wentOut", "trickEnded"];
 
 export async function loadReplay(matchId: string, link: URLSearchParams, signal: AbortSignal) {
   await acceptInvitation(matchId, link);
-  const options = withToken(viewerToken(matchId) ?? eventToken(eventOf(link)), signal);
+  const options = asViewer(matchId, link, signal);
   const { snapshot } = await matches.getMatch({ matchId }, options);
   const events: Event[] = [];
   let pageToken = "";
@@ -32,6 +32,19 @@ export async function loadReplay(matchId: string, link: URLSearchParams, signal:
     pageToken = page.nextPageToken;
   } while (pageToken);
   return { match: snapshot?.match, ...stepsOf(events) };
+}
+
+export function loadReview(matchId: string, link: URLSearchParams, dealNumber: number, signal: AbortSignal) {
+  return matches.reviewDeal({ matchId, dealNumber }, asViewer(matchId, link, signal));
+}
+
+function asViewer(matchId: string, link: URLSearchParams, signal: AbortSignal) {
+  return withToken(viewerToken(matchId) ?? eventToken(eventOf(link)), signal);
+}
+
+/** The steps of the deal that `step` belongs to. */
+export function stepsOfDeal(steps: Step[], step: Step): Step[] {
+  return steps.filter(({ deal }) => deal.start === step.deal.start);
 }
 
 function stepsOf(events: Event[]): { steps: Step[]; history: History } {

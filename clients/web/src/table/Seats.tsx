@@ -42,7 +42,9 @@ export function Occupant({ table, seat }: SeatProps) {
       <b class="name">{player ? nameOf(match, seat) : t.openSeat}</b>
       <span class="seat-badges">
         {seat === table.seat && <span class="badge gold">{t.you}</span>}
-        {player && player.kind !== PlayerKind.PERSON && <span class="badge">{t.bot}</span>}
+        {player && player.kind !== PlayerKind.PERSON && (
+          <span class="badge">{player.strategy === "expert" ? t.expertBot : t.bot}</span>
+        )}
         <SeatBadges match={match} seat={seat} />
         {(isAwaited || away) && <span class="badge red">{isAwaited ? t.awaited : t.away}</span>}
       </span>

@@ -4,7 +4,7 @@ import { useRequest } from "../api/calls";
 import { seatedPlayers, tabPlayer, tokensFor } from "../api/tokens";
 import { Avatar } from "../deal/components";
 import { nameOf, SEATS, screenSideOf } from "../deal/seats";
-import { NameField } from "../lobby/Lobby";
+import { BotField, NameField } from "../lobby/Lobby";
 import { Button } from "../ui/controls";
 import { TopBar } from "../ui/Page";
 import { words } from "../words";
@@ -46,9 +46,12 @@ export function WaitingRoom({ table, lostSeat }: { table: Table; lostSeat?: stri
           {!lostSeat && <p>{awaited.length ? t.awaitingRematch(awaited) : t.waitingRoom}</p>}
           {isSeatless && emptySeats.length > 0 ? <NameField /> : <InviteLink matchId={match.id} />}
           {hostTokenAt(table) && emptySeats.length > 0 && (
-            <Button class="primary" onClick={() => seatBots(table, emptySeats)}>
-              {t.fillWithBots}
-            </Button>
+            <div class="fill-with-bots">
+              <BotField />
+              <Button class="primary" onClick={() => seatBots(table, emptySeats)}>
+                {t.fillWithBots}
+              </Button>
+            </div>
           )}
         </section>
       </main>

@@ -3,6 +3,7 @@ import { type Match, MatchState, PlayerKind, type Seat } from "guandan/v1/match_
 import { matches, withToken } from "../api/calls";
 import { tabPlayer, tabToken, tokensFor } from "../api/tokens";
 import { isOver, nameOf, SEATS } from "../deal/seats";
+import { botStrategy } from "../storage";
 import { ask } from "../ui/confirmation";
 import { words } from "../words";
 import { askToLeave, ownSeatAt, takeSeat } from "./sitting";
@@ -36,16 +37,17 @@ export function isFree({ player, isOpen, nextPlayer }: Seat): boolean {
 }
 
 /** Seats a bot under a name that nobody else at the table has. */
-export async function seatBots(table: Table, seats: number[]) {
+export async function seatBots(table: Table, seats: number[], strategy = botStrategy.value) {
   const { botNames } = words();
   const taken = table.match.seats.flatMap(({ player }, seat) => (seats.includes(seat) ? [] : [player?.name]));
   for (const seat of seats) {
     const name = [botNames[seat], ...botNames].find((candidate) => !taken.includes(candidate));
     taken.push(name);
     const [matchId, options] = [table.match.id, withToken(hostTokenAt(table))];
+    const player = { kind: PlayerKind.BUILT_IN_BOT, name, strategy };
     // Unlike `SeatBot`, a join cannot push out a friend who has sat down just now.
-    if (table.match.seats[seat]?.player) await matches.seatBot({ matchId, seat, name }, options);
-    else await matches.joinMatch({ matchId, seat, player: { kind: PlayerKind.BUILT_IN_BOT, name } }, options);
+    if (table.match.seats[seat]?.player) await matches.seatBot({ matchId, seat, name, strategy }, options);
+    else await matches.joinMatch({ matchId, seat, player }, options);
   }
 }
 
@@ -90,7 +92,10 @@ function hostActions(table: Table, seat: number): (SeatAction | false)[] {
     run: () => matches.swapSeats({ matchId: match.id, first: seat, second: other }, asHost),
   }));
   if (player.kind === PlayerKind.BUILT_IN_BOT && !nextPlayer) {
-    return [isOpen ? { label: t.keepBot, run: giveToBot } : { label: t.openForPerson, run: open }, ...swaps];
+    if (isOpen) return [{ label: t.keepBot, run: giveToBot }, ...swaps];
+    const other = player.strategy === "expert" ? "heuristic" : "expert";
+    const switchBot = { label: t.switchBot[other], run: () => seatBots(table, [seat], other) };
+    return [{ label: t.openForPerson, run: open }, switchBot, ...swaps];
   }
   const name = nextPlayer ? nextPlayer.name || t.defaultName : nameOf(match, seat);
   const isOther = seat !== ownSeatAt(table);

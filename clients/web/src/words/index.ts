@@ -8,6 +8,7 @@ import * as ladder from "./ladder";
 import * as lobby from "./lobby";
 import * as play from "./play";
 import * as results from "./results";
+import * as review from "./review";
 import * as seats from "./seats";
 import * as site from "./site";
 import * as tournament from "./tournament";
@@ -18,6 +19,7 @@ const en = {
   ...lobby.en,
   ...play.en,
   ...results.en,
+  ...review.en,
   ...seats.en,
   ...site.en,
   ...tournament.en,
@@ -28,6 +30,7 @@ const zh = {
   ...lobby.zh,
   ...play.zh,
   ...results.zh,
+  ...review.zh,
   ...seats.zh,
   ...site.zh,
   ...tournament.zh,

@@ -1,0 +1,41 @@
+export const en = {
+  review: {
+    title: "Review",
+    working: "The expert is going through the deal…",
+    unfinished: "This deal was not played to its end, so it has no review.",
+    notYet: "Deals can be reviewed once the match is over.",
+    help: "The expert sees only what each player saw. A cost is the levels that it expects a move to lose.",
+    swing: "The deal's swing",
+    even: "Even",
+    move: (number: number) => `Move ${number}`,
+    forced: "There was no other move.",
+    agrees: "The expert plays the same.",
+    expert: "Expert:",
+    cost: (levels: string) => `Costs ${levels} levels`,
+    mistakes: "Worst mistakes",
+    whose: "Whose mistakes",
+    everyone: "Everyone",
+    noMistakes: "The expert finds no mistake.",
+  },
+};
+
+export const zh: typeof en = {
+  review: {
+    title: "复盘",
+    working: "高手正在分析这一局…",
+    unfinished: "这一局没有打完，无法复盘。",
+    notYet: "对局结束后才能复盘。",
+    help: "高手只能看到各家当时看到的牌。损失是指它估计这手牌会少升的级数。",
+    swing: "本局走势",
+    even: "均势",
+    move: (number) => `第 ${number} 手`,
+    forced: "别无选择。",
+    agrees: "高手也这样出。",
+    expert: "高手：",
+    cost: (levels) => `损失 ${levels} 级`,
+    mistakes: "最大失误",
+    whose: "查看谁的失误",
+    everyone: "所有人",
+    noMistakes: "高手没有发现失误。",
+  },
+};
