@@ -1,5 +1,6 @@
 """The two commands that play a small tournament with no file: `guandan match` and `guandan demo`."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
@@ -143,6 +144,8 @@ async def _play_in_process(plan: "Plan", logs: Path, leave_out: Path, outputs: O
     from guandan.in_process.tournament import InProcessTournament, try_bot
     from guandan.runner.tournaments.preparing import prepare_plan
 
+    # Collections then pass over the imported modules, which would take a quarter of a second at exit.
+    gc.freeze()
     keeps_match_logs = bool(outputs.log or outputs.second_log)
     async with prepare_plan(plan, [], nullcontext(try_bot)) as plan:
         with closing(InProcessTournament(plan, logs, leave_out, keeps_match_logs)) as tournament:

@@ -1,6 +1,7 @@
 """A worker process, which plays one pair of tables at a time, and the command's handle on it."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -93,6 +94,8 @@ class Worker:
 
 def _main(command: "Connection[Any, Any]") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Collections then pass over the imported modules, above all the slow ones at exit.
+    gc.freeze()
     with suppress(EOFError, ConnectionError):
         asyncio.run(_serve(command, command.recv()))
 
