@@ -56,9 +56,11 @@ def folder(tmp_path):
     return folder
 
 
-def test_the_readmes_bot_passes_its_check_and_plays_a_match(windows, folder):
+def test_the_readmes_bot_passes_a_check_and_plays_a_match(windows, folder):
     (folder / "cautious.py").write_text(BOT, newline="\r\n")
-    assert "10 passed, 0 failed" in windows.guandan("bot", "check", r".\cautious.py", *PATIENT, cwd=folder)
+    # The other checks differ only in their cards, and are slow under Wine.
+    check = ("bot", "check", r".\cautious.py", "--only", "dropped-connection", *PATIENT)
+    assert "2 passed, 0 failed" in windows.guandan(*check, cwd=folder)
     match = ("match", "cautious.py", "greedy", "--boards", 1, "--seed", 1, "--log", "日志.jsonl", "--json", *PATIENT)
     rows = json.loads(windows.guandan(*match, cwd=folder))["standings"]
     assert [[row[key] for key in ("deals", "illegal", "timeouts", "crashes")] for row in rows] == [[2, 0, 0, 0]] * 2
