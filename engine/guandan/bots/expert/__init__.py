@@ -26,8 +26,10 @@ class Assessment(NamedTuple):
 def play_expertly(view: View, seed: SupportsIndex = 0) -> Action:
     """`expert` uses no randomness, so the seed makes no difference."""
     require_turn(view)
-    from guandan.bots.expert.choosing import best_action
-
+    try:
+        from guandan.bots.expert.choosing import best_action
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError("expert needs numpy: pip install numpy", name=error.name) from error
     return best_action(view)
 
 

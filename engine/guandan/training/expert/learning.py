@@ -142,7 +142,7 @@ def train_round(plan: Plan, progress: Progress) -> tuple[Progress, dict[str, Arr
     def update(now: Progress, batch: tuple[_Experience, Array]) -> tuple[Progress, dict[str, Array]]:
         gradient, figures = jax.grad(_loss, has_aux=True)(now.weights, *batch, entropy_weight)
         changes, state = _optimiser(plan).update(gradient, now.optimiser_state, now.weights)
-        return now._replace(weights=optax.apply_updates(now.weights, changes), optimiser_state=state), figures
+        return now._replace(weights=jax.tree.map(jnp.add, now.weights, changes), optimiser_state=state), figures
 
     played = progress._replace(round=progress.round + 1, key=key, tables=after)
     learned, figures = jax.lax.scan(update, played, (experience, returns))
