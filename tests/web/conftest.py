@@ -29,7 +29,9 @@ FIREFOX_PREFERENCES = {
 
 
 async def launch_chromium(playwright, **options):
-    return await playwright.chromium.launch(executable_path=needs.program("chromium"), args=OFFLINE, **options)
+    # The shell has the same engine, and does not build a browser's window and toolbar for each visitor.
+    chromium = shutil.which("chromium-headless-shell") or needs.program("chromium")
+    return await playwright.chromium.launch(executable_path=chromium, args=OFFLINE, **options)
 
 
 async def launch_firefox(playwright, **options):
