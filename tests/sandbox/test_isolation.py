@@ -66,7 +66,7 @@ def record_lock_shows():
 attempts = {
     "inotify": lambda: libc.inotify_init1(0),
     "record lock": record_lock_shows,
-    "memfd": lambda: os.memfd_create("x"),
+    "memfd": lambda: libc.memfd_create(b"x", 0),
     "System V memory": lambda: libc.shmget(0, 4096, 0o600),
     "unnamed shared memory": lambda: mmap.mmap(-1, 4096),
     "mapping /dev/zero": lambda: mmap.mmap(os.open("/dev/zero", os.O_RDWR), 4096),

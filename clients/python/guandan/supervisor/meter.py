@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from guandan.supervisor.copying import BLOCK_BYTES
+from guandan.supervisor.linux_calls import pidfd_send_signal
 from guandan.supervisor.plan import SCRATCH_FOLDERS, WORKING_FOLDER, SandboxPlan
 
 _CHECK_SECONDS = 0.1
@@ -231,7 +232,7 @@ class Meter:
         with suppress(OSError):
             process = os.open(pid, os.O_RDONLY, dir_fd=self._proc)
             try:
-                signal.pidfd_send_signal(process, number)
+                pidfd_send_signal(process, number)
             finally:
                 os.close(process)
 

@@ -19,6 +19,7 @@ from contextlib import suppress
 
 from guandan.supervisor.copying import copy_folder
 from guandan.supervisor.guardian import BoundedLog, describe_exit, low_descriptor, report, signal_pipe, signal_to_send
+from guandan.supervisor.linux_calls import memfd_create, pidfd_open, pidfd_send_signal
 from guandan.supervisor.meter import Meter
 from guandan.supervisor.mounts import finish_mounts
 from guandan.supervisor.plan import NOBODY, SANDBOX_USER, WORKING_FOLDER, SandboxPlan
@@ -82,7 +83,7 @@ class SandboxGuardian:
         self._info, info = os.pipe()
         # A program that opens /dev/stdout needs permission on the pipe.
         os.fchmod(output, 0o622)
-        system_calls = os.memfd_create("filter")
+        system_calls = memfd_create("filter")
         os.pwrite(system_calls, bytes.fromhex(plan["system_call_filter"]), 0)
         options = ["--info-fd", str(info), "--seccomp", str(system_calls), "--as-pid-1", "--cap-drop", "ALL"]
         command = ["/bin/sh", "-c", _SHELL_SCRIPT, "sandbox", *plan["command"]]
@@ -114,7 +115,7 @@ class SandboxGuardian:
                 raise OSError("bubblewrap failed")
             info += more
         pid = json.loads(info)["child-pid"]
-        self._first_process = os.pidfd_open(pid)
+        self._first_process = pidfd_open(pid)
         self._set_limits(pid)
         if self._plan["leaves_root"]:
             # Root is mapped too, because bubblewrap must reach folders such as a Python under /root.
@@ -199,7 +200,7 @@ class SandboxGuardian:
             if self._first_process is None:
                 self._bubblewrap.kill()
             else:
-                signal.pidfd_send_signal(self._first_process, signal.SIGKILL)
+                pidfd_send_signal(self._first_process, signal.SIGKILL)
                 select.select([self._first_process], [], [])
                 # Bubblewrap is in the program's process group, so the program may have stopped it.
                 self._bubblewrap.send_signal(signal.SIGCONT)

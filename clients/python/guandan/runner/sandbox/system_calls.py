@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import tempfile
 from collections.abc import Iterator
 from typing import Final
 
@@ -76,7 +77,7 @@ def compile_filter() -> bytes:
             if (number := library.seccomp_syscall_resolve_name(name.encode())) >= 0:
                 conditions = (1, ctypes.byref(condition)) if condition else (0, None)
                 _check(library.seccomp_rule_add_array(context, _FAIL_WITH | error, number, *conditions))
-        with open(os.memfd_create("filter"), "rb") as file:  # noqa: PTH123
+        with tempfile.TemporaryFile() as file:
             _check(library.seccomp_export_bpf(context, file.fileno()))
             file.seek(0)
             return file.read()
