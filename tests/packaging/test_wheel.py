@@ -1,6 +1,5 @@
 """Building `guandan` where there is no compiler, and installing it. `make test-compiled` builds it with one."""
 
-import subprocess
 import zipfile
 
 import pytest
@@ -35,7 +34,7 @@ def test_an_install_from_git_works_outside_the_checkout(tmp_path):
     venv = Venv(tmp_path / "venv")
     venv.install(f"git+{ROOT.as_uri()}", GUANDAN_COMPILE="never")
     for arguments in ("match heuristic random --boards 2 --log log", "verify log"):
-        subprocess.run([venv.folder / "bin/guandan", *arguments.split()], cwd=tmp_path, check=True)
+        venv.run("guandan", *arguments.split(), cwd=tmp_path, check=True)
     assert len((tmp_path / "log").read_text().splitlines()) == 4
     assert (venv.site_packages / "guandan/server/static/index.html").exists()
     # Other tests run beside the developer's tools, where a library missing from the dependencies would go unnoticed.
