@@ -10,7 +10,9 @@ CONTRACT := $(wildcard proto/guandan/v1/*.proto)
 PROMISED := tests/compatibility/contract.binpb
 COMPILED := .venv/compiled
 # The sandbox, the runner, and the guardian process that Windows does without.
-NOT_FOR_WINDOWS := runner/(sandbox|ladders/(machine|runner))|supervisor/(guard|meter|mounts|sandbox)
+NOT_FOR_WINDOWS := runner/(sandbox|ladders/(machine|runner))|supervisor/(guard|linux|meter|mounts|sandbox)
+# These are over a third of the installed source, and are not worth compiling to bytecode.
+SELDOM_IMPORTED := /(tests|scipy|mypyc?|jax/experimental)/
 LADDER := docs/examples/ladder.toml
 LADDER_OPTIONS :=
 SEEDS ?= 10000
@@ -125,5 +127,6 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.all: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[test,lint,browser]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[test,lint,browser]'
+	$(BIN)/python -m compileall -q -j 0 -x '$(SELDOM_IMPORTED)' .venv/lib
 	@touch $@ .venv/.run .venv/.test .venv/.lint .venv/.browser

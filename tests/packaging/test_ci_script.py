@@ -17,6 +17,9 @@ STAND_IN = """#!/bin/bash
 echo "ran ${0##*/} ${!#} strict=$GUANDAN_TEST_STRICT"
 [[ ${0##*/} != "$FAILING" && ${!#} != "$FAILING" ]]
 """
+PYTHON_INSTALLER = """#!/bin/bash
+[[ $FAILING != install-python ]] && echo python3
+"""
 
 
 def run_ci(folder, failing="nothing", absent=None):
@@ -26,9 +29,9 @@ def run_ci(folder, failing="nothing", absent=None):
     for name in ("bash", "cat", "dirname", "env", "mktemp", "rm"):
         (programs / name).symlink_to(needs.program(name))
     names = {"apt-get", "dpkg", "go", "make", "node", "npm", "python3", "sudo"} - {absent}
-    installers = [folder / ".ci/install-cluster-tools", folder / ".ci/install-windows-python"]
+    installers = [folder / f".ci/install-{name}" for name in ("cluster-tools", "python", "windows-python")]
     for path in [*(programs / name for name in names), *installers]:
-        path.write_text(STAND_IN)
+        path.write_text(PYTHON_INSTALLER if path.name == "install-python" else STAND_IN)
         path.chmod(0o755)
     script = shutil.copy(ROOT / ".ci/run", folder / ".ci")
     environment = {"PATH": str(programs), "HOME": str(folder), "FAILING": failing}
@@ -47,6 +50,7 @@ def test_every_check_runs_once_and_no_test_may_skip_for_a_missing_tool(tmp_path)
     ("failing", "step"),
     [
         *((check, check) for check in CHECKS),
+        ("install-python", "python"),
         (".venv/.all", "python-packages"),
         ("go-libraries", "go-libraries"),
         ("-qq", "debian-packages"),
