@@ -5,6 +5,7 @@ import io
 import json
 import pickle
 import random
+import tempfile
 
 import pytest
 
@@ -146,6 +147,27 @@ def test_a_file_that_was_cut_off_gives_its_whole_lines_first():
     assert next(logs) == WON
     with pytest.raises(Unreadable, match=r"^line 2: not JSON"):
         next(logs)
+
+
+@pytest.mark.parametrize("kept_bytes", [20, -20])
+def test_a_compressed_file_that_was_cut_off_is_unreadable(kept_bytes):
+    packed = gzip.compress(json.dumps(WON).encode())
+    with gzip.open(io.BytesIO(packed[:kept_bytes])) as file, pytest.raises(Unreadable, match="cut off"):
+        list(read_logs(file))
+
+
+@pytest.mark.parametrize("buffering", [-1, 0])
+@pytest.mark.parametrize("temporary_file", [tempfile.NamedTemporaryFile, tempfile.SpooledTemporaryFile])
+def test_any_file_that_is_open_for_bytes_is_read(temporary_file, buffering):
+    with temporary_file(buffering=buffering) as file:
+        file.write(json.dumps(WON).encode())
+        file.seek(0)
+        assert list(read_logs(file)) == [WON]
+
+
+def test_a_whole_file_of_logs_is_not_taken_for_one():
+    with pytest.raises(Unreadable, match="expected an object, found a Python "):
+        turns(read_logs(io.BytesIO(json.dumps(WON).encode())))
 
 
 @pytest.mark.parametrize("file", ["match.jsonl", io.StringIO("{}")])

@@ -114,4 +114,4 @@ def _describe(value: object) -> str:
         return f"a list of {len(value)}"
     if isinstance(value, int | float):
         return "a huge number" if abs(value) > 1e9 else str(value).lower()
-    return "an object"
+    return "an object" if isinstance(value, dict) else f"a Python {type(value).__name__}"

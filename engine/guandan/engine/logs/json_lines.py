@@ -13,14 +13,17 @@ _UTF16_STARTS = (b"\xff", b"\xfe")
 
 def read_logs(file: IO[bytes]) -> Iterator[Any]:
     """The JSON value of each line of an open file of match logs. Raises `Unreadable` for a bad line, or for none."""
-    if not isinstance(file, io.BufferedIOBase):
+    if not (hasattr(file, "read") and isinstance(file.read(0), bytes)):
         raise TypeError(
             f'read_logs needs a file that is open for bytes, not {type(file).__name__}: use open(path, "rb")'
         )
     is_empty = True
-    for _, value in numbered_values(file):
-        is_empty = False
-        yield value
+    try:
+        for _, value in numbered_values(file):
+            is_empty = False
+            yield value
+    except EOFError:
+        raise Unreadable("the compressed file is cut off") from None
     if is_empty:
         raise Unreadable("the file holds no match log")
 
