@@ -12,6 +12,7 @@ from math import sqrt
 import pytest
 
 from guandan.bots import sample_hands
+from guandan.client import turn_at
 from guandan.engine import (
     Card,
     IllegalAction,
@@ -223,6 +224,15 @@ def test_a_view_that_was_changed_is_read_again_and_an_impossible_one_is_refused(
     view.card_counts = (27, 28, 27, 27)
     with pytest.raises(InvalidSetup, match="no deal agrees"):
         sample_hands(view, 0)
+
+
+def test_a_turn_or_a_match_in_place_of_its_view_is_refused():
+    start = Position(hands=["S3", "S4", "S5", "S6"])
+    for wrong in (turn_at(start), Match(start=start)):
+        with pytest.raises(TypeError, match="View"):
+            sample_hands(wrong)
+        with pytest.raises(TypeError, match="View"):
+            Match.imagine(wrong, start.hands)
 
 
 def test_a_seed_gives_the_same_hands_in_another_process():

@@ -146,6 +146,13 @@ def test_imagine_takes_hands_in_any_order_and_cards_that_were_not_dealt():
     assert Match.imagine(view, hands).view(0) == view
 
 
+def test_imagine_takes_hands_as_text_as_a_position_does():
+    match = table("S3 S4 | S5 | S6 | S7")
+    assert views(Match.imagine(match.view(0), ["S4 S3", "S5", "S6", "S7"])) == views(match)
+    with pytest.raises(InvalidSetup, match="'X7' is not a card"):
+        Match.imagine(match.view(0), ["S4 S3", "S5", "S6", "X7"])
+
+
 def test_imagining_a_return_needs_the_paid_card_and_gives_the_payer_one_back():
     match = table("S3 S4 | S5 | S6 | SK", COMPETITION, previous_order=(0, 1, 2))
     play(match, "SK")

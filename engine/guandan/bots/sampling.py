@@ -19,6 +19,7 @@ from guandan.engine.cards import FACES, RANK_OF, int_power
 from guandan.engine.events import Hands
 from guandan.engine.seats import SEATS
 from guandan.engine.tribute import is_refused, may_return, payers_after
+from guandan.engine.view import require_view
 
 # A pile's key has the bit `1 << seat` for each seat that may draw from it. This further bit keeps the big jokers in a
 # pile of their own, because whether tribute is refused depends on where they both are.
@@ -35,6 +36,7 @@ def sample_hands(view: View, seed: SupportsIndex = 0) -> Hands:
     One view and seed give the same hands in any process. Raises `InvalidSetup` for a view that no deal could give.
     """
     global _last_read
+    require_view(view)
     # A search draws many samples from one view, so the last view is not read again.
     facts = (
         view.hand, view.history, view.seat, view.card_counts, view.level, view.rules, view.phase,

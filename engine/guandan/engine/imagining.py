@@ -7,11 +7,13 @@ from guandan.engine.cards import FACES, sort_cards, without
 from guandan.engine.deal import Deal, Phase
 from guandan.engine.errors import InvalidSetup
 from guandan.engine.events import CardChosen, DealStarted, Hands, TributeDue, TributePaid
+from guandan.engine.notation import parse_cards
 from guandan.engine.tribute import payers_after
-from guandan.engine.view import View, view_of
+from guandan.engine.view import View, require_view, view_of
 
 
-def imagined_deal(view: View, hands: Sequence[Iterable[SupportsIndex]]) -> Deal:
+def imagined_deal(view: View, hands: Sequence[Iterable[SupportsIndex] | str]) -> Deal:
+    require_view(view)
     if view.phase is Phase.OVER:
         raise InvalidSetup("the deal is over, so there is nothing to imagine")
     guessed = _checked_hands(view, hands)
@@ -26,11 +28,11 @@ def imagined_deal(view: View, hands: Sequence[Iterable[SupportsIndex]]) -> Deal:
     return deal
 
 
-def _checked_hands(view: View, given: Sequence[Iterable[SupportsIndex]]) -> Hands:
+def _checked_hands(view: View, given: Sequence[Iterable[SupportsIndex] | str]) -> Hands:
     try:
-        hands = tuple([sort_cards(hand, view.level) for hand in given])
+        hands = tuple([sort_cards(parse_cards(hand) if isinstance(hand, str) else hand, view.level) for hand in given])
     except ValueError as error:
-        raise InvalidSetup(f"a hand must hold cards: {error}") from None
+        raise InvalidSetup(f"a hand must be text or Card values: {error}") from None
     if tuple([len(hand) for hand in hands]) != view.card_counts:
         raise InvalidSetup(f"imagine needs hands of {view.card_counts} cards")
     copies = [0] * (len(FACES) + 1)

@@ -120,15 +120,15 @@ class Match:
         return duplicate
 
     @staticmethod
-    def imagine(view: View, hands: Sequence[Iterable[SupportsIndex]]) -> Match:
+    def imagine(view: View, hands: Sequence[Iterable[SupportsIndex] | str]) -> Match:
         """The rest of the viewed deal if the four seats held `hands`, for a bot that searches.
 
         Raises `InvalidSetup` for hands that cannot exist. A seat that has chosen a tribute or return which is not
         yet shown is taken to have chosen its weakest.
         """
         match = _template_match().copy()
-        match.rules, match._deals, match.opening = view.rules, view.deal_number, []
         match._deal = imagined_deal(view, hands)
+        match.rules, match._deals, match.opening = view.rules, view.deal_number, []
         return match
 
     def _after_deal(self, order: tuple[int, ...]) -> list[Event]:

@@ -214,6 +214,11 @@ class View:
         return plays[0]
 
 
+def require_view(view: object) -> None:
+    if not isinstance(view, View):
+        raise TypeError(f"give a View, such as turn.view or match.view(seat), not a {type(view).__name__}")
+
+
 def require_turn(view: View) -> None:
     if view.phase is Phase.OVER:
         raise OutOfTurn("the match is over: no seat is to act")
