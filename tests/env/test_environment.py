@@ -227,13 +227,15 @@ def test_bad_settings(settings, words):
 
 def test_calls_out_of_order():
     game = env(start=Position(hands=["S3", "S4", "S5", "S6"]))
-    for call in (game.last, game.view, lambda: game.step(0)):
+    for call in (game.agent_iter, game.last, game.view, lambda: game.step(0)):
         with pytest.raises(RuntimeError, match=r"call reset\(\) first"):
             call()
     game.reset()
     with pytest.raises(Malformed, match="not an agent"):
         game.observe(0)
     returns_of(game)
+    with pytest.raises(RuntimeError, match="the episode is over"):
+        game.last()
     with pytest.raises(RuntimeError, match="the episode is over"):
         game.step(None)
 

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
+from pettingzoo.utils.env import AECIterable
 
 from guandan.engine import Event, InvalidSetup, Malformed, Match, Position, Rules, View, format_cards
 from guandan.engine.cards import HAND_SIZE, LEVELS, as_int
@@ -120,6 +121,14 @@ class GuandanEnv(AECEnv[str, Observation, SupportsIndex | Move | None]):
         self.infos = {agent: {} for agent in _AGENTS}
         self._select_next(self._match)
 
+    def agent_iter(self, max_iter: int = 2**63) -> AECIterable[str, Observation, SupportsIndex | Move | None]:
+        self._current_match()
+        return super().agent_iter(max_iter)
+
+    def last(self, observe: bool = True) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
+        self._require_agents()
+        return super().last(observe)
+
     def observe(self, agent: str) -> Observation:
         view = self.view(agent)
         mask = np.frombuffer(self._numbering.mask(view), np.int8)
@@ -132,8 +141,7 @@ class GuandanEnv(AECEnv[str, Observation, SupportsIndex | Move | None]):
         """Take an action's number, or any move that `Match.apply` takes. An `IllegalAction` changes nothing."""
         match, view = self._current_match(), self._view
         if view is None:
-            if not self.agents:
-                raise RuntimeError("the episode is over: call reset() to start another")
+            self._require_agents()
             self._was_dead_step(action)
             return
         if action is None:
@@ -167,6 +175,10 @@ class GuandanEnv(AECEnv[str, Observation, SupportsIndex | Move | None]):
         if self._match is None:
             raise RuntimeError("no episode has started: call reset() first")
         return self._match
+
+    def _require_agents(self) -> None:
+        if self._current_match().is_over and not self.agents:
+            raise RuntimeError("the episode is over: call reset() to start another")
 
     def _select_next(self, match: Match) -> None:
         if match.is_over:
