@@ -45,8 +45,8 @@ def test_json_has_every_decision_with_the_experts_move(tmp_path):
     assert (decisions[0]["forced"], decisions[0]["cost"]) == (True, 0)
 
 
-def test_text_has_the_plot_and_the_worst_mistakes_first_and_keeps_names_as_text(tmp_path):
-    # East-West time out at every turn of a whole deal, so that any `expert` finds mistakes.
+def timed_out_log():
+    """East-West time out at every turn of a whole deal, so that any `expert` finds mistakes."""
     match = Match(RULES, deals=1, seed=1)
     events, timeouts = list(match.opening), {}
     while not match.is_over:
@@ -54,7 +54,11 @@ def test_text_has_the_plot_and_the_worst_mistakes_first_and_keeps_names_as_text(
         if view.team:
             timeouts[len(events)] = "timeout"
         events += match.apply(view.seat, view.weakest_action if view.team else STRATEGIES["greedy"](view, 0))
-    logs = [match_log(RULES, events, players=NAMES, server_moves=timeouts)]
+    return match_log(RULES, events, players=NAMES, server_moves=timeouts)
+
+
+def test_text_has_the_plot_and_the_worst_mistakes_first_and_keeps_names_as_text(tmp_path):
+    logs = [timed_out_log()]
     [deal] = json.loads(review(tmp_path, "--seat", "1", "--json", logs=logs).stdout)["deals"]
     costs = [mistake["cost"] for mistake in deal["mistakes"]]
     assert costs == sorted(costs, reverse=True) and len(costs) > 1
@@ -81,6 +85,11 @@ def test_a_line_and_a_deal_can_be_chosen_and_an_unfinished_deal_is_left_out(tmp_
     assert done.stderr == "guandan: line 2: deal 2 is left out, since it did not end\n"
     with pytest.raises(UsageError, match="holds no deal 2 that was played to its end"):
         review(tmp_path, "--deal", "2", logs=[aborted])
+
+
+def test_a_terminal_with_no_room_for_the_plot_still_gets_the_review(tmp_path, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "COLUMNS", "4")
+    assert "Mistakes:" in "".join(review(tmp_path, logs=[timed_out_log()]).stdout.split())
 
 
 def first_moves_of_the_next_deal():

@@ -45,7 +45,7 @@ class ReviewPrinter:
             result=result if review.result else words.say("review draw"),
         )
         marks = {index: str(place) for place, index in enumerate(shown[:_MOST_MARKS], 1)}
-        yield from _plot(words, review.swing, marks, self._console.width - _AXIS_WIDTH)
+        yield from _plot(words, review.swing, marks, max(1, self._console.width - _AXIS_WIDTH))
         yield " "
         for place, index in enumerate(shown, 1):
             yield from self._mistake(place, index, turns[index], review.moves[index])
