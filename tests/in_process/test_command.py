@@ -123,3 +123,10 @@ def test_bad_usage_gets_one_line_and_leaves_the_folder_free(tmp_path, arguments,
     done = run_guandan("match", "random", *arguments.split(), "--in-process", "--folder", tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n"), list(tmp_path.iterdir())) == (2, "", 1, [])
     assert cause in done.stderr
+
+
+def test_a_bots_own_folder_is_refused_for_the_run(tmp_path):
+    (tmp_path / "bot.py").write_text(CLUMSY_BOT)
+    done = run_guandan("match", ".", "greedy", "--in-process", "--boards", 1, "--folder", tmp_path, cwd=tmp_path)
+    assert (done.returncode, [file.name for file in tmp_path.iterdir()]) == (2, ["bot.py"])
+    assert "--folder is a bot's own folder" in done.stderr

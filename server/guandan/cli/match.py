@@ -117,6 +117,9 @@ async def match(
     if folder:
         with explain_write_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
+        if any(bot.folder and bot.folder.samefile(folder) for bot in plan.launched):
+            # Each process gets a copy of the bot's folder, which would hold the copies and logs of the others.
+            raise UsageError(f"--folder is a bot's own folder: give another, such as {folder / 'runs'}")
     outputs = Outputs(as_json, log, csv, html)
     outputs.check(*plan.files)
     warn_of_seed(plan)
