@@ -11,8 +11,8 @@ PROMISED := tests/compatibility/contract.binpb
 COMPILED := .venv/compiled
 # The sandbox, the runner, and the guardian process that Windows does without.
 NOT_FOR_WINDOWS := runner/(sandbox|ladders/(machine|runner))|supervisor/(guard|linux|meter|mounts|sandbox)
-# These are over a third of the installed source, and are not worth compiling to bytecode.
-SELDOM_IMPORTED := /(tests|scipy|mypyc?|jax/experimental)/
+# These are much of the installed source, and are not worth compiling to bytecode.
+SELDOM_IMPORTED := /(tests|mypyc?)/
 LADDER := docs/examples/ladder.toml
 LADDER_OPTIONS :=
 SEEDS ?= 10000

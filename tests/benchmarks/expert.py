@@ -1,6 +1,6 @@
 """Measures `expert` against `heuristic` on duplicate boards, and checks the costs that it gives in a review.
 
-python -m tests.benchmarks.expert [--boards 1000] [--mistakes 4000]
+python -m tests.benchmarks.expert [--boards 1000] [--mistakes N]
 """
 
 import argparse
@@ -21,7 +21,7 @@ COST_BANDS = [(0, 0.05), (0.05, 0.2), (0.2, 0.5), (0.5, 6)]
 
 
 def board(rules, seed):
-    """Training shuffles with JAX's generator, so it has seen none of these deals."""
+    """Training shuffles with numpy's generator, so it has seen none of these deals."""
     return Match(rules, seed=seed, deals=1, start=Position(level=LEVELS[seed % len(LEVELS)]))
 
 
@@ -69,7 +69,7 @@ def mean_with_margin(values, scale=1):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--boards", type=int, default=1000)
-    parser.add_argument("--mistakes", type=int, default=4000)
+    parser.add_argument("--mistakes", type=int, default=0, help="how many moves to check the cost of")
     options = parser.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with ProcessPoolExecutor() as pool:

@@ -1,12 +1,13 @@
 """Positions spelt as text, and deals between strategies."""
 
+import random
 from collections import Counter
 
 from guandan.bots import STRATEGIES
 from guandan.engine import Match, Position, format_cards, parse_cards
 from guandan.engine.cards import DECK, LEVELS
 from guandan.engine.events import WentOut
-from tests.engine.tables import HOUSE, play
+from tests.engine.tables import HOUSE, play, random_move, random_rules
 
 
 def turn(hand, *, others=(27, 27, 27), moves="", rules=HOUSE, level="2"):
@@ -27,6 +28,20 @@ def turn(hand, *, others=(27, 27, 27), moves="", rules=HOUSE, level="2"):
         play(match, moves)
     assert match.seat_to_act == 0
     return match.view(0)
+
+
+def random_views(deals):
+    """Turns from deals with any switches, hand sizes and tribute, and with missed reports."""
+    rng = random.Random(deals)
+    for _ in range(deals):
+        deck = rng.sample(DECK, len(DECK))
+        sizes = [27] * 4 if rng.random() < 0.4 else [rng.randint(1, 12) for _ in range(4)]
+        hands = [deck[27 * seat :][:size] for seat, size in enumerate(sizes)]
+        start = Position(hands=hands, level=rng.choice(LEVELS), previous_order=rng.sample(range(4), 3))
+        match = Match(random_rules(rng), deals=1, start=start)
+        while not match.is_over:
+            yield match.view(match.seat_to_act)
+            match.apply(*random_move(match, rng))
 
 
 def ranks(action):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import random
 import subprocess
 import sys
 from collections import Counter
@@ -11,27 +10,12 @@ from dataclasses import replace
 import pytest
 
 from guandan.bots import STRATEGIES, choose_card, hints
-from guandan.engine import Match, OutOfTurn, Phase, Position, WrongPhase
-from guandan.engine.cards import DECK, LEVELS
-from tests.bots.positions import choice, first_outs, spelt, turn
-from tests.engine.tables import COMPETITION, HOUSE, random_move, random_rules, table
+from guandan.engine import OutOfTurn, Phase, WrongPhase
+from tests.bots.positions import choice, first_outs, random_views, spelt, turn
+from tests.engine.tables import COMPETITION, HOUSE, table
 
 each_strategy = pytest.mark.parametrize("name", STRATEGIES)
 each_preset = pytest.mark.parametrize("rules", [HOUSE, COMPETITION], ids=["house", "competition"])
-
-
-def random_views(deals):
-    """Turns from deals with any switches, hand sizes and tribute, and with missed reports."""
-    rng = random.Random(deals)
-    for _ in range(deals):
-        deck = rng.sample(DECK, len(DECK))
-        sizes = [27] * 4 if rng.random() < 0.4 else [rng.randint(1, 12) for _ in range(4)]
-        hands = [deck[27 * seat :][:size] for seat, size in enumerate(sizes)]
-        start = Position(hands=hands, level=rng.choice(LEVELS), previous_order=rng.sample(range(4), 3))
-        match = Match(random_rules(rng), deals=1, start=start)
-        while not match.is_over:
-            yield match.view(match.seat_to_act)
-            match.apply(*random_move(match, rng))
 
 
 @pytest.mark.parametrize("deals", [25, pytest.param(400, marks=[pytest.mark.slow, pytest.mark.timeout(600)])])

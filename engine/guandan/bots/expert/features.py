@@ -1,169 +1,197 @@
-"""Turns what a seat knows, and each move that it could make, into the network's inputs.
+"""The network's inputs: a row of numbers for what a seat knows, and one for each move that it could make."""
 
-Play passes numpy as `xp` and training passes `jax.numpy`, so both compute their inputs with this one piece of code.
+from collections.abc import MutableSequence
+from typing import Final, NamedTuple, TypeAlias
 
-A set of cards is a 16 by 4 array of copies. Its rows are the ranks from 2 to the big joker and then the wilds, and its
-columns are the suits. A move is its kind, strength and size. Seats count from the one that is to act.
-"""
-
-from collections.abc import Sequence
-from types import ModuleType
-from typing import Any, Final, NamedTuple, TypeAlias
-
-import numpy as np
-
-from guandan.engine import Kind, Rank
-from guandan.engine.cards import HAND_SIZE, LEVELS, int_power
-
-Array: TypeAlias = Any
-
-ROWS: Final = 16
-WILD_ROW: Final = 15
-KINDS: Final = int(Kind.FOUR_JOKERS) + 1
-STRENGTHS: Final = 18
-SWITCHES: Final = (
-    "long_straights",
-    "long_consecutive_pairs",
-    "long_consecutive_triples",
-    "low_runs",
-    "straight_flush_is_bomb",
+from guandan.bots.expert.hands import (
+    ACE_ROW,
+    RANK_ROWS,
+    WILD_ROW,
+    Hand,
+    count_at,
+    counts_of,
+    place_of,
+    row_at_place,
+    total_of,
 )
-"""The rules that change how a deal is played."""
-POWERS: Final = np.array([[int_power(rank, level) for rank in Rank] for level in LEVELS])
-"""By the level's row, the power of each rank."""
-STRAIGHT_ROWS: Final = np.array([[(start + step - 1) % len(LEVELS) for step in range(5)] for start in range(10)])
-"""The rows of each straight of five, from A2345 up."""
-_ROWS_BY_POWER: Final = POWERS.argsort()
-# By kind, how many cards of one rank it takes to beat a move. Runs and the pass have 0, since no one rank beats them.
-_SET_SIZES: Final = np.array(
-    [{Kind.SINGLE: 1, Kind.PAIR: 2, Kind.TRIPLE: 3, Kind.FULL_HOUSE: 3}.get(kind, 0) for kind in range(KINDS)]  # type: ignore[call-overload]
-)
+from guandan.bots.expert.moves import BOMB, FULL_HOUSE, PASS, Move, bomb_tier
+from guandan.bots.expert.splits import STRAIGHT, Odds, Setting, Split, has_four_jokers, unbeaten_chance
+from guandan.engine.cards import HAND_SIZE
 
+Row: TypeAlias = MutableSequence[float]
 
-class Setting(NamedTuple):
-    """What stays the same throughout a deal."""
+HAND_WIDTH: Final = 84
+MOVE_WIDTH: Final = 44
+CANDIDATE_WIDTH: Final = HAND_WIDTH + MOVE_WIDTH
+SITUATION_WIDTH: Final = 288
 
-    level: Array
-    """The row of the level's rank."""
-    switches: Array
-
-
-class Record(NamedTuple):
-    """What everyone knows of each seat. Every array has the seat as its first index."""
-
-    card_counts: Array
-    played: Array
-    """By row, the cards played."""
-    last_play: Array
-    last_strength: Array
-    """By kind, the strength of the latest play."""
-    leads: Array
-    """By kind, the number of tricks led."""
-    passed_on: Array
-    """By kind, the strength of the latest play of an opponent that the seat passed on."""
-    gave: Array
-    """By row, the card given as a tribute or a return."""
-    received: Array
-    is_winning: Array
-    went_out_first: Array
+# A seat's habits are a list with these four parts, each indexed by kind. Strengths are stored plus one.
+_KINDS: Final = 12
+_PASSED_ON, _PLAYED, _LEADS, _COUNT = range(0, 4 * _KINDS, _KINDS)
+HABITS_WIDTH: Final = 4 * _KINDS
+NOBODY: Final = -1
 
 
 class Situation(NamedTuple):
+    """What the seat to act knows. Seats are counted from it."""
+
     setting: Setting
-    record: Record
-    stakes: Array
-    """The worth of each result to the team that is to act: see `stakes`."""
-    hand: Array
-    unseen: Array
-    """By row."""
+    stakes: tuple[float, ...]
+    hand: Hand
+    unseen: int
+    card_counts: tuple[int, int, int, int]
+    habits: list[int]
+    """Those of the four seats, one after another."""
+    to_beat: Move
+    winner: int
+    first_out: int
 
 
-def situation_features(xp: ModuleType, situation: Situation) -> Array:
-    setting, record, stakes, hand, unseen = situation
-    to_beat = (record.last_play * record.is_winning[:, None]).sum(0)
-    parts = [
-        hand_features(xp, hand, setting),
-        _one_hot(xp, setting.level, len(LEVELS)),
-        setting.switches,
-        stakes,
-        unseen / 4,
-        _at_least(xp, unseen[xp.asarray(_ROWS_BY_POWER)[setting.level]], 8),
-        _move_features(xp, to_beat, setting, unseen),
-        _move_features(xp, record.last_play, setting, unseen),
-        _at_least(xp, record.card_counts, 12),
-        record.card_counts / HAND_SIZE,
-        record.played / 2,
-        record.last_strength / STRENGTHS,
-        record.leads / 2,
-        record.passed_on > 0,
-        record.passed_on / STRENGTHS,
-        record.gave[1:],
-        record.received[1:],
-        record.is_winning,
-        record.went_out_first,
-    ]
-    return _join(xp, [xp.ravel(part) for part in parts])
+def note_move(habits: MutableSequence[int], move: Move, to_beat: Move, follows_partner: bool) -> None:
+    """Update a seat's habits after its move."""
+    if move.size:
+        habits[_PLAYED + move.kind] = move.strength + 1
+        habits[_LEADS + move.kind] += to_beat.size == 0
+        habits[_COUNT + move.kind] += 1
+    elif not follows_partner:
+        habits[_PASSED_ON + to_beat.kind] = to_beat.strength + 1
 
 
-def candidate_features(
-    xp: ModuleType, moves: Array, cards: Array, hand: Array, setting: Setting, unseen: Array
-) -> Array:
-    """Each move that takes `cards` from the hand, and the hand that it leaves."""
-    parts = [_move_features(xp, moves, setting, unseen), cards.sum(-1) / 2, hand_features(xp, hand - cards, setting)]
-    return _join(xp, parts)
+def write_situation(row: Row, situation: Situation, odds: Odds, split: Split) -> None:
+    """`row` starts as zeros, as for the other `write` functions."""
+    setting, habits = situation.setting, situation.habits
+    write_candidate(row, situation, odds, split, situation.to_beat, situation.hand, split)
+    at = CANDIDATE_WIDTH
+    for place in range(RANK_ROWS):
+        row[at + place] = count_at(situation.unseen, row_at_place(place, setting.level)) / 4
+    row[at + WILD_ROW] = count_at(situation.unseen, WILD_ROW)
+    at += 16
+    for index in range(6):
+        row[at + index] = 2 * situation.stakes[index]
+    row[at + 6], row[at + 7] = setting.straight_flush_is_bomb, setting.long_straights
+    row[at + 8 + situation.winner + 1] = 1
+    row[at + 13 + situation.first_out + 1] = 1
+    at += 18
+    for seat in range(1, 4):
+        cards, own = situation.card_counts[seat], seat * HABITS_WIDTH
+        row[at + min(cards, 11)] = 1
+        row[at + 12], row[at + 13] = cards / 14, 2 / (1 + (cards / 6) ** 2)
+        row[at + 14] = odds.beaten[(seat * 4 + 3) * RANK_ROWS]
+        row[at + 15] = habits[own + _COUNT + BOMB] + habits[own + _COUNT + BOMB - 1]
+        row[at + 16] = habits[own + _PASSED_ON + BOMB] > 0
+        at += 17
+        for kind in range(PASS + 1, STRAIGHT + 1):
+            row[at] = habits[own + _PASSED_ON + kind] > 0
+            row[at + 1] = habits[own + _PASSED_ON + kind] / 10
+            row[at + 2] = habits[own + _PLAYED + kind] / 10
+            row[at + 3] = habits[own + _LEADS + kind] / 2
+            row[at + 4] = habits[own + _COUNT + kind] / 2
+            at += 5
 
 
-def hand_features(xp: ModuleType, hand: Array, setting: Setting) -> Array:
-    counts = hand.sum(-1)
-    sets, wilds = counts[..., :WILD_ROW], counts[..., WILD_ROW, None]
-    flush_gaps = missing_from_straights(xp, hand > 0, setting).min(-1)
-    straight_gaps = missing_from_straights(xp, counts[..., None] > 0, setting)[..., 0]
-    parts = [
-        _at_least(xp, sets, 5),
-        _at_least(xp, sets[..., setting.level, None], 5),
-        _at_least(xp, wilds, 2),
-        (sets[..., None] == xp.arange(1, 9)).sum(-2) / 2,
-        counts.sum(-1, keepdims=True) / HAND_SIZE,
-        straight_gaps == 0,
-        flush_gaps == 0,
-        flush_gaps <= xp.minimum(wilds, 1),
-        flush_gaps <= wilds,
-    ]
-    return _join(xp, parts)
+def write_candidate(
+    row: Row, situation: Situation, odds: Odds, before: Split, move: Move, rest: Hand, after: Split
+) -> None:
+    """A move, and the `rest` of the hand that it leaves. `before` and `after` are the best splits of the two hands."""
+    write_hand(row, rest, after, situation.setting, odds)
+    at, tier = HAND_WIDTH, bomb_tier(move, situation.setting)
+    row[at + move.kind] = 1
+    row[at] = max(-3.0, (after.worth - before.worth) / 6)
+    at += _KINDS
+    row[at] = count_at(counts_of(situation.hand) - counts_of(rest), WILD_ROW)
+    if not move.size:
+        return
+    set_size = 3 if move.kind == FULL_HOUSE else move.size
+    is_set = move.kind <= FULL_HOUSE
+    row[at + 1], row[at + 2], row[at + 3], row[at + 4] = move.strength / 7, move.size / 5, tier > 0, tier / 8
+    if is_set:
+        for high in range(4):
+            row[at + 5 + high] = move.strength >= ACE_ROW - 1 + high
+        row[at + 9] = 2 * unbeaten_chance(odds.beaten, set_size, move.strength)
+        for rank_row in range(RANK_ROWS):
+            place = place_of(rank_row, situation.setting.level)
+            if count_at(after.sets, rank_row) == set_size:
+                if place > move.strength:
+                    row[at + 10] = max(row[at + 10], 2 * unbeaten_chance(odds.beaten, set_size, place))
+                    row[at + 11] += 0.5
+                else:
+                    row[at + 12] += 0.5
+        row[at + 13] = situation.to_beat.size and not tier and (move.strength - situation.to_beat.strength) / 5
+    at += 14
+    for seat in range(1, 4):
+        cards, own = situation.card_counts[seat], seat * HABITS_WIDTH
+        if cards < move.size:
+            chance = 0.0
+        elif is_set or move.kind == BOMB:
+            chance = odds.beaten[(seat * 4 + min(set_size, 4) - 1) * RANK_ROWS + move.strength]
+        else:
+            chance = cards / HAND_SIZE * (1 - move.strength / 14) / 2
+        row[at], row[at + 1] = chance, 2 * chance / (1 + (cards / 6) ** 2)
+        row[at + 2] = (cards == move.size) * (1 + chance - move.strength / 14)
+        row[at + 3] = 0 < situation.habits[own + _PASSED_ON + move.kind] <= move.strength + 1
+        row[at + 4] = situation.habits[own + _LEADS + move.kind] > 0
+        row[at + 5] = situation.habits[own + _PLAYED + move.kind] / 10
+        at += 6
 
 
-def missing_from_straights(xp: ModuleType, is_held: Array, setting: Setting) -> Array:
-    """For each straight of five and each column, the number of its ranks that are not held."""
-    steps = xp.concatenate([is_held[..., len(LEVELS) - 1 : len(LEVELS), :], is_held[..., : len(LEVELS), :]], -2)
-    held = sum(steps[..., step : step + len(STRAIGHT_ROWS), :].astype("int8") for step in range(5))
-    is_allowed = (xp.arange(len(STRAIGHT_ROWS)) >= 2) | setting.switches[SWITCHES.index("low_runs")]
-    return 5 - held * is_allowed[:, None]
-
-
-def _move_features(xp: ModuleType, moves: Array, setting: Setting, unseen: Array) -> Array:
-    kind, strength, size = moves[..., 0], moves[..., 1], moves[..., 2]
-    set_size = xp.where(kind == Kind.BOMB.value, size, xp.asarray(_SET_SIZES)[kind])[..., None]
-    is_higher = xp.asarray(POWERS)[setting.level] > strength[..., None]
-    higher_sets = (is_higher * (unseen[:WILD_ROW] // xp.maximum(set_size, 1))).sum(-1, keepdims=True)
-    parts = [
-        _one_hot(xp, kind, KINDS),
-        _at_least(xp, strength[..., None], STRENGTHS - 1),
-        _at_least(xp, size[..., None] - 4, 4),
-        size[..., None] / 8,
-        (set_size > 0) & (higher_sets <= xp.asarray([0, 1, 2, 4, 8, 16])),
-    ]
-    return _join(xp, parts)
-
-
-def _one_hot(xp: ModuleType, values: Array, size: int) -> Array:
-    return xp.asarray(values)[..., None] == xp.arange(size)
-
-
-def _at_least(xp: ModuleType, counts: Array, most: int) -> Array:
-    """Whether each count reaches 1, then whether each reaches 2, and so on up to `most`."""
-    return (counts[..., None, :] > xp.arange(most)[:, None]).reshape(*counts.shape[:-1], -1)
-
-
-def _join(xp: ModuleType, parts: Sequence[Array]) -> Array:
-    # Half precision halves the memory that training reads and writes, and play must round as training did.
-    return xp.concatenate([part.astype("float16") for part in parts], -1)
+def write_hand(row: Row, hand: Hand, split: Split, setting: Setting, odds: Odds) -> None:
+    counts = counts_of(hand)
+    sets = split.sets
+    flushes = count_at(split.runs, 3)
+    bombs = flushes * setting.straight_flush_is_bomb
+    runs = total_of(split.runs) - bombs
+    strongest_bomb = 1.5 * (bombs > 0)
+    if has_four_jokers(sets):
+        sets, bombs, strongest_bomb = sets % (1 << 4 * (ACE_ROW + 1)), bombs + 1, 3.0
+    # The sets that may lose the lead, counted by size, and the chance that the worst one does.
+    singles = pairs = triples = 0
+    lost_leads, worst, controls, bomb_strength = 0.4 * runs, 0.4 * (runs > 0), 0.0, 1.5 * bombs
+    at = 3 * RANK_ROWS
+    for place in range(RANK_ROWS):
+        size = count_at(sets, row_at_place(place, setting.level))
+        if size >= 4:
+            strength = min(size - 4 + place / RANK_ROWS, 3.0)
+            bombs, bomb_strength, strongest_bomb = bombs + 1, bomb_strength + strength, max(strongest_bomb, strength)
+        elif size:
+            unbeaten = unbeaten_chance(odds.beaten, size, place)
+            row[(size - 1) * RANK_ROWS + place] = 1
+            row[at + size - 1] += (1 - unbeaten) / 2
+            row[at + size + 2] = unbeaten
+            singles, pairs, triples = singles + (size == 1), pairs + (size == 2), triples + (size == 3)
+            lost_leads, worst, controls = lost_leads + 1 - unbeaten, max(worst, 1 - unbeaten), controls + unbeaten
+    full_houses = min(pairs, triples)
+    plays = singles + pairs + triples + runs - full_houses
+    # The worst play goes last, when it no longer matters who beats it.
+    lost_leads = max(0.0, lost_leads - worst - 0.7 * full_houses)
+    shortfall = lost_leads - bombs
+    row[at + 6 + min(plays, 5)] = 1
+    row[at + 12 + min(bombs, 3)] = 1
+    at += 16
+    cards = total_of(counts)
+    for value in (
+        split.worth / 15,
+        cards / 14,
+        2 / (1 + (cards / 6) ** 2),
+        2.0 * (cards == 0),
+        2.0 * (plays + bombs == 1),
+        plays / 4,
+        full_houses / 1,
+        controls / 2,
+        lost_leads / 3,
+        2 / (1 + 4 * lost_leads),
+        2 / (1 + 2 * max(0.0, shortfall)),
+        max(-2.0, min(2.0, (shortfall - controls) / 2)),
+        bomb_strength / 2,
+        strongest_bomb,
+        count_at(counts, WILD_ROW) / 1,
+        count_at(split.loose, WILD_ROW) / 1,
+        count_at(split.runs, 0) / 1,
+        count_at(split.runs, 1) / 1,
+        count_at(split.runs, 2) / 1,
+        flushes / 1,
+        split.highest_start / 7,
+        singles / 3,
+        pairs / 3,
+    ):
+        row[at] = value
+        at += 1

@@ -1,41 +1,39 @@
-"""The network, as functions of its weights. Like `features`, it runs on numpy for play and on JAX for training."""
+"""The network: plain layers with ReLU between them, on numpy."""
 
 from collections.abc import Mapping
-from types import ModuleType
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from guandan.bots.expert.features import Array
+import numpy as np
+from numpy.typing import NDArray
 
+Array: TypeAlias = NDArray[Any]
 Weights: TypeAlias = Mapping[str, Array]
 
 
-def read_situation(xp: ModuleType, weights: Weights, features: Array) -> tuple[Array, Array]:
-    """A summary of the situation for `rate_candidates`, and the stake that the seat's team can expect."""
-    hidden = normalise(xp, add_blocks(xp, weights, "situation", linear(weights, "situation", features)))
-    return linear(weights, "summary", hidden), linear(weights, "value", hidden)[..., 0]
+class Pass(NamedTuple):
+    """The result of running a stack of layers. Training needs each layer's input too."""
+
+    output: Array
+    inputs: list[Array]
 
 
-def rate_candidates(xp: ModuleType, weights: Weights, summary: Array, features: Array) -> tuple[Array, Array]:
-    """How much each move is preferred, as a logit, and how much it adds to the expected stake."""
-    hidden = add_blocks(xp, weights, "candidate", summary + linear(weights, "candidate", features))
-    ratings = linear(weights, "ratings", normalise(xp, hidden))
-    return ratings[..., 0], ratings[..., 1]
+def run(weights: Weights, stack: str, values: Array, context: Array | None = None) -> Pass:
+    """Applies the layers `stack.0`, `stack.1` and so on. Any `context` is added to the first one's output."""
+    inputs: list[Array] = []
+    while (layer := f"{stack}.{len(inputs)}") + ".matrix" in weights:
+        inputs.append(np.maximum(values, 0, out=values) if inputs else values)
+        values = values @ weights[f"{layer}.matrix"]
+        values += weights[f"{layer}.bias"]
+        if context is not None and len(inputs) == 1:
+            values += context
+    return Pass(values, inputs)
 
 
-def add_blocks(xp: ModuleType, weights: Weights, name: str, hidden: Array) -> Array:
-    """Applies the residual blocks `name.0`, `name.1` and so on, as many as the weights hold."""
-    block = 0
-    while f"{name}.{block}.in.matrix" in weights:
-        inner = xp.maximum(linear(weights, f"{name}.{block}.in", normalise(xp, hidden)), 0)
-        hidden = hidden + linear(weights, f"{name}.{block}.out", inner)
-        block += 1
-    return hidden
+def rate(weights: Weights, situations: Array, candidates: Array, owners: Array) -> tuple[Pass, Pass]:
+    """`owners` gives the situation of each candidate.
 
-
-def linear(weights: Weights, name: str, inputs: Array) -> Array:
-    matrix = weights[f"{name}.matrix"]
-    return inputs.astype(matrix.dtype) @ matrix + weights[f"{name}.bias"]
-
-
-def normalise(xp: ModuleType, hidden: Array) -> Array:
-    return hidden * (xp.mean(hidden * hidden, -1, keepdims=True) + 1e-4) ** -0.5
+    A situation's first output is the stake that its team can expect, and the rest are context for its candidates.
+    A candidate's two outputs are how much it is preferred, as a logit, and how much it adds to that stake.
+    """
+    situation = run(weights, "situation", situations)
+    return situation, run(weights, "candidate", candidates, situation.output[owners, 1:])

@@ -1,1 +1,1 @@
-"""Trains `expert` with JAX. Run it as `python -m guandan.training.expert`."""
+"""Trains `expert` on a CPU. Run it as `python -m guandan.training.expert`."""

@@ -1,268 +1,174 @@
-"""Self-play by proximal policy optimisation. A critic that sees all four hands judges each move, and is not shipped."""
+"""Actor-critic self-play. The critic sees all four hands, so that it can judge each move, and is not shipped."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Final, NamedTuple
 
-import jax
-import jax.numpy as jnp
-import optax
+import numpy as np
 
 from guandan.bots.expert import network
-from guandan.bots.expert.features import Array, candidate_features, hand_features, situation_features
-from guandan.bots.expert.network import Weights
-from guandan.training.expert import moves, tables
+from guandan.bots.expert.features import CANDIDATE_WIDTH, HAND_WIDTH, SITUATION_WIDTH
+from guandan.bots.expert.network import Array, Pass, Weights
+from guandan.training.expert import tables
 
-# The tables of a group share a fixed number of candidates, because a hand has from one move to hundreds.
-# A table whose moves do not fit waits for the next step.
-GROUP_SIZE: Final = 128
-_GROUP_CANDIDATES: Final = 1536
-_WIDE: Final = 512
-_NARROW: Final = 256
-_OUTPUT_LAYERS: Final = ("value", "ratings", "verdict")
+_CONTEXT_WIDTH: Final = 96
+_WIDTHS: Final = {
+    "situation": (SITUATION_WIDTH, 128, 1 + _CONTEXT_WIDTH),
+    "candidate": (CANDIDATE_WIDTH, _CONTEXT_WIDTH, 48, 2),
+    "critic": (SITUATION_WIDTH + 3 * HAND_WIDTH, 128, 64, 1),
+}
+_TABLES_PER_GROUP: Final = 64
+_MOVES_PER_ROUND: Final = 24
 
-_LEARNING_RATE: Final = 4e-4
-_WARM_UP_SHARE: Final = 0.005
-_TRACE_DECAY: Final = 0.92
-_CLIP: Final = 0.2
+_LEARNING_RATE: Final = 1.2e-3
+_WEIGHT_DECAY: Final = 0.05
+_MOMENTUM: Final = 0.9
+_TRACE_DECAY: Final = 0.85
 # Brings the advantages near a standard deviation of 1.
 _ADVANTAGE_SCALE: Final = 6.0
-_FIRST_ENTROPY_WEIGHT: Final = 0.06
-_LAST_ENTROPY_WEIGHT: Final = 0.008
+_FIRST_ENTROPY_WEIGHT: Final = 0.05
+_LAST_ENTROPY_WEIGHT: Final = 0.01
 # Random moves teach the cost of mistakes, which a review needs, and what to do after other players' odd moves.
-_RANDOM_MOVE_SHARE: Final = 0.03
+_RANDOM_MOVE_SHARE: Final = 0.02
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Plan:
-    rounds: int
-    groups: int = field(metadata={"static": True})
-    steps: int = field(metadata={"static": True})
-    """Each round makes this many moves at every table, and then as many updates."""
+class _Step(NamedTuple):
+    """One move at every table of a group."""
+
+    starts: Array
+    owners: Array
+    situation: Pass
+    candidate: Pass
+    critic: Pass
+    log_chances: Array
+    chosen: Array
+    is_random: Array
+    stakes: Array
+    signs: Array
 
 
-class Progress(NamedTuple):
+class Group:
+    """Tables that one thread plays."""
+
+    def __init__(self, random: np.random.Generator) -> None:
+        self.random = random
+        self.tables = np.zeros(_TABLES_PER_GROUP, tables.TABLE)
+        self.deals = 0
+        for table in self.tables:
+            tables.deal(table, random)
+        self.choices = tables.list_choices(self.tables)
+
+    def gradient(self, weights: Weights, entropy_weight: float) -> dict[str, Array]:
+        """Plays a round, and returns the direction in which the loss rises."""
+        steps = [self._step(weights) for _ in range(_MOVES_PER_ROUND)]
+        gradient = {name: np.zeros_like(value) for name, value in weights.items()}
+        later = network.run(weights, "critic", self.choices.all_hands).output[:, 0]
+        for step in reversed(steps):
+            verdicts, results = step.critic.output[:, 0], step.stakes + step.signs * later
+            _add_gradient(gradient, weights, step, results, entropy_weight)
+            # What follows a random move says nothing about the moves before it.
+            later = np.where(step.is_random, verdicts, verdicts + _TRACE_DECAY * (results - verdicts))
+        return gradient
+
+    def _step(self, weights: Weights) -> _Step:
+        choices, count = self.choices, len(self.tables)
+        starts, owners = choices.starts[:-1], np.repeat(np.arange(count), np.diff(choices.starts))
+        situation, candidate = network.rate(weights, choices.situations, choices.candidates, owners)
+        logits = candidate.output[:, 0] - np.maximum.reduceat(candidate.output[:, 0], starts)[owners]
+        log_chances = logits - np.log(np.add.reduceat(np.exp(logits), starts))[owners]
+        is_random = self.random.random(count) < _RANDOM_MOVE_SHARE
+        draws = np.where(is_random[owners], 0, log_chances) + self.random.gumbel(size=len(owners))
+        chosen = np.flatnonzero(draws == np.maximum.reduceat(draws, starts)[owners])
+        critic = network.run(weights, "critic", choices.all_hands)
+
+        stakes, signs = tables.play(self.tables, choices, chosen, self.random)
+        self.choices = tables.list_choices(self.tables)
+        self.deals += count - int(np.count_nonzero(signs))
+        return _Step(starts, owners, situation, candidate, critic, log_chances, chosen, is_random, stakes, signs)
+
+
+def _add_gradient(
+    gradient: dict[str, Array], weights: Weights, step: _Step, results: Array, entropy_weight: float
+) -> None:
+    """The loss is the policy's, less its entropy, plus the squared error of each estimate."""
+    advantages = results - step.critic.output[:, 0]
+    own_advantages = ~step.is_random * advantages
+    chances = np.exp(step.log_chances)
+    entropies = -np.add.reduceat(chances * step.log_chances, step.starts)[step.owners]
+    by_rating = np.zeros_like(step.candidate.output)
+    by_rating[:, 0] = chances * (
+        _ADVANTAGE_SCALE * own_advantages[step.owners] + entropy_weight * (step.log_chances + entropies)
+    )
+    by_rating[step.chosen, 0] -= _ADVANTAGE_SCALE * own_advantages
+    by_rating[step.chosen, 1] = 2 * (step.candidate.output[step.chosen, 1] - advantages)
+    by_context = np.add.reduceat(_back(gradient, weights, "candidate", step.candidate, by_rating), step.starts)
+    by_value = ~step.is_random * (step.situation.output[:, 0] - results) / 4
+    _back(gradient, weights, "situation", step.situation, np.column_stack([by_value, by_context]))
+    _back(gradient, weights, "critic", step.critic, -own_advantages[:, None])
+
+
+def _back(gradient: dict[str, Array], weights: Weights, stack: str, done: Pass, by_output: Array) -> Array:
+    """Backpropagation through `network.run`. Returns the gradient by the first layer's output."""
+    for layer, inputs in reversed(list(enumerate(done.inputs))):
+        gradient[f"{stack}.{layer}.matrix"] += inputs.T @ by_output
+        gradient[f"{stack}.{layer}.bias"] += np.ones(len(by_output), by_output.dtype) @ by_output
+        if layer:
+            by_output = by_output @ weights[f"{stack}.{layer}.matrix"].T
+            by_output *= inputs > 0
+    return by_output
+
+
+@dataclass
+class Progress:
     """All that is needed to go on training."""
 
-    round: Array
-    key: Array
-    weights: dict[str, Weights]
-    optimiser_state: optax.OptState
-    tables: tables.Table
+    round: int
+    groups: list[Group]
+    weights: dict[str, Array]
+    means: dict[str, Array]
+    mean_squares: dict[str, Array]
 
 
-class _Inputs(NamedTuple):
-    """What the networks read at one step of a group."""
-
-    situations: Array
-    hands: Array
-    candidates: Array
-    owners: Array
-    """The table of each candidate, or -1 for a place that is unused."""
+def start(groups: int, seed: int) -> Progress:
+    random, *others = np.random.default_rng(seed).spawn(1 + groups)
+    weights = dict(_first_weights(random))
+    means, mean_squares = ({name: np.zeros_like(value) for name, value in weights.items()} for _ in range(2))
+    return Progress(0, [Group(other) for other in others], weights, means, mean_squares)
 
 
-class _Experience(NamedTuple):
-    inputs: _Inputs
-    chosen: Array
-    log_chance: Array
-    is_random: Array
-    has_moved: Array
-    verdict: Array
-    """The critic's expected stake for the team to act."""
-    same_team: Array
-    is_over: Array
-    stake: Array
+def _first_weights(random: np.random.Generator) -> Iterator[tuple[str, Array]]:
+    for stack, widths in _WIDTHS.items():
+        for layer, (inputs, outputs) in enumerate(pairwise(widths)):
+            scale = 0.1 if layer == len(widths) - 2 else 1.0
+            yield f"{stack}.{layer}.matrix", random.standard_normal((inputs, outputs), np.float32) * scale / inputs**0.5
+            yield f"{stack}.{layer}.bias", np.zeros(outputs, np.float32)
 
 
-@jax.jit
-def start(plan: Plan, seed: int) -> Progress:
-    key, deal_key, weight_key = jax.random.split(jax.random.PRNGKey(seed), 3)
-    dealt = _deal_groups(deal_key, plan.groups)
-    inputs, _, _ = jax.eval_shape(jax.vmap(_list_candidates), dealt)
-    situation, hand, candidate = (part.shape[-1] for part in (inputs.situations, inputs.hands, inputs.candidates))
-    player = {
-        **_stack("situation", situation, _WIDE, blocks=2),
-        **_stack("candidate", candidate, _NARROW, blocks=2),
-        "summary": (_WIDE, _NARROW),
-        "value": (_WIDE, 1),
-        "ratings": (_NARROW, 2),
-    }
-    critic = {
-        **_stack("hand", hand, _NARROW, blocks=1),
-        **_stack("hands", 4 * _NARROW, _WIDE, blocks=3),
-        "situation": (situation, _WIDE),
-        "verdict": (_WIDE, 1),
-    }
-    player_key, critic_key = jax.random.split(weight_key)
-    weights = {"player": _random_weights(player_key, player), "critic": _random_weights(critic_key, critic)}
-    return Progress(jnp.zeros((), int), key, weights, _optimiser(plan).init(weights), dealt)
+def train_round(progress: Progress, rounds: int, threads: Executor) -> None:
+    """One update, of `rounds` in all. The result does not depend on the number of threads."""
+    done = progress.round / rounds
+    entropy_weight = _FIRST_ENTROPY_WEIGHT * (_LAST_ENTROPY_WEIGHT / _FIRST_ENTROPY_WEIGHT) ** done
+    gradients = list(threads.map(lambda group: group.gradient(progress.weights, entropy_weight), progress.groups))
+    progress.round += 1
+    rate = _LEARNING_RATE * min(progress.round / 100, 1 - done)
+    for name, weight in progress.weights.items():
+        gradient = np.sum([each[name] for each in gradients], axis=0)
+        mean, mean_square = progress.means[name], progress.mean_squares[name]
+        mean += (1 - _MOMENTUM) * (gradient - mean)
+        if weight.ndim == 2 and weight.shape[1] > 2:
+            direction = _orthogonalise(mean) * 0.2 * max(weight.shape) ** 0.5 + _WEIGHT_DECAY * weight
+        else:
+            mean_square += max(0.01, 1 / progress.round) * (gradient**2 - mean_square)
+            direction = mean / (np.sqrt(mean_square) + 1e-8)
+        weight -= rate * direction
 
 
-def _stack(name: str, inputs: int, width: int, blocks: int) -> dict[str, tuple[int, int]]:
-    inner = {f"{name}.{block}.{layer}": (width, width) for block in range(blocks) for layer in ("in", "out")}
-    return {name: (inputs, width), **inner}
-
-
-def _random_weights(key: Array, shapes: dict[str, tuple[int, int]]) -> Weights:
-    weights = {}
-    for layer_key, (name, shape) in zip(jax.random.split(key, len(shapes)), shapes.items(), strict=True):
-        scale = 0.01 if name in _OUTPUT_LAYERS else 1.0
-        weights[f"{name}.matrix"] = jax.random.normal(layer_key, shape) * scale / shape[0] ** 0.5
-        weights[f"{name}.bias"] = jnp.zeros(shape[1])
-    return weights
-
-
-def _optimiser(plan: Plan) -> optax.GradientTransformation:
-    def learning_rate(update: Array) -> Array:
-        done = update / (plan.rounds * plan.steps)
-        return _LEARNING_RATE * jnp.minimum(done / _WARM_UP_SHARE, 1 - done)
-
-    return optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(learning_rate, b2=0.99, weight_decay=0.02))
-
-
-def _deal_groups(key: Array, groups: int) -> tables.Table:
-    return jax.vmap(jax.vmap(tables.deal))(jax.random.split(key, (groups, GROUP_SIZE)))
-
-
-@partial(jax.jit, donate_argnums=1)
-def train_round(plan: Plan, progress: Progress) -> tuple[Progress, dict[str, Array]]:
-    """Plays some moves at every table, learns from them, and returns figures that show how it is going."""
-    key, deal_key, play_key = jax.random.split(progress.key, 3)
-    # A deal lasts about 90 moves, so one new deal for each table is enough for a round.
-    next_deals, weights = _deal_groups(deal_key, plan.groups), _in_half_precision(progress.weights)
-    step = partial(jax.vmap(partial(_step_group, weights)), next_deals)
-    after, experience = jax.lax.scan(step, progress.tables, jax.random.split(play_key, (plan.steps, plan.groups)))
-    last_inputs, _, _ = jax.vmap(_list_candidates)(after)
-    returns = _returns(experience, _verdict(weights["critic"], last_inputs))
-    entropy_weight = _FIRST_ENTROPY_WEIGHT * (_LAST_ENTROPY_WEIGHT / _FIRST_ENTROPY_WEIGHT) ** (
-        progress.round / plan.rounds
-    )
-
-    def update(now: Progress, batch: tuple[_Experience, Array]) -> tuple[Progress, dict[str, Array]]:
-        gradient, figures = jax.grad(_loss, has_aux=True)(now.weights, *batch, entropy_weight)
-        changes, state = _optimiser(plan).update(gradient, now.optimiser_state, now.weights)
-        return now._replace(weights=jax.tree.map(jnp.add, now.weights, changes), optimiser_state=state), figures
-
-    played = progress._replace(round=progress.round + 1, key=key, tables=after)
-    learned, figures = jax.lax.scan(update, played, (experience, returns))
-    counts = {"deals": experience.is_over.sum(), "waiting": 1 - experience.has_moved.mean()}
-    return learned, jax.tree.map(jnp.mean, figures) | counts
-
-
-def _in_half_precision(weights: dict[str, Weights]) -> dict[str, Weights]:
-    """Outputs stay in single precision, since a small difference between two of them decides a move."""
-    return {
-        owner: {
-            name: value if name.startswith(_OUTPUT_LAYERS) else value.astype("bfloat16") for name, value in own.items()
-        }
-        for owner, own in weights.items()
-    }
-
-
-def _list_candidates(group: tables.Table) -> tuple[_Inputs, Array, Array]:
-    """A group's inputs, and the move and cards of each candidate."""
-    situations = jax.vmap(tables.situation_at)(group)
-    is_legal = jax.vmap(moves.legal_patterns)(situations.hand, group.setting, jax.vmap(tables.to_beat)(group.record))
-    legal_so_far = is_legal.cumsum(-1, dtype="int16")
-    ends = legal_so_far[:, -1].cumsum(dtype="int32")
-    places = jnp.arange(_GROUP_CANDIDATES)
-    owners = jnp.minimum((ends <= places[:, None]).sum(-1), GROUP_SIZE - 1)
-    place_at_table = places - (ends - legal_so_far[:, -1])[owners]
-    is_used = (places < ends[-1]) & (ends[owners] <= _GROUP_CANDIDATES)
-    patterns = is_used * (legal_so_far[owners] <= place_at_table[:, None]).sum(-1)
-
-    own = jax.tree.map(lambda by_table: by_table[owners], situations)
-    orders = jax.vmap(moves.spending_order)(situations.hand, group.setting)
-    move, cards = jax.vmap(moves.realise)(patterns, orders[owners], own.setting)
-    inputs = _Inputs(
-        jax.vmap(partial(situation_features, jnp))(situations),
-        jax.vmap(partial(hand_features, jnp))(group.hands, group.setting),
-        jax.vmap(partial(candidate_features, jnp))(move, cards, own.hand, own.setting, own.unseen),
-        jnp.where(is_used, owners, -1),
-    )
-    return inputs, move, cards
-
-
-def _step_group(
-    weights: dict[str, Weights], next_deals: tables.Table, group: tables.Table, key: Array
-) -> tuple[tables.Table, _Experience]:
-    inputs, move, cards = _list_candidates(group)
-    owns = _ownership(inputs)
-    log_chances, _, _ = _policy(weights["player"], inputs)
-    random_key, choice_key = jax.random.split(key)
-    is_random = jax.random.bernoulli(random_key, _RANDOM_MOVE_SHARE, (GROUP_SIZE,)) & (owns.sum(-1) > 1)
-    draws = jnp.where(is_random[inputs.owners], 0, log_chances) + jax.random.gumbel(choice_key, log_chances.shape)
-    chosen, has_moved = jnp.where(owns, draws, -jnp.inf).argmax(-1), owns.any(-1)
-
-    step = jax.vmap(tables.play)(group, move[chosen], cards[chosen])
-    is_over, same_team = step.is_over & has_moved, step.same_team | ~has_moved
-    after = _select(is_over, next_deals, _select(has_moved, step.table, group))
-    verdict = _verdict(weights["critic"], inputs)
-    return after, _Experience(
-        inputs, chosen, log_chances[chosen], is_random, has_moved, verdict, same_team, is_over, step.stake
-    )
-
-
-def _select(condition: Array, if_true: tables.Table, if_false: tables.Table) -> tables.Table:
-    selected: tables.Table = jax.tree.map(partial(jax.vmap(jnp.where), condition), if_true, if_false)
-    return selected
-
-
-def _ownership(inputs: _Inputs) -> Array:
-    """By table and candidate. Sums over this replace scattered additions, whose order on a GPU is not repeatable."""
-    return jnp.arange(GROUP_SIZE)[:, None] == inputs.owners
-
-
-def _policy(weights: Weights, inputs: _Inputs) -> tuple[Array, Array, Array]:
-    """Each candidate's log chance and advantage, and each table's value."""
-    owns = _ownership(inputs)
-    summaries, values = network.read_situation(jnp, weights, inputs.situations)
-    logits, advantages = network.rate_candidates(jnp, weights, owns.T.astype("bfloat16") @ summaries, inputs.candidates)
-    totals = jax.nn.logsumexp(jnp.where(owns, logits, -1e9), -1)
-    return jnp.where(inputs.owners >= 0, logits - (owns * totals[:, None]).sum(0), 0), advantages, values
-
-
-def _verdict(weights: Weights, inputs: _Inputs) -> Array:
-    hands = network.add_blocks(jnp, weights, "hand", network.linear(weights, "hand", inputs.hands))
-    hidden = network.linear(weights, "hands", hands.reshape(*hands.shape[:-2], -1))
-    hidden = network.add_blocks(jnp, weights, "hands", hidden + network.linear(weights, "situation", inputs.situations))
-    return network.linear(weights, "verdict", network.normalise(jnp, hidden))[..., 0]
-
-
-def _returns(experience: _Experience, last_verdict: Array) -> Array:
-    """The stake that each move led to for the mover's team: real results, blended with the critic's later verdicts."""
-
-    def step_back(later: Array, step: _Experience) -> tuple[Array, Array]:
-        result = jnp.where(step.is_over, step.stake, jnp.where(step.same_team, later, -later))
-        # What follows a random move says nothing about the moves before it.
-        return step.verdict + ~step.is_random * _TRACE_DECAY * (result - step.verdict), result
-
-    return jax.lax.scan(step_back, last_verdict, experience, reverse=True)[1]
-
-
-def _loss(
-    weights: dict[str, Weights], experience: _Experience, returns: Array, entropy_weight: Array
-) -> tuple[Array, dict[str, Array]]:
-    weights = _in_half_precision(weights)
-    figures = jax.tree.map(jnp.mean, jax.vmap(partial(_group_figures, weights))(experience, returns))
-    errors = figures["critic_error"] + figures["advantage_error"] + figures["value_error"] / 4
-    return _ADVANTAGE_SCALE / 2 * errors - figures["gain"] - entropy_weight * figures["entropy"], figures
-
-
-def _group_figures(weights: dict[str, Weights], experience: _Experience, returns: Array) -> dict[str, Array]:
-    inputs = experience.inputs
-    log_chances, advantages, values = _policy(weights["player"], inputs)
-    is_chosen = jnp.arange(_GROUP_CANDIDATES) == experience.chosen[:, None]
-    ratio = jnp.exp((is_chosen * log_chances).sum(-1) - experience.log_chance)
-    advantage = returns - experience.verdict
-    gain = jnp.minimum(ratio * advantage, ratio.clip(1 - _CLIP, 1 + _CLIP) * advantage)
-    is_own_choice = experience.has_moved & ~experience.is_random
-    return {
-        "gain": jnp.where(is_own_choice, gain * _ADVANTAGE_SCALE, 0),
-        "clipped": is_own_choice & (jnp.abs(ratio - 1) > _CLIP),
-        "entropy": -(jnp.exp(log_chances) * log_chances).sum() / GROUP_SIZE,
-        "critic_error": is_own_choice * (_verdict(weights["critic"], inputs) - returns) ** 2,
-        "value_error": is_own_choice * (values - returns) ** 2,
-        "advantage_error": experience.has_moved * ((is_chosen * advantages).sum(-1) - advantage) ** 2,
-    }
+def _orthogonalise(matrix: Array) -> Array:
+    """Brings every singular value near 1, as the Muon optimiser does (Jordan et al., 2024). Other weights use Adam."""
+    matrix = matrix / (np.linalg.norm(matrix) + 1e-8)
+    for _ in range(5):
+        gram = matrix.T @ matrix
+        matrix = 3.4445 * matrix + matrix @ (2.0315 * gram @ gram - 4.775 * gram)
+    return np.asarray(matrix)

@@ -1,141 +1,225 @@
-"""One deal as fixed-size arrays, so that a GPU can play thousands at once. Tests hold it to the engine's rules."""
+"""Plays many deals side by side in code that numba compiles. Tests hold it to the engine's rules."""
 
-from typing import Final, NamedTuple
+import inspect
+from typing import Any, Final, NamedTuple, TypeAlias
 
-import jax
-import jax.numpy as jnp
 import numpy as np
+from numba import njit
+from numba.extending import register_jitable
 
-from guandan.bots.expert.features import KINDS, POWERS, ROWS, SWITCHES, WILD_ROW, Array, Record, Setting, Situation
+from guandan.bots.expert import features, hands, moves, splits
+from guandan.bots.expert.features import (
+    CANDIDATE_WIDTH,
+    HABITS_WIDTH,
+    HAND_WIDTH,
+    NOBODY,
+    SITUATION_WIDTH,
+    Situation,
+    note_move,
+    write_candidate,
+    write_hand,
+    write_situation,
+)
+from guandan.bots.expert.hands import ACE_ROW, WILD, Hand, counts_of, total_of, with_card
+from guandan.bots.expert.moves import PASS, Move, list_candidates
+from guandan.bots.expert.network import Array
+from guandan.bots.expert.splits import Setting, best_split, read_odds
 from guandan.bots.expert.stakes import level_stakes
 from guandan.engine import Rules, Suit
-from guandan.engine.cards import DECK, HAND_SIZE, LEVELS
+from guandan.engine.cards import DECK
+
+for _module in (hands, splits, moves, features):
+    for _, _function in inspect.getmembers(_module, inspect.isfunction):
+        if _function.__module__ == _module.__name__:
+            register_jitable(_function)
 
 _PRESETS: Final = (Rules.competition(), Rules.house())
-_PRESET_SWITCHES: Final = np.array([[getattr(rules, name) for name in SWITCHES] for rules in _PRESETS])
+_PRESET_SWITCHES: Final = np.array([[getattr(rules, name) for name in Setting._fields[1:]] for rules in _PRESETS])
 _PRESET_STAKES: Final = np.array([level_stakes(rules) for rules in _PRESETS])
-_HOUSE_SHARE: Final = 0.4
-_CHANGED_SWITCH_SHARE: Final = 0.04
-_RANDOM_STAKES_SHARE: Final = 0.5
-# Each card's index in a flattened set of cards, before the level makes two of them wild.
-_DECK: Final = np.array([(card.rank - 2) * 4 + (card.suit or 0) for card in DECK])
-# No tribute, one from an opponent, one from the partner, and two: the seat that each seat swaps a card with.
-_TRIBUTE_PARTNERS: Final = np.array(
-    [[0, 1, 2, 3], [1, 0, 2, 3], [3, 1, 2, 0], [2, 1, 0, 3], [1, 0, 3, 2], [3, 2, 1, 0]]
+_HOUSE_SHARE: Final = 0.35
+_CHANGED_SWITCH_SHARE: Final = 0.03
+_RANDOM_STAKES_SHARE: Final = 0.4
+_DECK: Final = np.array([1 << 4 * (card.rank - 2) + (card.suit or 0) for card in DECK])
+_HEARTS: Final = Suit.HEARTS.value
+# More than any hand has.
+_MOST_CANDIDATES: Final = 600
+
+Table: TypeAlias = Any
+"""One record of the type `TABLE`."""
+TABLE: Final = np.dtype(
+    [
+        ("level", int),
+        ("switches", int, 5),
+        ("stakes", float, (2, 6)),
+        ("hands", int, (4, 2)),
+        ("habits", int, (4, HABITS_WIDTH)),
+        ("to_beat", int, 3),
+        ("seat", int),
+        ("winner", int),
+        ("first_out", int),
+        # Each hand as its own seat last saw it, for the critic.
+        ("hand_features", np.float32, (4, HAND_WIDTH)),
+    ]
 )
-_TRIBUTE_SHARES: Final = np.array([0.5, 0.1, 0.1, 0.06, 0.12, 0.12])
 
 
-class Table(NamedTuple):
-    """Seats count from the one that is to act, so they are renumbered after every move."""
+class Choices(NamedTuple):
+    """The decision that is due at each table."""
 
-    setting: Setting
-    record: Record
-    stakes: Array
-    hands: Array
-
-
-class Step(NamedTuple):
-    table: Table
-    same_team: Array
-    """Whether the next seat to act is of the mover's team."""
-    is_over: Array
-    stake: Array
-    """What the mover's team has won, if the deal is over."""
+    situations: Array
+    all_hands: Array
+    """A situation followed by the three other hands."""
+    starts: Array
+    """Where each table's candidates begin, and last their total."""
+    candidates: Array
+    outcomes: Array
+    """Each candidate's move, and the hand that it leaves."""
 
 
-def situation_at(table: Table) -> Situation:
-    return Situation(table.setting, table.record, table.stakes, table.hands[0], table.hands[1:].sum((0, 2)))
+@njit(nogil=True)
+def list_choices(tables: Array) -> Choices:
+    situations = np.zeros((len(tables), SITUATION_WIDTH), np.float32)
+    all_hands = np.empty((len(tables), SITUATION_WIDTH + 3 * HAND_WIDTH), np.float32)
+    starts = np.zeros(len(tables) + 1, np.int64)
+    candidates = np.empty((len(tables) * _MOST_CANDIDATES, CANDIDATE_WIDTH), np.float32)
+    outcomes = np.empty((len(tables) * _MOST_CANDIDATES, 5), np.int64)
+    row = 0
+    for index, table in enumerate(tables):
+        situation = _situation(table, table["seat"])
+        hand, setting = situation.hand, situation.setting
+        odds = read_odds(situation.unseen, situation.card_counts, setting.level)
+        split = best_split(hand, setting, odds.worths)
+        write_situation(situations[index], situation, odds, split)
+        for move, rest in list_candidates(hand, situation.to_beat, setting, split.flush_cards):
+            after = best_split(rest, setting, odds.worths) if move.size else split
+            candidates[row] = 0
+            write_candidate(candidates[row], situation, odds, split, move, rest, after)
+            outcomes[row] = (move.kind, move.strength, move.size, rest.once, rest.twice)
+            row += 1
+        starts[index + 1] = row
+        for column in range(SITUATION_WIDTH):
+            all_hands[index, column] = situations[index, column]
+        for other in range(3):
+            seen = table["hand_features"][(table["seat"] + other + 1) % 4]
+            for column in range(HAND_WIDTH):
+                all_hands[index, SITUATION_WIDTH + other * HAND_WIDTH + column] = seen[column]
+    return Choices(situations, all_hands, starts, candidates[:row].copy(), outcomes[:row].copy())
 
 
-def to_beat(record: Record) -> Array:
-    return (record.last_play * record.is_winning[:, None]).sum(0, dtype="int8")
+@njit(nogil=True)
+def play(tables: Array, choices: Choices, chosen: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """Makes the chosen moves and any forced passes, and deals again where a deal is over.
+
+    For each table, returns the stake that the mover's team won, and the sign of the next decision's value to it:
+    1 or -1, or 0 if the deal is over.
+    """
+    stakes, signs = np.zeros(len(tables), np.float32), np.zeros(len(tables), np.float32)
+    for index, table in enumerate(tables):
+        seat = table["seat"]
+        kind, strength, size, once, twice = choices.outcomes[chosen[index]]
+        for column in range(HAND_WIDTH):
+            table["hand_features"][seat, column] = choices.candidates[chosen[index], column]
+        table["hands"][seat, 0], table["hands"][seat, 1] = once, twice
+        if not once and table["first_out"] == NOBODY:
+            table["first_out"] = seat
+        if not once and not _hand(table, seat + 2).once:
+            opponents_in = (_hand(table, seat + 1).once > 0) + (_hand(table, seat + 3).once > 0)
+            stakes[index] = table["stakes"][seat % 2, 2 - opponents_in if table["first_out"] % 2 == seat % 2 else 3]
+            deal(table, random)
+            continue
+        _move(table, Move(kind, strength, size))
+        while _must_pass(table):
+            _move(table, Move(PASS, 0, 0))
+        signs[index] = 1 if table["seat"] % 2 == seat % 2 else -1
+    return stakes, signs
 
 
-def new_table(setting: Setting, stakes: Array, hands: Array, gave: Array, received: Array) -> Table:
-    by_kind, nobody = jnp.zeros((4, KINDS), "int8"), jnp.zeros(4, bool)
-    counts, played, last_play = hands.sum((1, 2), dtype="int8"), jnp.zeros((4, ROWS), "int8"), jnp.zeros((4, 3), "int8")
-    record = Record(counts, played, last_play, by_kind, by_kind, by_kind, gave, received, nobody, nobody)
-    return Table(setting, record, stakes, hands)
+@njit(nogil=True)
+def deal(table: Table, random: np.random.Generator) -> None:
+    """A new deal, with a random level, rules and stakes."""
+    preset = int(random.random() < _HOUSE_SHARE)
+    table["level"], table["seat"] = int(random.random() * (ACE_ROW + 1)), 0
+    table["winner"] = table["first_out"] = NOBODY
+    table["habits"][:], table["hand_features"][:] = 0, 0
+    _set_to_beat(table, Move(PASS, 0, 0))
+    for switch in range(5):
+        table["switches"][switch] = _PRESET_SWITCHES[preset, switch] != (random.random() < _CHANGED_SWITCH_SHARE)
+    # As late in a match, a better result is never worth less, but is often worth no more.
+    gaps = [1e-3 - np.log(1 - random.random()) * (random.random() < 0.75) for _ in range(5)]
+    is_random = random.random() < _RANDOM_STAKES_SHARE
+    for result in range(6):
+        stake = 1 - 2 * sum(gaps[:result]) / sum(gaps) if is_random else _PRESET_STAKES[preset, result]
+        table["stakes"][0, result], table["stakes"][1, 5 - result] = stake, -stake
+    deck = _DECK.copy()
+    table["hands"][:] = 0
+    for left in range(len(deck), 0, -1):
+        drawn = int(random.random() * left)
+        card, deck[drawn] = deck[drawn], deck[left - 1]
+        hand = with_card(_hand(table, left), WILD if card == 1 << 4 * table["level"] + _HEARTS else card)
+        table["hands"][left % 4, 0], table["hands"][left % 4, 1] = hand
+    for seat in range(4):
+        situation = _situation(table, seat)
+        odds = read_odds(situation.unseen, situation.card_counts, table["level"])
+        split = best_split(situation.hand, situation.setting, odds.worths)
+        write_hand(table["hand_features"][seat], situation.hand, split, situation.setting, odds)
 
 
-def deal(key: Array) -> Table:
-    """A deal with a random level, rules, stakes and tribute."""
-    keys = iter(jax.random.split(key, 8))
-    preset = jax.random.bernoulli(next(keys), _HOUSE_SHARE).astype(int)
-    changed = jax.random.bernoulli(next(keys), _CHANGED_SWITCH_SHARE, (len(SWITCHES),))
-    level = jax.random.randint(next(keys), (), 0, len(LEVELS))
-    setting = Setting(level, jnp.asarray(_PRESET_SWITCHES)[preset] ^ changed)
-    is_random = jax.random.bernoulli(next(keys), _RANDOM_STAKES_SHARE)
-    stakes = jnp.where(is_random, _random_stakes(next(keys)), jnp.asarray(_PRESET_STAKES)[preset])
-
-    deck = jnp.where(level * 4 + Suit.HEARTS.value == _DECK, WILD_ROW * 4, _DECK)
-    dealt = jax.random.permutation(next(keys), deck).reshape(4, HAND_SIZE)
-    hands = jax.nn.one_hot(dealt, ROWS * 4, dtype="int8").sum(1, dtype="int8").reshape(4, ROWS, 4)
-    table = new_table(setting, stakes, *_exchange_tribute(next(keys), hands, level))
-    return _renumber(table, jax.random.randint(next(keys), (), 0, 4), stakes)
-
-
-def _random_stakes(key: Array) -> Array:
-    """Any stakes in which a better result is worth no less, and, as late in a match, some are often worth the same."""
-    size_key, tie_key = jax.random.split(key)
-    gaps = jax.random.exponential(size_key, (5,)) * jax.random.bernoulli(tie_key, 0.75, (5,)) + 1e-3
-    return 1 - 2 * jnp.append(0, gaps.cumsum()) / gaps.sum()
+@register_jitable
+def _move(table: Table, move: Move) -> None:
+    seat = table["seat"]
+    note_move(table["habits"][seat], move, _to_beat(table), table["winner"] == (seat + 2) % 4)
+    if move.size:
+        table["winner"] = seat
+        _set_to_beat(table, move)
+    seat = (seat + 1) % 4
+    while seat != table["winner"] and not _hand(table, seat).once:
+        seat = (seat + 1) % 4
+    if seat == table["winner"]:
+        # The deal is over before both seats of a team are out, so a winner that is out has a partner to lead.
+        seat, table["winner"] = seat if _hand(table, seat).once else (seat + 2) % 4, NOBODY
+        _set_to_beat(table, Move(PASS, 0, 0))
+    table["seat"] = seat
 
 
-def _exchange_tribute(key: Array, hands: Array, level: Array) -> tuple[Array, Array, Array]:
-    """The hands, and the rows given and received. A payer gives its highest card, and gets a low and lonely one."""
-    kind_key, return_key = jax.random.split(key)
-    seats = jnp.arange(4)
-    partners = jax.random.choice(kind_key, _TRIBUTE_PARTNERS, p=_TRIBUTE_SHARES)
-    is_payer = (seats % 2 == 1) | ((seats == 2) & (partners == 0))
-    powers = jnp.append(jnp.asarray(POWERS)[level], 0)[:, None]
-    to_return = jax.random.gumbel(return_key, hands.shape) - 2 * hands.sum(-1, keepdims=True) - powers / 2
-    preference = jnp.where((hands > 0) & (powers > 0), jnp.where(is_payer[:, None, None], powers, to_return), -jnp.inf)
-    given = jax.nn.one_hot(preference.reshape(4, -1).argmax(-1), ROWS * 4, dtype="int8").reshape(hands.shape)
-    given *= (partners != seats)[:, None, None]
-    return hands - given + given[partners], given.any(-1), given[partners].any(-1)
+@register_jitable
+def _must_pass(table: Table) -> bool:
+    to_beat = _to_beat(table)
+    return to_beat.size > 0 and len(list_candidates(_hand(table, table["seat"]), to_beat, _setting(table), 0)) == 1
 
 
-def play(table: Table, move: Array, cards: Array) -> Step:
-    record = _after_move(table.record, move, cards)
-    has_cards, winner = record.card_counts > 0, record.is_winning.argmax()
-    follower = 1 + has_cards[1:].argmax()
-    trick_ends = (winner > 0) & (winner <= follower)
-    # The deal is over before both seats of a team are out, so the winner's partner can always lead in its place.
-    leader = jnp.where(has_cards[winner], winner, (winner + 2) % 4)
-    next_seat = jnp.where(trick_ends, leader, follower)
-    record = record._replace(is_winning=record.is_winning & ~trick_ends)
-
-    # The result is settled as soon as both seats of one team are out, and only the mover's team can have got there.
-    is_over = ~has_cards[0] & ~has_cards[2]
-    result = jnp.where(record.went_out_first[2], 2 - has_cards.sum(), 3)
-    same_team = next_seat % 2 == 0
-    moved = table._replace(record=record, hands=table.hands - (jnp.arange(4) == 0)[:, None, None] * cards)
-    stakes = jnp.where(same_team, table.stakes, -table.stakes[::-1])
-    return Step(_renumber(moved, next_seat, stakes), same_team, is_over, table.stakes[result])
-
-
-def _after_move(record: Record, move: Array, cards: Array) -> Record:
-    _, strength, size = move
-    is_mover, target = jnp.arange(4) == 0, to_beat(record)
-    has_played = is_mover & (size > 0)
-    in_kind = has_played[:, None] & (jnp.arange(KINDS) == move[0])
-    has_yielded = is_mover & (size == 0) & ~record.is_winning[2]
-    counts = record.card_counts - is_mover * size
-    return record._replace(
-        card_counts=counts,
-        played=record.played + is_mover[:, None] * cards.sum(-1, dtype="int8"),
-        last_play=jnp.where(has_played[:, None], move, record.last_play),
-        last_strength=jnp.where(in_kind, strength, record.last_strength),
-        leads=record.leads + (in_kind & ~record.is_winning.any()),
-        passed_on=jnp.where(has_yielded[:, None] & (jnp.arange(KINDS) == target[0]), target[1], record.passed_on),
-        is_winning=jnp.where(size > 0, is_mover, record.is_winning),
-        went_out_first=jnp.where(record.went_out_first.any(), record.went_out_first, counts == 0),
+@register_jitable
+def _situation(table: Table, seat: int) -> Situation:
+    own, following, partner, previous = [counts_of(_hand(table, seat + offset)) for offset in range(4)]
+    stakes, habits = table["stakes"][seat % 2], table["habits"]
+    return Situation(
+        _setting(table),
+        (stakes[0], stakes[1], stakes[2], stakes[3], stakes[4], stakes[5]),
+        _hand(table, seat),
+        following + partner + previous,
+        (total_of(own), total_of(following), total_of(partner), total_of(previous)),
+        [habits[(seat + index // HABITS_WIDTH) % 4, index % HABITS_WIDTH] for index in range(4 * HABITS_WIDTH)],
+        _to_beat(table),
+        NOBODY if table["winner"] == NOBODY else (table["winner"] - seat) % 4,
+        NOBODY if table["first_out"] == NOBODY else (table["first_out"] - seat) % 4,
     )
 
 
-def _renumber(table: Table, seat: Array, stakes: Array) -> Table:
-    order = (jnp.arange(4) + seat) % 4
-    record, hands = jax.tree.map(lambda by_seat: by_seat[order], (table.record, table.hands))
-    return Table(table.setting, record, stakes, hands)
+@register_jitable
+def _setting(table: Table) -> Setting:
+    on = table["switches"]
+    return Setting(table["level"], on[0] > 0, on[1] > 0, on[2] > 0, on[3] > 0, on[4] > 0)
+
+
+@register_jitable
+def _hand(table: Table, seat: int) -> Hand:
+    return Hand(table["hands"][seat % 4, 0], table["hands"][seat % 4, 1])
+
+
+@register_jitable
+def _to_beat(table: Table) -> Move:
+    return Move(table["to_beat"][0], table["to_beat"][1], table["to_beat"][2])
+
+
+@register_jitable
+def _set_to_beat(table: Table, move: Move) -> None:
+    table["to_beat"][0], table["to_beat"][1], table["to_beat"][2] = move
