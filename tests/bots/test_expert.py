@@ -52,8 +52,9 @@ def test_four_jokers_stop_an_opponent_that_would_go_out():
 
 @pytest.mark.slow
 @each_preset
-def test_it_beats_the_heuristic(rules):
-    assert first_outs("expert", "heuristic", rules, boards=40) > 0.5
+def test_it_goes_out_first_against_greedy(rules):
+    """Telling it from `heuristic` takes a thousand deals, which tests/benchmarks/expert.py plays."""
+    assert first_outs("expert", "greedy", rules, boards=20) >= 0.85
 
 
 def test_the_weights_are_under_five_megabytes():

@@ -1,4 +1,4 @@
-"""The strongest built-in strategy: a neural network that was trained by self-play and runs on numpy.
+"""A neural network that was trained by self-play and runs on numpy.
 
 numpy is imported at the first move, so that a bot which never asks `expert` starts quickly and need not install it.
 """
