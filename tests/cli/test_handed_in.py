@@ -78,6 +78,7 @@ def test_three_bots_play_a_round_robin_and_their_folder_is_kept(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_broken_entries_are_left_out_and_stay_out_when_the_event_is_resumed(tmp_path):
     write_folder(
         tmp_path,
