@@ -11,7 +11,7 @@ MAX_GAIN: Final = 3
 _FAILURES_BEFORE_RESET: Final = 3
 
 
-def _levels_gained(order: tuple[int, ...], rules: Rules) -> int:
+def levels_gained(order: tuple[int, ...], rules: Rules) -> int:
     """The levels that first place's team earns."""
     partner = partner_of(order[0])
     if partner in order[:3]:
@@ -28,7 +28,7 @@ def passes_ace(start: DealStarted, order: tuple[int, ...]) -> bool:
 def score(
     start: DealStarted, order: tuple[int, ...], leftovers: Hands, failures: tuple[int, int], rules: Rules
 ) -> DealEnded:
-    team, gain = team_of(order[0]), _levels_gained(order, rules)
+    team, gain = team_of(order[0]), levels_gained(order, rules)
     levels, failed = list(start.team_levels), list(failures)
     levels[team] = Rank(min(levels[team] + gain, Rank.ACE))
     level_team = team if gain else start.level_team

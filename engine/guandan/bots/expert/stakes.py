@@ -10,7 +10,8 @@ from typing import Final, TypeAlias
 from guandan.engine import Rank, Rules, View
 from guandan.engine.cards import LEVELS
 from guandan.engine.events import DealStarted
-from guandan.engine.scoring import MAX_GAIN, passes_ace, score
+from guandan.engine.scoring import MAX_GAIN, levels_gained, passes_ace, score
+from guandan.engine.seats import team_of
 
 Stakes: TypeAlias = tuple[float, ...]
 _Standing: TypeAlias = tuple[tuple[Rank, Rank], int]
@@ -33,8 +34,7 @@ def stakes_for(view: View) -> Stakes:
 
 
 def level_stakes(rules: Rules) -> Stakes:
-    gains = (3, 2, int(rules.first_and_last_gains))
-    return tuple(gain / MAX_GAIN for gain in (*gains, *(-gain for gain in reversed(gains))))
+    return tuple((-1 if team_of(order[0]) else 1) * levels_gained(order, rules) / MAX_GAIN for order in _ORDERS)
 
 
 @cache
