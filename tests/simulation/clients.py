@@ -150,11 +150,11 @@ class Bot(Reader):
         return server.bots.play(self._requests(connection), caller)
 
     async def _requests(self, connection):
-        yield bot_service_pb2.PlayRequest(hello=self._hello)
+        yield bot_service_pb2.PlayRequest(hello=self._hello).SerializeToString()
         while True:
             request, on_arrival = await connection.requests.get()
             on_arrival()
-            yield request
+            yield request.SerializeToString()
 
     def receive(self, connection, message):
         world, readings = self._world, self._readings[connection]

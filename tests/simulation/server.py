@@ -87,7 +87,7 @@ class ServerProcess:
         lobby.on_lost_entries = self.rewinds.notice
         rate_limit = RateLimit(world.settings.max_calls_per_second, world.loop.time)
         self.matches = MatchService(lobby, Accounts(database), tokens, rate_limit, thinkers, None, streams)
-        self.bots = BotService(lobby, streams, rate_limit, metrics)
+        self.bots = BotService(lobby, registry, streams, rate_limit, metrics)
 
         recover = table_loop.on_failed_commit
 

@@ -125,7 +125,7 @@ def test_a_late_commit_does_not_land_on_another_entry_with_the_number_of_the_one
 def test_a_slow_bot_gets_its_seat_again_when_an_ending_that_it_has_yet_to_read_is_lost():
     async def script(world):
         async def hello():
-            yield bot_service_pb2.PlayRequest(hello={})
+            yield bot_service_pb2.PlayRequest(hello={}).SerializeToString()
 
         async with aclosing(world.server.bots.play(hello(), ACCOUNT_CALLER)) as messages:
             bot = match_pb2.Player(kind=match_pb2.PLAYER_KIND_REMOTE_BOT, account=ACCOUNT)
@@ -184,7 +184,7 @@ def test_a_rematchs_token_does_not_pass_to_another_player_when_the_old_match_end
 def test_a_slow_bot_is_not_told_that_it_lost_a_seat_of_which_it_never_heard():
     async def script(world):
         async def hello():
-            yield bot_service_pb2.PlayRequest(hello={})
+            yield bot_service_pb2.PlayRequest(hello={}).SerializeToString()
 
         async with aclosing(world.server.bots.play(hello(), ACCOUNT_CALLER)) as messages:
             await anext(messages)

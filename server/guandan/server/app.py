@@ -122,7 +122,7 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
     # The services, and on PostgreSQL the forwarding of calls between replicas.
     services: list[Service] = [
         MatchService(lobby, accounts, tokens, rate_limit, thinkers, reviews, streams),
-        BotService(lobby, streams, rate_limit, metrics),
+        BotService(lobby, registry, streams, rate_limit, metrics),
         AccountService(accounts, tokens, lobby, streams),
         TournamentService(registry, tokens, streams),
         LadderService(ladders, tokens, metrics),

@@ -7,12 +7,14 @@ from typing import Any, Final, Protocol, TypeVar
 
 from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 from pydantic.alias_generators import to_snake
 
 from guandan.server.access.callers import Role
+from guandan.server.errors import Refused
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
+_Message = TypeVar("_Message", bound=Message)
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,9 @@ CREATORS: Final = replace(ADMIN_OR_ACCOUNT, open_to_all_on_open_server=True)
 def rpc(rule: Rule) -> Callable[[_Handler], _Handler]:
     """Marks the handler of the method with the same name.
 
-    A handler takes the request (an async iterator of them if the client streams) and the `Caller`.
-    It returns the response, or yields them if the server streams, and raises `Refused` to say no.
-    One whose client streams, which only gRPC can serve, may yield its responses already encoded.
+    A handler takes the request and the `Caller`. It returns the response, or yields them if the server streams, and
+    raises `Refused` to say no. It may yield a response already encoded, as bytes. If the client streams, the handler
+    takes an async iterator of requests that are still encoded, so that a replica can pass them on unread.
     """
 
     def mark(handler: _Handler) -> _Handler:
@@ -55,6 +57,13 @@ def rpc(rule: Rule) -> Callable[[_Handler], _Handler]:
 
 def encoded(response: Message | bytes) -> bytes:
     return response if isinstance(response, bytes) else response.SerializeToString()
+
+
+def decoded(message_class: type[_Message], request: bytes) -> _Message:
+    try:
+        return message_class.FromString(request)
+    except DecodeError:
+        raise Refused("INVALID_REQUEST", f"this is no {message_class.__name__}: check the stubs") from None
 
 
 class Service(Protocol):

@@ -32,8 +32,12 @@ class Settings(BaseSettings):
         None, description="With PostgreSQL: the address at which other replicas reach this one."
     )
     peer_port: int = Field(0, ge=0, le=65535, description="With PostgreSQL: the port for that; 0 picks a free one.")
+    peer_tls_cert: FilePath | None = Field(
+        None, description="With PostgreSQL: a PEM certificate for TLS on that port, in place of --tls-cert."
+    )
+    peer_tls_key: FilePath | None = Field(None, description="That certificate's PEM private key.")
     lease_seconds: float = Field(
-        10, ge=1, le=600, description="With PostgreSQL: how long after a replica's crash the others take its matches."
+        10, ge=1, le=600, description="With PostgreSQL: how long a replica may be silent before it loses its matches."
     )
 
     admin_token: SecretStr | None = Field(
@@ -143,6 +147,8 @@ class Settings(BaseSettings):
     def _check_tls(self) -> Self:
         if (self.tls_cert is None) != (self.tls_key is None):
             raise ValueError("tls_cert and tls_key go together")
+        if (self.peer_tls_cert is None) != (self.peer_tls_key is None):
+            raise ValueError("peer_tls_cert and peer_tls_key go together")
         if self.tls_client_ca and not self.tls_cert:
             raise ValueError("tls_client_ca needs tls_cert and tls_key")
         return self

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any, Final
 
 import grpc
-from google.protobuf.message import Message
 
 from guandan.internal.v1 import peer_pb2, peer_pb2_grpc
 from guandan.server.access.callers import Caller, Grant, Role
@@ -199,14 +198,18 @@ class PeerService:
         async def answer(**fields: Any) -> None:
             await context.write(peer_pb2.ForwardStreamResponse(answer=peer_pb2.ForwardCallResponse(**fields)))
 
-        async def each_request() -> AsyncIterator[Message]:
+        async def each_request() -> AsyncIterator[bytes]:
             while True:
-                yield endpoint.request_class.FromString(await requests.get())
+                yield await requests.get()
 
         with suppress(grpc.aio.BaseError):
             try:
                 endpoint = await self._admit(call)
-                given = each_request() if endpoint.method.client_streaming else await anext(each_request())
+                given = (
+                    each_request()
+                    if endpoint.method.client_streaming
+                    else endpoint.request_class.FromString(await requests.get())
+                )
                 async with aclosing(endpoint.handler(given, _caller_of(call))) as responses:
                     async for response in responses:
                         await answer(response=encoded(response))

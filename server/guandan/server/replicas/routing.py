@@ -192,7 +192,7 @@ async def _prepend(
     taken: list[bot_service_pb2.PlayRequest], rest: AsyncIterator[bot_service_pb2.PlayRequest]
 ) -> AsyncIterator[bot_service_pb2.PlayRequest]:
     for request in taken:
-        yield request
+        yield request.SerializeToString()
     async for request in rest:
         yield request
 
@@ -271,7 +271,7 @@ class ForwardedStream:
 
     async def _send(self, requests: AsyncIterator[bot_service_pb2.PlayRequest]) -> None:
         async for request in requests:
-            for upstream, part in self._split(request).items():
+            for upstream, part in self._split(bot_service_pb2.PlayRequest.FromString(request)).items():
                 await upstream.write(peer_pb2.ForwardStreamRequest(request=part.SerializeToString()))
 
     def _split(self, request: bot_service_pb2.PlayRequest) -> dict[Upstream, bot_service_pb2.PlayRequest]:

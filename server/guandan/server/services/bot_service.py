@@ -9,7 +9,7 @@ import structlog
 from google.protobuf.descriptor import ServiceDescriptor
 
 from guandan.server.access.callers import Caller, RateLimit, Role
-from guandan.server.access.endpoints import PLAYERS, rpc
+from guandan.server.access.endpoints import PLAYERS, decoded, rpc
 from guandan.server.errors import Refused, internal
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.ops.logs import without_values
@@ -17,6 +17,7 @@ from guandan.server.ops.metrics import Metrics
 from guandan.server.services.bot_stream import BotStream
 from guandan.server.services.streams import Stream, Streams
 from guandan.server.table.setup import check_range
+from guandan.server.tournaments.registry import Registry
 from guandan.v1 import bot_service_pb2 as pb
 
 _MOST_CAPACITY: Final = 100_000
@@ -27,14 +28,17 @@ _FLOOD_PAUSE_SECONDS: Final = 0.5
 class BotService:
     descriptor: ClassVar[ServiceDescriptor] = pb.DESCRIPTOR.services_by_name["BotService"]
 
-    def __init__(self, lobby: Lobby, streams: Streams, rate_limit: RateLimit, metrics: Metrics) -> None:
+    def __init__(
+        self, lobby: Lobby, registry: Registry, streams: Streams, rate_limit: RateLimit, metrics: Metrics
+    ) -> None:
         self._lobby = lobby
+        self._registry = registry
         self._streams = streams
         self._rate_limit = rate_limit
         self._metrics = metrics
 
     @rpc(PLAYERS)
-    async def play(self, requests: AsyncIterator[pb.PlayRequest], caller: Caller) -> AsyncGenerator[bytes, None]:
+    async def play(self, requests: AsyncIterator[bytes], caller: Caller) -> AsyncGenerator[bytes, None]:
         with self._streams.open(caller, "bot", caller.grant.scope) as stream:
             first = await stream.waiting_for(first_request(requests))
             check_range(_MOST_CAPACITY, first.hello.capacity, "capacity")
@@ -49,6 +53,8 @@ class BotService:
                 if own_table is not None:
                     for seat in own_table.state.seats_of(caller.grant.holder):
                         bot.take_seat(own_table, seat)
+                if caller.role is Role.SLOT and not await self._registry.is_live(caller.grant.scope):
+                    bot.dismiss()
                 stream.heartbeat_due = True
                 stream.notice()
                 while True:
@@ -71,16 +77,14 @@ class BotService:
         return pb.ReportFaultResponse()
 
 
-async def first_request(requests: AsyncIterator[pb.PlayRequest]) -> pb.PlayRequest:
+async def first_request(requests: AsyncIterator[bytes]) -> pb.PlayRequest:
     with suppress(TimeoutError, StopAsyncIteration):
         async with asyncio.timeout(_HELLO_SECONDS):
-            return await anext(requests)
+            return decoded(pb.PlayRequest, await anext(requests))
     raise Refused("INVALID_REQUEST", "no hello came: send one as soon as the stream is open")
 
 
-async def _listen(
-    requests: AsyncIterator[pb.PlayRequest], first: pb.PlayRequest, bot: BotStream, stream: Stream
-) -> None:
+async def _listen(requests: AsyncIterator[bytes], first: pb.PlayRequest, bot: BotStream, stream: Stream) -> None:
     """Reads the bot's messages. If it closes its side, as command-line tools do, the stream stays open for ours."""
     try:
         if first.ready or first.answers:
@@ -88,7 +92,7 @@ async def _listen(
         async for request in requests:
             if stream.has_failed:
                 return
-            bot.receive(request)
+            bot.receive(decoded(pb.PlayRequest, request))
     except Refused as refusal:
         if refusal.reason == "RATE_LIMITED":
             # A flooding bot reconnects as soon as its stream ends, so leaving the stream unread for a while slows it.

@@ -117,6 +117,10 @@ class MatchStore:
         sql = f"SELECT id FROM matches WHERE state IN ({placeholders(len(LIVE_STATES))}) ORDER BY number"
         return [match_id for (match_id,) in await self._database.query(sql, *LIVE_STATES)]
 
+    async def live_ids_of(self, tournament_id: str) -> list[str]:
+        sql = "SELECT id FROM matches WHERE tournament_id = ? AND ended_ms IS NULL ORDER BY number"
+        return [match_id for (match_id,) in await self._database.query(sql, tournament_id)]
+
     async def live_ids_within(self, some_id: str) -> list[str]:
         """The live match with this id, or the live matches of the tournament with this id."""
         sql = "SELECT id FROM matches WHERE ended_ms IS NULL AND (id = ? OR tournament_id = ?) ORDER BY number"

@@ -227,11 +227,13 @@ POSTGRES_ONLY: Final = {
     CREATE TRIGGER revoked AFTER DELETE ON tokens EXECUTE FUNCTION count_revocation();
     """,
     2: """
-    -- A ladder has an owner for as long as it exists. Each of its encounters is a tournament, with an owner of its own.
-    CREATE OR REPLACE VIEW live_scopes (scope) AS
-        SELECT id FROM matches WHERE tournament_id = '' AND ended_ms IS NULL
-        UNION ALL SELECT id FROM tournaments WHERE ended_ms IS NULL
-        UNION ALL SELECT id FROM ladders;
+    -- Every match now has an owner of its own, even in a tournament. A ladder has one for as long as it exists.
+    CREATE OR REPLACE VIEW live_scopes (scope, kind) AS
+        SELECT id, 'match'::TEXT FROM matches WHERE end_number IS NULL
+        UNION ALL SELECT id, 'tournament' FROM tournaments WHERE ended_ms IS NULL
+        UNION ALL SELECT id, 'ladder' FROM ladders;
+    -- The live matches as of the last renewal, and the certificate of the internal port if that speaks TLS.
+    ALTER TABLE replicas ADD COLUMN matches BIGINT NOT NULL DEFAULT 0, ADD COLUMN certificate TEXT;
 
     -- Each replica's committed writes. If it remembers more than this, the database has lost some, as in a failover.
     CREATE TABLE write_counts (

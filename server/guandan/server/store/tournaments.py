@@ -59,6 +59,10 @@ class TournamentStore:
             raise Refused("UNREADABLE", "this tournament cannot be read: tell the server's operator")
         return record if rows else None
 
+    async def is_live(self, tournament_id: str) -> bool:
+        sql = "SELECT 1 FROM tournaments WHERE id = ? AND ended_ms IS NULL"
+        return bool(await self._database.query(sql, tournament_id))
+
     async def live(self) -> list[TournamentRecord]:
         rows = await self._database.query("SELECT record FROM tournaments WHERE ended_ms IS NULL ORDER BY number")
         return [record for (blob,) in rows if (record := _decode(blob))]

@@ -153,6 +153,10 @@ class TableState:
         """What the choice would cause, or else an `IllegalAction`."""
         return decide_with_view(self.game, self.view(seat), choice, report)
 
+    @property
+    def has_answers(self) -> bool:
+        return any(seat.answer_sequences for seat in self.seats)
+
     def seats_of(self, holder: str) -> list[int]:
         return [seat for seat in SEATS if self.seats[seat].holder == holder]
 

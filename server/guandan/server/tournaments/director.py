@@ -17,10 +17,11 @@ from guandan.server.store.tournaments import SideWrites, TournamentStore
 from guandan.server.tournaments.attendance import Attendance, has_stalled
 from guandan.server.tournaments.dispatcher import Dispatcher
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
-from guandan.server.tournaments.pairs import load_results, slot_grants
+from guandan.server.tournaments.pairs import entry_of_slot, load_results, slot_grants
 from guandan.server.tournaments.results import PairScore, TournamentResults, standings_of
 from guandan.server.tournaments.running_pairs import RETRY_SECONDS, PairInPlay, RunningPairs
 from guandan.server.tournaments.schedule import Fixture
+from guandan.server.tournaments.tables import Tables
 from guandan.v1 import tournament_pb2 as pb
 
 _POLL_SECONDS: Final = 0.2
@@ -35,7 +36,7 @@ Edit = Callable[[TournamentRecord], Awaitable[SideWrites | None]]
 
 class Director:
     def __init__(
-        self, record: TournamentRecord, lobby: Lobby, store: TournamentStore, now: Callable[[], float]
+        self, record: TournamentRecord, lobby: Lobby, tables: Tables, store: TournamentStore, now: Callable[[], float]
     ) -> None:
         self.record = record
         """As stored. It is replaced, never changed."""
@@ -46,7 +47,7 @@ class Director:
         self._editing, self._computing_standings = asyncio.Lock(), asyncio.Lock()
         self._snapshot = (record.tournament, pb.Standings())
         self._version, self._snapshot_version = 0, -1
-        self._running = RunningPairs(self._lobby, record, self._is_running, self._woken.set)
+        self._running = RunningPairs(lobby, tables, record, self._is_running, self._woken.set)
         self._waiting_for = ""
         self._has_ever_loaded = False
         self._results = TournamentResults(record.tournament.settings, len(record.tournament.entries))
@@ -91,7 +92,7 @@ class Director:
     def note_slot_change(self, holder: str) -> None:
         """A slot's bot has connected or disconnected."""
         if holder not in self._lobby.roster.bots:
-            self._running.note_drop(holder)
+            self._running.note_drop(entry_of_slot(holder))
         self._changed()
 
     def tournament(self) -> pb.Tournament:
@@ -168,14 +169,14 @@ class Director:
                 self._woken.clear()
                 try:
                     await (self._step() if self._loaded.is_set() else self._load())
+                    # This goes through every table in play, so while nothing is wrong it is not done at every step.
+                    if self._now() >= next_check or self._waiting_for:
+                        next_check = self._now() + _POLL_SECONDS
+                        self._note_wait(await self._describe_wait())
                 except (StoreFailed, Refused):
                     self._note_wait(_WAITING_FOR_STORE)
                     await asyncio.sleep(RETRY_SECONDS)
                     continue
-                # This goes through every table in play, so while nothing is wrong it is not done at every step.
-                if self._waiting_for or self._now() >= next_check:
-                    next_check = self._now() + _POLL_SECONDS
-                    self._note_wait(self._describe_wait())
                 is_open = self.record.tournament.state == pb.TOURNAMENT_STATE_OPEN
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_WHILE_OPEN_SECONDS if is_open else _POLL_SECONDS):
@@ -199,15 +200,16 @@ class Director:
             self._logger.warning("tournament waits for room", cause=waiting_for)
         self._changed()
 
-    def _describe_wait(self) -> str:
-        if self._running.waits_for_store():
+    async def _describe_wait(self) -> str:
+        waits_for_store, paused_by_admin = await self._running.obstacles()
+        if waits_for_store:
             return _WAITING_FOR_STORE
         if not self._is_running():
             return ""
         if (self._dispatcher.lacks_room and self._dispatcher.queue) or self._running.waits_for_room():
             return self._running.describe_limit()
-        if match_id := self._running.paused_by_admin():
-            return f"Waiting for the admin to resume match {match_id}."
+        if paused_by_admin:
+            return f"Waiting for the admin to resume match {paused_by_admin}."
         awaited = self._dispatcher.awaited()
         names = ", ".join(f'"{self.record.tournament.entries[entry].name}"' for entry in awaited[:_MOST_NAMES_SHOWN])
         more = f" and {len(awaited) - _MOST_NAMES_SHOWN} more" if len(awaited) > _MOST_NAMES_SHOWN else ""
@@ -222,8 +224,7 @@ class Director:
         if record.stages:
             if not self._has_ever_loaded:
                 # Clocks stay stopped for up to the ready time, while bots reconnect.
-                live = self._lobby.live.values()
-                await self._running.hold(table for table in live if table.state.header.tournament_id == tournament_id)
+                await self._running.hold(await self._lobby.store.live_ids_of(tournament_id))
             begun, in_play = await load_results(self._store, tournament_id, results, running)
         self._results = results
         self._attendance.note_entries(record.tournament)

@@ -35,6 +35,11 @@ def slot_grants(tournament: pb.Tournament, entry: int) -> list[Grant]:
     return [Grant(Role.SLOT, tournament.id, f"{entry}.{slot}") for slot in SEATS]
 
 
+def entry_of_slot(holder: str) -> int:
+    """`holder` is that of one of `slot_grants`."""
+    return int(holder.rpartition("/")[2].partition(".")[0])
+
+
 def match_ids(tournament_id: str, fixture: Fixture) -> list[str]:
     return [f"{tournament_id}-{fixture.number}-{table + 1}" for table in range(fixture.tables)]
 

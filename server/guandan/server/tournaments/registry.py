@@ -18,6 +18,7 @@ from guandan.server.store.tournaments import SideWrites, TournamentStore
 from guandan.server.tournaments.director import Director, Edit
 from guandan.server.tournaments.pairs import load_results
 from guandan.server.tournaments.results import TournamentResults, standings_of
+from guandan.server.tournaments.tables import Tables
 from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_CANCELLED
 
 _MOST_LIVE: Final = 1000
@@ -29,6 +30,8 @@ _MATCHES_DELETED_AT_A_TIME: Final = 50
 class Registry:
     def __init__(self, lobby: Lobby, store: TournamentStore, tokens: Tokens, now: Callable[[], float]) -> None:
         self.store = store
+        self.tables = Tables(lobby)
+        """A replica replaces it."""
         self.live: dict[str, Director] = {}
         self.may_run: Callable[[str], bool] = lambda _: True
         """Whether a live tournament with this id is this server's to run. A replica narrows it."""
@@ -76,6 +79,12 @@ class Registry:
         # It comes from another replica, or its creation was reported as failed but reached the disk.
         director = self.live.get(tournament_id) or self._start_director(record)
         return director.record, director
+
+    async def is_live(self, tournament_id: str) -> bool:
+        """Here or on any other replica."""
+        if director := self.live.get(tournament_id):
+            return not director.record.tournament.HasField("end_time")
+        return await self.store.is_live(tournament_id)
 
     async def edit(self, tournament_id: str, edit: Edit) -> TournamentRecord:
         """Returns the record once the change is on disk. An edit of one that is over must record an action."""
@@ -136,7 +145,7 @@ class Registry:
     def _start_director(self, record: TournamentRecord) -> Director:
         if not self.may_run(record.tournament.id):
             raise unavailable()
-        director = self.live[record.tournament.id] = Director(record, self._lobby, self.store, self._now)
+        director = self.live[record.tournament.id] = Director(record, self._lobby, self.tables, self.store, self._now)
         director.task.add_done_callback(lambda _: self._remove_if_ended(director))
         return director
 
@@ -146,12 +155,8 @@ class Registry:
 
     def _note_bot_change(self, holder: str) -> None:
         role, scope, _ = holder.split("/", 2)
-        if role != Role.SLOT.name.lower():
-            return
-        if director := self.live.get(scope):
+        if role == Role.SLOT.name.lower() and (director := self.live.get(scope)):
             director.note_slot_change(holder)
-        elif bot := self._lobby.roster.bots.get(holder):
-            bot.dismiss()
 
 
 def no_such_tournament() -> Refused:

@@ -96,7 +96,7 @@ class _ConnectMethod:
 
     async def _unary(self, request: Message, context: _Context) -> Any:
         try:
-            return await self._gate.call(self._endpoint, request, *_credentials(context))
+            return await self._gate.call(self._endpoint, request, *_origin(context))
         except Refused as refusal:
             raise connect_error(refusal) from None
 
@@ -104,9 +104,10 @@ class _ConnectMethod:
         # Otherwise nginx holds messages back until its buffer is full.
         context.response_headers["x-accel-buffering"] = "no"
         try:
-            async with self._gate.stream(self._endpoint, request, *_credentials(context)) as responses:
+            async with self._gate.stream(self._endpoint, request, *_origin(context)) as responses:
                 async for response in responses:
-                    yield response
+                    is_encoded = isinstance(response, bytes)
+                    yield self._endpoint.response_class.FromString(response) if is_encoded else response
         except Refused as refusal:
             raise connect_error(refusal) from None
 
@@ -129,9 +130,9 @@ class _Application(ConnectASGIApplication[None]):
         return self._path
 
 
-def _credentials(context: _Context) -> tuple[str | None, str]:
-    """The authorization, and the address without its port."""
-    return context.request_headers.get("authorization"), (context.client_address or "").rpartition(":")[0].strip("[]")
+def _origin(context: _Context) -> tuple[list[tuple[str, str]], str]:
+    """The headers, and the address without its port."""
+    return list(context.request_headers.allitems()), (context.client_address or "").rpartition(":")[0].strip("[]")
 
 
 def connect_error(refusal: Refused) -> ConnectError:

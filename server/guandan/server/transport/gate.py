@@ -1,8 +1,8 @@
 """What every call passes through, on any transport: who is this, may they, and how often."""
 
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, MutableSequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, MutableSequence, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 from google.protobuf.message import Message
 from google.rpc import error_details_pb2
@@ -17,6 +17,9 @@ from guandan.server.ops.settings import Settings, bare_token
 MAX_REQUEST_BYTES = 256 * 1024
 # Fields and list items at any depth. The largest tournament has about 700.
 MAX_REQUEST_VALUES = 1_000
+
+Headers: TypeAlias = Sequence[tuple[str, str]]
+"""With their names in lower case, in the order in which they came."""
 
 
 class Gate:
@@ -38,32 +41,32 @@ class Gate:
         finally:
             self.is_open = False
 
-    async def call(self, endpoint: Endpoint, request: Any, authorization: str | None, address: str) -> Any:
+    async def call(self, endpoint: Endpoint, request: Any, headers: Headers, address: str) -> Any:
         with self._refusing(endpoint):
-            return await endpoint.handler(request, await self._admit(endpoint, request, authorization, address))
+            return await endpoint.handler(request, await self._admit(endpoint, request, headers, address))
 
     @asynccontextmanager
     async def stream(
-        self, endpoint: Endpoint, request: Any, authorization: str | None, address: str
+        self, endpoint: Endpoint, request: Any, headers: Headers, address: str
     ) -> AsyncIterator[AsyncIterator[Any]]:
         """The responses. Leave the block when the caller leaves, so that its seats are seen to drop."""
         with self._refusing(endpoint):
-            caller = await self._admit(endpoint, request, authorization, address)
+            caller = await self._admit(endpoint, request, headers, address)
             async with aclosing(endpoint.handler(request, caller)) as responses:
                 yield responses
 
-    async def _admit(self, endpoint: Endpoint, request: Any, authorization: str | None, address: str) -> Caller:
+    async def _admit(self, endpoint: Endpoint, request: Any, headers: Headers, address: str) -> Caller:
         self._metrics.calls.labels(endpoint.method.name).inc()
         if not self.is_open:
             raise unavailable()
-        caller = await self._identify(authorization, address)
+        caller = await self._identify(next((value for name, value in headers if name == "authorization"), ""), address)
         self._rate_limit.charge(caller)
         self._check(endpoint.rule, caller, endpoint.method.name)
         if not endpoint.method.client_streaming:
             check_value_count(request)
         return caller
 
-    async def _identify(self, authorization: str | None, address: str) -> Caller:
+    async def _identify(self, authorization: str, address: str) -> Caller:
         if not authorization:
             return Caller(address)
         scheme, _, secret = authorization.strip().partition(" ")

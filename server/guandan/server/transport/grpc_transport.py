@@ -9,16 +9,16 @@ from typing import Any, Final
 from urllib.parse import unquote
 
 import grpc
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from google.rpc import status_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from guandan.server.access.endpoints import Endpoint, encoded
+from guandan.server.access.endpoints import Endpoint, decoded, encoded
 from guandan.server.errors import CannotStart, Refused
 from guandan.server.ops.ports import connection_caps
 from guandan.server.ops.settings import Settings
-from guandan.server.transport.gate import MAX_REQUEST_BYTES, Gate, details_of
+from guandan.server.transport.gate import MAX_REQUEST_BYTES, Gate, Headers, details_of
 
 _Context = grpc.aio.ServicerContext[bytes, Message]
 
@@ -113,7 +113,7 @@ class _GrpcMethod:
     async def _stream(self, _: AsyncIterator[bytes], context: _Context) -> None:
         try:
             has_many = self._endpoint.method.client_streaming
-            request = self._decode_each(context) if has_many else await self._read_one(context)
+            request = _read_each(context) if has_many else await self._read_one(context)
             async with self._gate.stream(self._endpoint, request, *_origin(context)) as responses:
                 async for response in responses:
                     try:
@@ -132,28 +132,19 @@ class _GrpcMethod:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._request_timeout):
                 if isinstance(request := await context.read(), bytes):
-                    return self._decode(request)
+                    return decoded(self._endpoint.request_class, request)
         raise Refused("INVALID_REQUEST", f"no request came within {self._request_timeout:g} s: send it with the call")
 
-    def _decode(self, request: bytes) -> Message:
-        try:
-            return self._endpoint.request_class.FromString(request)
-        except DecodeError:
-            raise Refused(
-                "INVALID_REQUEST", f"this is no {self._endpoint.method.input_type.name}: check the stubs"
-            ) from None
 
-    async def _decode_each(self, context: _Context) -> AsyncIterator[Message]:
-        while isinstance(request := await context.read(), bytes):
-            yield self._decode(request)
+async def _read_each(context: _Context) -> AsyncIterator[bytes]:
+    while isinstance(request := await context.read(), bytes):
+        yield request
 
 
-def _origin(context: _Context) -> tuple[str | None, str]:
-    """The authorization, and the address out of a peer such as `ipv6:%5B::1%5D:50112`."""
-    authorization = next(
-        (str(value) for key, value in context.invocation_metadata() or () if key == "authorization"), None
-    )
-    return authorization, unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
+def _origin(context: _Context) -> tuple[Headers, str]:
+    """The headers, and the address out of a peer such as `ipv6:%5B::1%5D:50112`."""
+    headers = [(name, value) for name, value in context.invocation_metadata() or () if isinstance(value, str)]
+    return headers, unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
 
 
 def _trailers(refusal: Refused) -> tuple[tuple[str, bytes]]:
