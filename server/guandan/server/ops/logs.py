@@ -3,10 +3,16 @@
 import logging
 import sys
 import traceback
+from collections.abc import Mapping
 from contextlib import suppress
+from contextvars import ContextVar
+from typing import Final
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor
+
+trace_fields: Final[ContextVar[Mapping[str, str] | None]] = ContextVar("trace_fields", default=None)
+"""The ids of the span that this task works for, which each of its lines carries."""
 
 
 def configure_logs(level: str) -> None:
@@ -16,7 +22,11 @@ def configure_logs(level: str) -> None:
         if sys.stderr.isatty()
         else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     )
-    stamps: list[Processor] = [structlog.processors.add_log_level, structlog.processors.TimeStamper(fmt="iso")]
+    stamps: list[Processor] = [
+        _add_trace_fields,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+    ]
     structlog.configure(
         processors=[*stamps, *renderers],
         wrapper_class=structlog.make_filtering_bound_logger(level),
@@ -30,6 +40,11 @@ def configure_logs(level: str) -> None:
         )
     )
     logging.basicConfig(level=logging.WARNING, handlers=[libraries], force=True)
+
+
+def _add_trace_fields(_: object, __: str, line: EventDict) -> EventDict:
+    line.update(trace_fields.get() or {})
+    return line
 
 
 def without_values(error: BaseException) -> str:
