@@ -18,6 +18,17 @@ def bare_token(text: str) -> str:
     return text.strip().removeprefix("\ufeff").strip()
 
 
+def _address_range(text: str) -> str:
+    try:
+        network = ipaddress.ip_network(text, strict=False)
+    except ValueError:
+        raise ValueError(f"{text!r} is no address or range: write it as 10.1.2.3, 10.0.0.0/8 or fd00::/8") from None
+    # A caller with an IPv4-mapped address counts under its IPv4 address.
+    if isinstance(network, ipaddress.IPv6Network) and (mapped := network.network_address.ipv4_mapped):
+        return f"{mapped}/{network.prefixlen - 96}"
+    return str(network)
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="GUANDAN_", env_ignore_empty=True, frozen=True, allow_inf_nan=False, hide_input_in_errors=True
@@ -51,6 +62,9 @@ class Settings(BaseSettings):
     )
     allowed_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
         (), description="Names that the HTTP port answers to, besides localhost and addresses. Off loopback, any."
+    )
+    trusted_proxies: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="Proxies whose X-Forwarded-For names the caller, with commas between: 127.0.0.1, 10.0.0.0/8."
     )
     tls_cert: FilePath | None = Field(None, description="A PEM certificate chain; both ports then speak TLS.")
     tls_key: FilePath | None = Field(None, description="The certificate's PEM private key.")
@@ -121,7 +135,7 @@ class Settings(BaseSettings):
             raise ValueError(f"the token is too long for a header: use at most {_LONGEST_ADMIN_TOKEN} characters")
         return token
 
-    @field_validator("allowed_origins", "allowed_hosts", mode="before")
+    @field_validator("allowed_origins", "allowed_hosts", "trusted_proxies", mode="before")
     @classmethod
     def _split(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value
@@ -142,6 +156,11 @@ class Settings(BaseSettings):
             if not re.fullmatch(rf"\*|{_HOST}", host.lower()):
                 raise ValueError(f"{host!r} is no host name: write it as guandan.example, with no scheme or port")
         return tuple(host.lower() for host in hosts)
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _spell_as_ranges(cls, proxies: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(_address_range, proxies))
 
     @model_validator(mode="after")
     def _check_tls(self) -> Self:

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias
 from google.protobuf.message import Message
 from google.rpc import error_details_pb2
 
+from guandan.server.access.addresses import TrustedProxies, is_loopback
 from guandan.server.access.callers import Caller, RateLimit, Role
 from guandan.server.access.endpoints import Endpoint, Rule
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import Reason, Refused, as_refusal, unavailable
+from guandan.server.ops import traces
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.settings import Settings, bare_token
 
@@ -27,7 +29,10 @@ class Gate:
 
     def __init__(self, settings: Settings, tokens: Tokens, rate_limit: RateLimit, metrics: Metrics) -> None:
         self.is_open = False
+        self.proxies = TrustedProxies(settings.trusted_proxies)
         self._anyone_may_create = settings.anyone_may_create
+        # Tables are open on loopback because only this machine can call, which a proxy makes untrue.
+        self._is_open_only_to_loopback = settings.open_tables is None and bool(settings.trusted_proxies)
         self._tokens = tokens
         self._rate_limit = rate_limit
         self._metrics = metrics
@@ -41,16 +46,18 @@ class Gate:
         finally:
             self.is_open = False
 
-    async def call(self, endpoint: Endpoint, request: Any, headers: Headers, address: str) -> Any:
-        with self._refusing(endpoint):
+    async def call(self, endpoint: Endpoint, request: Any, headers: Headers, peer: str) -> Any:
+        address = self.proxies.caller_address(peer, headers)
+        with traces.serving(endpoint.method.full_name, headers, address), self._refusing(endpoint):
             return await endpoint.handler(request, await self._admit(endpoint, request, headers, address))
 
     @asynccontextmanager
     async def stream(
-        self, endpoint: Endpoint, request: Any, headers: Headers, address: str
+        self, endpoint: Endpoint, request: Any, headers: Headers, peer: str
     ) -> AsyncIterator[AsyncIterator[Any]]:
         """The responses. Leave the block when the caller leaves, so that its seats are seen to drop."""
-        with self._refusing(endpoint):
+        address = self.proxies.caller_address(peer, headers)
+        with traces.serving(endpoint.method.full_name, headers, address), self._refusing(endpoint):
             caller = await self._admit(endpoint, request, headers, address)
             async with aclosing(endpoint.handler(request, caller)) as responses:
                 yield responses
@@ -76,7 +83,7 @@ class Gate:
         raise Refused("BAD_TOKEN", "the token is unknown or revoked: send a valid one as 'authorization: Bearer TOKEN'")
 
     def _check(self, rule: Rule, caller: Caller, method: str) -> None:
-        if rule.open_to_all_on_open_server and self._anyone_may_create:
+        if rule.open_to_all_on_open_server and self._has_open_tables_for(caller):
             return
         if caller.backend and not rule.admits_users:
             raise Refused("FORBIDDEN", f"a backend's user may not call {method}: have the backend make the call")
@@ -85,6 +92,9 @@ class Gate:
         roles = " or ".join(role.name.lower() for role in sorted(rule.roles))
         reason: Reason = "TOKEN_REQUIRED" if caller.role is Role.ANONYMOUS else "FORBIDDEN"
         raise Refused(reason, f"{method} needs a token of the role {roles}: send it as 'authorization: Bearer TOKEN'")
+
+    def _has_open_tables_for(self, caller: Caller) -> bool:
+        return self._anyone_may_create and (not self._is_open_only_to_loopback or is_loopback(caller.address))
 
     @contextmanager
     def _refusing(self, endpoint: Endpoint) -> Iterator[None]:

@@ -38,7 +38,7 @@ class HttpTransport:
             lifespan="off",
             log_config=None,
             access_log=False,
-            # A forwarded address is the caller's own claim, and limits go by address.
+            # The gate reads the forwarded address, in the same way for both ports.
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=int(self._grace) + 2,
