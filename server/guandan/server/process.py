@@ -11,6 +11,7 @@ import structlog
 from guandan.portability import STOP_SIGNALS, add_signal_handler
 from guandan.server.app import Server, running_server
 from guandan.server.errors import CannotStart
+from guandan.server.ops import traces
 from guandan.server.ops.gc_tuning import collecting_steadily
 from guandan.server.ops.settings import Settings
 
@@ -37,7 +38,7 @@ async def serve_until_signalled(
 
     signalled = asyncio.create_task(wait_for_signal())
     has_served = False
-    with collecting_steadily():
+    with traces.exporting(), collecting_steadily():
         while not signalled.done():
             try:
                 async with (
@@ -54,7 +55,8 @@ async def serve_until_signalled(
                     raise
                 structlog.get_logger().error("cannot start afresh", cause=str(error))
                 await asyncio.wait([signalled], timeout=1)
-    deadline.cancel()
+        # Inside the block, since waiting for the last spans must not make a clean stop look like a failed one.
+        deadline.cancel()
     structlog.get_logger().info("stopped")
 
 

@@ -11,6 +11,7 @@ import structlog
 from guandan.engine import Action
 from guandan.engine.seats import SEATS
 from guandan.server.errors import Refused, as_refusal, unavailable
+from guandan.server.ops import traces
 from guandan.server.store.tokens import TokenRow
 from guandan.server.table import moves
 from guandan.server.table.change import Change
@@ -20,6 +21,7 @@ from guandan.server.table.table import Answer, BuiltInAnswer, Decide, Request, T
 
 if TYPE_CHECKING:
     from guandan.server.lobby.loop import TableLoop
+    from guandan.server.ops.otlp import CallSpan
 
 
 class Reader(Protocol):
@@ -46,6 +48,8 @@ class TableHandle:
         """Whether the loop will step it in a coming round."""
         self.timer_at = NEVER
         """Its earliest entry among the loop's timers."""
+        self.traced_calls: dict[Request, CallSpan] = {}
+        """The call that sent each unfinished request. Empty while tracing is off."""
         self._loop = loop
         self._seat_readers: list[Reader | None] = [None for _ in SEATS]
         self._seated_since = [seat.since for seat in table.state.seats]
@@ -73,6 +77,10 @@ class TableHandle:
             request.error = self.failure or unavailable()
             request.tell_sender()
         else:
+            if self._loop.is_traced and not isinstance(request, BuiltInAnswer):
+                call = traces.current_call()
+                if call is not None:
+                    self.traced_calls[request] = call
             self.table.submit(request)
             self._loop.enqueue(self)
 

@@ -1,18 +1,22 @@
 """The one loop that serves all tables: step each that has input or is due, commit once, apply, then tell."""
 
+from __future__ import annotations
+
 import asyncio
 import heapq
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Final
+from time import time_ns
+from typing import TYPE_CHECKING, Final
 
 import structlog
 
 from guandan.server.errors import Refused, unavailable
 from guandan.server.lobby.change_logging import log_change
 from guandan.server.lobby.handle import Command, TableHandle
+from guandan.server.ops import traces
 from guandan.server.ops.logs import without_values
 from guandan.server.ops.metrics import Metrics
 from guandan.server.play_time import PlayTime
@@ -25,6 +29,9 @@ from guandan.server.table.clocks import NEVER
 from guandan.server.table.state import TableState, holder_of
 from guandan.server.table.table import Answer, Effects, Table
 from guandan.server.thinkers.pool import Thinkers
+
+if TYPE_CHECKING:
+    from guandan.server.ops.otlp import CallSpan
 
 # Bounds how long one round keeps the event loop, and the number of statement sizes that the database prepares.
 _MOST_TABLES_A_ROUND: Final = 128
@@ -40,6 +47,7 @@ class TableLoop:
         self.time = time
         self.live: dict[str, TableHandle] = {}
         self.is_stopping = False
+        self.is_traced = traces.is_on()
         self.on_summary_change: Callable[[TableHandle], None] = lambda _: None
         """Called when a table has new players or has left play, among other things, but not for each move."""
         self.on_failed_commit: Callable[[TableHandle], None] = lambda _: None
@@ -49,7 +57,7 @@ class TableLoop:
         self._metrics = metrics
         self._logs_every_move: bool = structlog.get_logger().is_enabled_for(logging.DEBUG)
         self._queue: deque[TableHandle] = deque()
-        self._creations: deque[tuple[Append, asyncio.Future[Exception | None]]] = deque()
+        self._creations: deque[tuple[Append, asyncio.Future[Exception | None], CallSpan | None]] = deque()
         self._timers: list[tuple[float, str]] = []
         """A heap. An entry may be early or outdated: it only causes a step that finds nothing to do."""
         self.round_lock = asyncio.Lock()
@@ -84,7 +92,7 @@ class TableLoop:
     ) -> asyncio.Future[Exception | None]:
         """Commit a match's first entry with the next round. The result is the error, if any."""
         outcome: asyncio.Future[Exception | None] = asyncio.Future()
-        self._creations.append((_to_append(state, change, tokens), outcome))
+        self._creations.append((_to_append(state, change, tokens), outcome, traces.current_call()))
         self._wake()
         return outcome
 
@@ -142,7 +150,7 @@ class TableLoop:
     async def _play_round(self) -> None:
         now, time_ms = self.time.now(), self.time.wall_ms()
         creations = [self._creations.popleft() for _ in range(min(len(self._creations), _MOST_TABLES_A_ROUND // 4))]
-        appends = [append for append, _ in creations]
+        appends = [append for append, _, _ in creations]
         changed: list[tuple[TableHandle, Change]] = []
         for _ in range(min(len(self._queue), _MOST_TABLES_A_ROUND)):
             handle = self._queue.popleft()
@@ -162,9 +170,13 @@ class TableLoop:
             await asyncio.sleep(0)
             return
 
+        started_ns = time_ns() if self.is_traced else 0
         errors = await self._writer.append(appends)
+        if self.is_traced:
+            calls = [call for _, _, call in creations] + [_traced_call(handle) for handle, _ in changed]
+            _trace_commit(calls, appends, errors, started_ns)
 
-        for index, (_, outcome) in enumerate(creations):
+        for index, (_, outcome, _) in enumerate(creations):
             outcome.set_result(errors[index])
         now = self.time.now()
         for index, (handle, change) in enumerate(changed, len(creations)):
@@ -181,13 +193,14 @@ class TableLoop:
 
     def _apply(self, handle: TableHandle, change: Change, now: float) -> None:
         request, move, changes_summary = handle.table.request, change.move, _changes_summary(change)
+        call = _traced_call(handle) if self.is_traced else None
         handle.table.committed(now, self._effects)
         if move is not None:
             self._move_sources.append(move.source)
             if isinstance(request, Answer):
                 self._metrics.action_latency.observe(now - request.received)
         if changes_summary or move is None or move.source != BY_PLAYER or self._logs_every_move:
-            log_change(handle.logger, change)
+            log_change(handle.logger if call is None else handle.logger.bind(**call.log_fields), change)
         if changes_summary:
             handle.unseat_former_players()
             self.on_summary_change(handle)
@@ -208,6 +221,8 @@ class TableLoop:
         if effects.finished:
             finished, effects.finished = effects.finished, []
             for request in finished:
+                if self.is_traced:
+                    handle.traced_calls.pop(request, None)
                 request.tell_sender()
         if effects.built_in_turn is not None:
             turn, effects.built_in_turn = effects.built_in_turn, None
@@ -239,6 +254,27 @@ class TableLoop:
         if self._wake_up is not None:
             self._wake_up.set_result(None)
             self._wake_up = None
+
+
+def _traced_call(handle: TableHandle) -> CallSpan | None:
+    """The call whose request is being committed, if any."""
+    request = handle.table.request
+    return None if request is None else handle.traced_calls.get(request)
+
+
+def _trace_commit(
+    calls: list[CallSpan | None], appends: list[Append], errors: list[Exception | None], started_ns: int
+) -> None:
+    """A span belongs to one trace, so each call that shared the commit gets a span of its own for it."""
+    ended_ns = time_ns()
+    for call, append, error in zip(calls, appends, errors, strict=True):
+        if call is not None:
+            attributes: dict[str, str | int] = {
+                "guandan.match": append.match_id,
+                "guandan.sequence": append.first_sequence,
+                "guandan.commit.matches": len(appends),
+            }
+            call.add_commit(started_ns, ended_ns, error, attributes)
 
 
 def _changes_summary(change: Change) -> bool:
