@@ -1,9 +1,11 @@
 import json
 import re
 
+import grpc
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
+from grpc_reflection.v1alpha import reflection_pb2
 
 from guandan.client import Client, person
 from guandan.client.client import connection_of
@@ -14,20 +16,63 @@ from tests.needs import ROOT
 from tests.server.support import http_get, metrics_of, refused, seat_table, until
 
 
-async def test_health_and_reflection(server, client):
+async def test_health(server, client):
     assert [await http_get(server, path) for path in ("/healthz", "/readyz")] == [(200, "ok\n"), (200, "ready\n")]
     for service in ("", "guandan.v1.MatchService"):
         checked = await health_pb2_grpc.HealthStub(connection_of(client).channel).Check(
             health_pb2.HealthCheckRequest(service=service)
         )
         assert checked.status == health_pb2.HealthCheckResponse.SERVING
-    asked = iter([reflection_pb2.ServerReflectionRequest(list_services="")])
-    listed = (
-        await reflection_pb2_grpc.ServerReflectionStub(connection_of(client).channel).ServerReflectionInfo(asked).read()
-    )
-    assert {"guandan.v1.MatchService", "guandan.v1.BotService"} < {
-        s.name for s in listed.list_services_response.service
-    }
+
+
+def reflection_stream(client, version):
+    """The two versions have the same messages."""
+    return connection_of(client).channel.stream_stream(
+        f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo",
+        reflection_pb2.ServerReflectionRequest.SerializeToString,
+        reflection_pb2.ServerReflectionResponse.FromString,
+    )()
+
+
+async def reflect(stream, **request):
+    await stream.write(reflection_pb2.ServerReflectionRequest(**request))
+    return await stream.read()
+
+
+@pytest.mark.parametrize("version", ["v1", "v1alpha"])
+async def test_reflection_describes_every_service_that_it_lists_and_the_details_of_errors(client, version):
+    stream = reflection_stream(client, version)
+    services = {each.name for each in (await reflect(stream, list_services="")).list_services_response.service}
+    assert {"guandan.v1.MatchService", "guandan.v1.BotService", "grpc.reflection.v1.ServerReflection"} < services
+    for symbol in [*services, "google.rpc.ErrorInfo", "guandan.v1.Refusal"]:
+        described = await reflect(stream, file_containing_symbol=symbol)
+        file = FileDescriptorProto.FromString(described.file_descriptor_response.file_descriptor_proto[0])
+        assert symbol in [f"{file.package}.{each.name}" for each in (*file.service, *file.message_type)]
+    stream.cancel()
+
+
+@pytest.mark.parametrize("settings", [{"max_streams_per_caller": 2}, {"max_streams": 2}])
+async def test_health_and_reflection_streams_are_limited_apart_from_the_contracts(client):
+    health, request = health_pb2_grpc.HealthStub(connection_of(client).channel), health_pb2.HealthCheckRequest()
+
+    async def has_room():
+        watch = health.Watch(request)
+        try:
+            return (await watch.read()).status == health_pb2.HealthCheckResponse.SERVING
+        except grpc.aio.AioRpcError as error:
+            assert error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED
+        finally:
+            watch.cancel()
+
+    watch, stream = health.Watch(request), reflection_stream(client, "v1")
+    await watch.read(), await reflect(stream, list_services="")
+    assert not await has_room()
+    assert await reflection_stream(client, "v1alpha").code() is grpc.StatusCode.RESOURCE_EXHAUSTED
+    await health.Check(request)
+    await (await seat_table(client)).event("deal_started")
+    watch.cancel()
+    await until(has_room)
+    stream.cancel()
 
 
 async def test_metrics_count_what_happened(server, client):

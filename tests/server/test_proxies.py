@@ -42,7 +42,7 @@ ONE_MATCH_EACH = {"max_matches_per_caller": 1, "open_tables": True}
 )
 def test_the_caller_is_the_last_address_that_is_no_trusted_proxy(peer, lines, address):
     proxies = TrustedProxies(Settings(trusted_proxies="10.1.2.3/8, fd00::1,::ffff:172.16.0.0/108").trusted_proxies)
-    assert proxies.caller_address(peer, [("x-forwarded-for", line) for line in lines]) == address
+    assert proxies.caller_address([("x-forwarded-for", line) for line in lines], peer) == address
 
 
 def test_a_proxy_must_be_given_by_address():

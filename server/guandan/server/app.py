@@ -19,9 +19,10 @@ from guandan.server.ladders.director import SharedParts
 from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.lobby.loop import TableLoop
+from guandan.server.ops.certificates import Certificate
 from guandan.server.ops.maintenance import drop_encounter_tokens, enforce_retention
 from guandan.server.ops.metrics import Metrics
-from guandan.server.ops.ports import address_of, check_certificates, listen
+from guandan.server.ops.ports import address_of, listen
 from guandan.server.ops.settings import Settings
 from guandan.server.play_time import PlayTime
 from guandan.server.rewinds import Rewinds
@@ -78,8 +79,12 @@ async def running_server(settings: Settings, *, with_own_port: bool = False) -> 
 
 async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool) -> Server:
     """Build the parts, then start them. The stack stops them in the opposite order to that of these lines."""
-    # The ports are checked first, so that a server which cannot start changes nothing.
-    check_certificates(settings)
+    # The certificates and ports are checked first, so that a server which cannot start changes nothing.
+    certificate = None
+    if settings.tls_cert and settings.tls_key:
+        certificate = Certificate(settings.tls_cert, settings.tls_key, settings.tls_client_ca)
+    if settings.peer_tls_cert and settings.peer_tls_key:
+        Certificate(settings.peer_tls_cert, settings.peer_tls_key)
     http_listener = stack.enter_context(listen(settings.host, settings.http_port, "HTTP"))
     # gRPC would only say that binding failed, and in several lines.
     listen(settings.host, settings.grpc_port, "gRPC").close()
@@ -145,9 +150,9 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
     # The ports. HTTP serves at once, so that the probes answer while the matches load.
     has_started = False
     site = http_app(connect_routes(gate, endpoints), metrics, lambda: has_started and gate.is_open, settings)
-    http = HttpTransport(site, http_listener, settings)
+    http = HttpTransport(site, http_listener, settings, certificate)
     stack.push_async_callback(http.stop)
-    grpc = GrpcTransport(settings, address_of(settings.host, settings.grpc_port))
+    grpc = GrpcTransport(settings, address_of(settings.host, settings.grpc_port), certificate)
     stack.push_async_callback(grpc.stop, settings.drain_seconds / 4)
     own_address = grpc.add_plain_loopback_port() if with_own_port else None
     stack.callback(streams.drain)

@@ -18,7 +18,7 @@ class TrustedProxies:
     def __init__(self, ranges: Iterable[str]) -> None:
         self._networks = [ip_network(each) for each in ranges]
 
-    def caller_address(self, peer: str, headers: Iterable[tuple[str, str]]) -> str:
+    def caller_address(self, headers: Iterable[tuple[str, str]], peer: str) -> str:
         """Each proxy adds its own peer to the end of X-Forwarded-For, so the list is believed from its end.
 
         The first address that is no trusted proxy's is the caller's. Anything before it is that caller's own claim.

@@ -1,8 +1,7 @@
-"""Checks the ports and certificates before anything is opened or changed, and caps each port's connections."""
+"""Checks the ports before anything is opened or changed, and caps each port's connections."""
 
 import os
 import socket
-import ssl
 import sys
 from typing import Final, NamedTuple
 
@@ -43,15 +42,3 @@ def listen(host: str, port: int, purpose: str) -> socket.socket:
 
 def address_of(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def check_certificates(settings: Settings) -> None:
-    if settings.tls_cert is None:
-        return
-    try:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
-        if settings.tls_client_ca:
-            context.load_verify_locations(settings.tls_client_ca)
-    except OSError as error:
-        raise CannotStart(f"the TLS files are not a PEM certificate with its unencrypted key: {error}") from error

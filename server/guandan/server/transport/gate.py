@@ -47,7 +47,7 @@ class Gate:
             self.is_open = False
 
     async def call(self, endpoint: Endpoint, request: Any, headers: Headers, peer: str) -> Any:
-        address = self.proxies.caller_address(peer, headers)
+        address = self.proxies.caller_address(headers, peer)
         with traces.serving(endpoint.method.full_name, headers, address), self._refusing(endpoint):
             return await endpoint.handler(request, await self._admit(endpoint, request, headers, address))
 
@@ -56,7 +56,7 @@ class Gate:
         self, endpoint: Endpoint, request: Any, headers: Headers, peer: str
     ) -> AsyncIterator[AsyncIterator[Any]]:
         """The responses. Leave the block when the caller leaves, so that its seats are seen to drop."""
-        address = self.proxies.caller_address(peer, headers)
+        address = self.proxies.caller_address(headers, peer)
         with traces.serving(endpoint.method.full_name, headers, address), self._refusing(endpoint):
             caller = await self._admit(endpoint, request, headers, address)
             async with aclosing(endpoint.handler(request, caller)) as responses:

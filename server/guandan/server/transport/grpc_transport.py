@@ -11,14 +11,14 @@ from urllib.parse import unquote
 import grpc
 from google.protobuf.message import Message
 from google.rpc import status_pb2
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 
 from guandan.server.access.endpoints import Endpoint, decoded, encoded
 from guandan.server.errors import CannotStart, Refused
+from guandan.server.ops.certificates import Certificate
 from guandan.server.ops.ports import connection_caps
 from guandan.server.ops.settings import Settings
 from guandan.server.transport.gate import MAX_REQUEST_BYTES, Gate, Headers, details_of
+from guandan.server.transport.grpc_standard_services import StreamLimit, add_health, add_reflection
 
 _Context = grpc.aio.ServicerContext[bytes, Message]
 
@@ -29,9 +29,10 @@ _PENDING_CALLS: Final = 50_000
 
 
 class GrpcTransport:
-    def __init__(self, settings: Settings, address: str) -> None:
+    def __init__(self, settings: Settings, address: str, certificate: Certificate | None) -> None:
         """Binds the port, but takes no calls until `start`."""
         keepalive_ms = int(settings.keepalive_seconds * 1000)
+        self._settings = settings
         self._request_timeout = settings.request_timeout_seconds
         request_timeout_ms = int(self._request_timeout * 1000)
         self._server = grpc.aio.server(
@@ -58,10 +59,8 @@ class GrpcTransport:
                 ("grpc.http2.min_ping_interval_without_data_ms", _SHORTEST_CLIENT_PING_MS),
             ]
         )
-        self._health = health.aio.HealthServicer()
-        credentials = _credentials(settings)
         try:
-            bound = self._server.add_secure_port(address, credentials) if credentials else None
+            bound = self._server.add_secure_port(address, _credentials(certificate)) if certificate else None
             self.port = bound or self._server.add_insecure_port(address)
         except RuntimeError:
             raise CannotStart(f"cannot listen on {address} for gRPC: choose another port") from None
@@ -71,17 +70,17 @@ class GrpcTransport:
         return f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
 
     async def start(self, gate: Gate, endpoints: Sequence[Endpoint]) -> None:
-        names = sorted({endpoint.method.containing_service.full_name for endpoint in endpoints})
-        for name in names:
+        services = {endpoint.method.containing_service for endpoint in endpoints}
+        for service in services:
             handlers = {
                 endpoint.method.name: _GrpcMethod(gate, endpoint, self._request_timeout).handler()
                 for endpoint in endpoints
-                if endpoint.method.containing_service.full_name == name
+                if endpoint.method.containing_service is service
             }
-            self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
-            await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server)
+            self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
+        limit = StreamLimit(self._settings, lambda context: gate.proxies.caller_address(*_origin(context)))
+        self._health = await add_health(self._server, services, limit)
+        add_reflection(self._server, services, limit)
         await self._server.start()
 
     async def stop_being_ready(self) -> None:
@@ -154,9 +153,16 @@ def _trailers(refusal: Refused) -> tuple[tuple[str, bytes]]:
     return (("grpc-status-details-bin", status.SerializeToString()),)
 
 
-def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
-    if settings.tls_cert is None or settings.tls_key is None:
-        return None
-    authority = settings.tls_client_ca.read_bytes() if settings.tls_client_ca else None
-    pair = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
-    return grpc.ssl_server_credentials([pair], authority, require_client_auth=authority is not None)
+def _credentials(certificate: Certificate) -> grpc.ServerCredentials:
+    in_use = certificate.current()
+
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        return grpc.ssl_server_certificate_configuration([(in_use.key, in_use.chain)], in_use.authority)
+
+    def renewed() -> grpc.ServerCertificateConfiguration | None:
+        """gRPC asks before each handshake."""
+        nonlocal in_use
+        before, in_use = in_use, certificate.current()
+        return None if in_use is before else configuration()
+
+    return grpc.dynamic_ssl_server_credentials(configuration(), renewed, in_use.authority is not None)

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import socket
-import ssl
 from collections import OrderedDict
 from contextlib import nullcontext, suppress
 from typing import Final
@@ -12,6 +11,7 @@ import structlog
 import uvicorn
 from starlette.types import ASGIApp
 
+from guandan.server.ops.certificates import Certificate
 from guandan.server.ops.ports import connection_caps
 from guandan.server.ops.settings import Settings
 from guandan.server.transport.http_protocol import LimitedProtocol
@@ -24,7 +24,9 @@ _SECONDS_BETWEEN_WARNINGS: Final = 60
 class HttpTransport:
     """Accepts by itself: asyncio's server cannot cap connections or count TLS handshakes, and logs each failure."""
 
-    def __init__(self, app: ASGIApp, listener: socket.socket, settings: Settings) -> None:
+    def __init__(
+        self, app: ASGIApp, listener: socket.socket, settings: Settings, certificate: Certificate | None
+    ) -> None:
         # Connections inherit these. Without the first, a response's body waits 40 ms behind its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if hasattr(socket, "TCP_USER_TIMEOUT"):
@@ -42,13 +44,9 @@ class HttpTransport:
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=int(self._grace) + 2,
-            ssl_certfile=settings.tls_cert,
-            ssl_keyfile=settings.tls_key,
-            ssl_ca_certs=settings.tls_client_ca,
-            ssl_cert_reqs=ssl.CERT_REQUIRED if settings.tls_client_ca else ssl.CERT_NONE,
         )
         config.load()
-        self._config, self._settings = config, settings
+        self._config, self._settings, self._certificate = config, settings, certificate
         self._cap = connection_caps(settings).http
         self._loop = asyncio.get_running_loop()
         # Each connection is a task, and cancelling the task closes it.
@@ -112,7 +110,8 @@ class HttpTransport:
     async def _serve(self, client: socket.socket, protocol: LimitedProtocol) -> None:
         try:
             with suppress(OSError):
-                await self._loop.connect_accepted_socket(lambda: protocol, client, ssl=self._config.ssl)
+                tls = self._certificate.current().server_context if self._certificate else None
+                await self._loop.connect_accepted_socket(lambda: protocol, client, ssl=tls)
                 await protocol.closed.wait()
         finally:
             protocol.abort()
