@@ -257,6 +257,102 @@ class TournamentRecord(_message.Message):
 Global___TournamentRecord: _TypeAlias = TournamentRecord  # noqa: Y015
 
 @_typing.final
+class ResultSums(_message.Message):
+    """The sums over some of a tournament's pairs that are over. They only save reading those pairs' matches again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STAGES_FIELD_NUMBER: _builtins.int
+    BASIS_FIELD_NUMBER: _builtins.int
+    PAIR_NUMBERS_FIELD_NUMBER: _builtins.int
+    MATCHES_FIELD_NUMBER: _builtins.int
+    PAIRS_VOID_FIELD_NUMBER: _builtins.int
+    COUNTS_FIELD_NUMBER: _builtins.int
+    ENCOUNTERS_FIELD_NUMBER: _builtins.int
+    stages: _builtins.int
+    """How many stages the tournament had."""
+    basis: _builtins.bytes
+    """A hash of those stages and of all else that decides what a pair counts for. If it differs, the sums are not used."""
+    pair_numbers: _builtins.bytes
+    """The pairs that are summed: pair n is bit n % 8 of byte n / 8."""
+    matches: _builtins.int
+    """How many matches they have."""
+    pairs_void: _builtins.int
+    """How many of them are void."""
+    @_builtins.property
+    def counts(self) -> _containers.RepeatedCompositeFieldContainer[_tournament_pb2.Standing]:
+        """By entry, with only the fields that count something."""
+
+    @_builtins.property
+    def encounters(self) -> _containers.RepeatedCompositeFieldContainer[Global___EncounterSums]:
+        """By encounter, in the order in which they were first drawn."""
+
+    def __init__(
+        self,
+        *,
+        stages: _builtins.int = ...,
+        basis: _builtins.bytes = ...,
+        pair_numbers: _builtins.bytes = ...,
+        matches: _builtins.int = ...,
+        pairs_void: _builtins.int = ...,
+        counts: _abc.Iterable[_tournament_pb2.Standing] | None = ...,
+        encounters: _abc.Iterable[Global___EncounterSums] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "counts", b"counts", "encounters", b"encounters", "matches", b"matches", "pair_numbers", b"pair_numbers", "pairs_void", b"pairs_void", "stages", b"stages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResultSums: _TypeAlias = ResultSums  # noqa: Y015
+
+@_typing.final
+class EncounterSums(_message.Message):
+    """The sums over some pairs of one encounter. Shares are in twelfths."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAIRS_DONE_FIELD_NUMBER: _builtins.int
+    ABORTED_FIELD_NUMBER: _builtins.int
+    PAIRS_FIELD_NUMBER: _builtins.int
+    FIRST_SHARES_FIELD_NUMBER: _builtins.int
+    SECOND_SHARES_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    SQUARES_FIELD_NUMBER: _builtins.int
+    pairs_done: _builtins.int
+    """How many pairs are summed."""
+    aborted: _builtins.int
+    """Those of them that were aborted and not replayed."""
+    pairs: _builtins.int
+    """Those that have shares."""
+    first_shares: _builtins.int
+    """The first entry's shares."""
+    second_shares: _builtins.int
+    """The second entry's shares."""
+    samples: _builtins.int
+    """The pairs that count for ratings: those in which either entry has a share."""
+    squares: _builtins.int
+    """The squares of the first entry's shares."""
+    def __init__(
+        self,
+        *,
+        pairs_done: _builtins.int = ...,
+        aborted: _builtins.int = ...,
+        pairs: _builtins.int = ...,
+        first_shares: _builtins.int = ...,
+        second_shares: _builtins.int = ...,
+        samples: _builtins.int = ...,
+        squares: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aborted", b"aborted", "first_shares", b"first_shares", "pairs", b"pairs", "pairs_done", b"pairs_done", "samples", b"samples", "second_shares", b"second_shares", "squares", b"squares"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EncounterSums: _TypeAlias = EncounterSums  # noqa: Y015
+
+@_typing.final
 class Stage(_message.Message):
     """Pairs that may all be played at once. The next round is drawn when all stages are over. A replay, or a late entry's
     encounters, are added as a stage at any time.

@@ -109,6 +109,8 @@ MIGRATIONS: Final = [
     CREATE INDEX tournaments_by_ladder ON tournaments (ladder_id, number);
     -- The creator of a private tournament. Empty for a public one.
     ALTER TABLE tournaments ADD COLUMN private_to TEXT NOT NULL DEFAULT '';
+    -- A `ResultSums`, once the tournament has many pairs. It follows from the matches, so NULL is always safe.
+    ALTER TABLE tournaments ADD COLUMN sums BLOB;
     -- What each tournament's host has done, numbered from 1.
     CREATE TABLE tournament_actions (
         tournament_id TEXT NOT NULL,

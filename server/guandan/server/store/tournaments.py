@@ -1,13 +1,14 @@
-"""Stored tournaments: one record each, and the summaries of their matches."""
+"""Stored tournaments: one record each, the summaries of their matches, and sums over those."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from guandan.internal.v1.storage_pb2 import TournamentRecord
+from guandan.internal.v1.storage_pb2 import ResultSums, TournamentRecord
 from guandan.server.errors import Refused
 from guandan.server.store.database import Database, Statement, placeholders
+from guandan.server.store.matches import Ending
 from guandan.server.store.tokens import TokenRow, insert_token
 from guandan.v1 import match_pb2
 from guandan.v1.organiser_pb2 import OrganiserAction
@@ -20,6 +21,13 @@ class SideWrites(NamedTuple):
     revoked_ids: Sequence[str] = ()
     action: OrganiserAction | None = None
     """Its position is the record's `actions`."""
+
+
+class StoredTable(NamedTuple):
+    summary: match_pb2.Match
+    """With nothing hidden. One that cannot be decoded counts as aborted."""
+    end_number: int | None
+    """The number of its `Ending`, once it has ended."""
 
 
 class TournamentStore:
@@ -127,12 +135,38 @@ class TournamentStore:
         sql = "SELECT id FROM matches WHERE tournament_id = ? LIMIT ?"
         return [id for (id,) in await self._database.query(sql, tournament_id, limit)]
 
-    async def summaries(self, match_ids: Sequence[str]) -> dict[str, match_pb2.Match]:
-        """Those that exist, with nothing hidden. One that cannot be decoded counts as aborted."""
+    async def latest_match_ids(self, tournament_id: str, limit: int) -> list[str]:
+        """The live ones, and then those that ended last."""
+        sql = "SELECT id FROM matches WHERE tournament_id = ? ORDER BY ended_ms DESC NULLS FIRST LIMIT ?"
+        return [id for (id,) in await self._database.query(sql, tournament_id, limit)]
+
+    async def tables(self, match_ids: Sequence[str]) -> dict[str, StoredTable]:
+        """Those that exist."""
         if not match_ids:
             return {}
-        sql = f"SELECT id, summary FROM matches WHERE id IN ({placeholders(len(match_ids))})"
-        return {id: _decode_summary(blob) for id, blob in await self._database.query(sql, *match_ids)}
+        sql = f"SELECT id, summary, end_number FROM matches WHERE id IN ({placeholders(len(match_ids))})"
+        rows = await self._database.query(sql, *match_ids)
+        return {id: StoredTable(_decode_summary(blob), end_number) for id, blob, end_number in rows}
+
+    async def sums(self, tournament_id: str) -> tuple[ResultSums | None, Ending | None]:
+        """The stored sums if they can be decoded, and the last ending of any match, as of one moment."""
+        rows = await self._database.query(
+            "SELECT (SELECT sums FROM tournaments WHERE tournaments.id = ?), end_number, id, ended_ms FROM matches"
+            " WHERE end_number = (SELECT max(end_number) FROM matches)",
+            tournament_id,
+        )
+        return (_decode_sums(rows[0][0]), Ending(*rows[0][1:])) if rows else (None, None)
+
+    async def save_sums(self, tournament_id: str, sums: ResultSums, as_of: Ending) -> None:
+        """For sums over matches that ended no later than `as_of`.
+
+        Nothing is stored if that ending is gone, since a database that has gone back may have lost some of them too.
+        """
+        sql = (
+            "UPDATE tournaments SET sums = ? WHERE id = ?"
+            " AND EXISTS (SELECT 1 FROM matches WHERE end_number = ? AND matches.id = ? AND matches.ended_ms = ?)"
+        )
+        await self._database.write(Statement(sql, (sums.SerializeToString(), tournament_id, *as_of)))
 
 
 def _ended_ms(record: TournamentRecord) -> int | None:
@@ -152,6 +186,13 @@ def _statements(record: TournamentRecord, writes: SideWrites, *, may_repeat: boo
 def _decode(blob: bytes) -> TournamentRecord | None:
     try:
         return TournamentRecord.FromString(blob)
+    except (DecodeError, TypeError):
+        return None
+
+
+def _decode_sums(blob: bytes | None) -> ResultSums | None:
+    try:
+        return ResultSums.FromString(blob) if blob else None
     except (DecodeError, TypeError):
         return None
 

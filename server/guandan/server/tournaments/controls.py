@@ -84,7 +84,7 @@ async def replay_pair(store: TournamentStore, record: TournamentRecord, number: 
         raise Refused("INVALID_REQUEST", f"there is no pair {number}: those scheduled so far are 1 to {schedule.pairs}")
     if tournament.settings.HasField("sprt"):
         raise Refused("WRONG_STATE", "choosing pairs to replay would bias a sequential test: run a new one")
-    fixture = next(schedule.fixtures(after=number - 1))
+    fixture = schedule.fixture(number)
     for entry in fixture.entries:
         if entry in record.withdrawn:
             raise Refused("WRONG_STATE", f"{name_of(record, entry)!r} is withdrawn and cannot play: reinstate it first")

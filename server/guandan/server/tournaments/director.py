@@ -16,11 +16,11 @@ from guandan.server.play_time import wall_ms
 from guandan.server.store.tournaments import SideWrites, TournamentStore
 from guandan.server.tournaments.attendance import Attendance, has_stalled
 from guandan.server.tournaments.dispatcher import Dispatcher
+from guandan.server.tournaments.loading import Loaded, load_results, pairs_between_saves
 from guandan.server.tournaments.pairing import next_stage, pairs_planned
-from guandan.server.tournaments.pairs import entry_of_slot, load_results, slot_grants
+from guandan.server.tournaments.pairs import entry_of_slot, slot_grants
 from guandan.server.tournaments.results import PairScore, TournamentResults, standings_of
 from guandan.server.tournaments.running_pairs import RETRY_SECONDS, PairInPlay, RunningPairs
-from guandan.server.tournaments.schedule import Fixture
 from guandan.server.tournaments.tables import Tables
 from guandan.v1 import tournament_pb2 as pb
 
@@ -50,6 +50,7 @@ class Director:
         self._running = RunningPairs(lobby, tables, record, self._is_running, self._woken.set)
         self._waiting_for = ""
         self._has_ever_loaded = False
+        self._pairs_since_read = 0
         self._results = TournamentResults(record.tournament.settings, len(record.tournament.entries))
         self._attendance = Attendance(record.tournament, lobby.roster, now)
         self._dispatcher = Dispatcher(self._running, self._attendance, now)
@@ -217,15 +218,11 @@ class Director:
 
     async def _load(self) -> None:
         """Go on from what is stored, after a restart or after the host has changed who plays or what counts."""
-        record, tournament_id = self.record, self.record.tournament.id
-        results, running = TournamentResults.scheduled_in(record), [pair.fixture for pair in self._running.pairs]
-        begun: set[int] = set()
-        in_play: list[Fixture] = []
-        if record.stages:
-            if not self._has_ever_loaded:
-                # Clocks stay stopped for up to the ready time, while bots reconnect.
-                await self._running.hold(await self._lobby.store.live_ids_of(tournament_id))
-            begun, in_play = await load_results(self._store, tournament_id, results, running)
+        record = self.record
+        if record.stages and not self._has_ever_loaded:
+            # Clocks stay stopped for up to the ready time, while bots reconnect.
+            await self._running.hold(await self._lobby.store.live_ids_of(record.tournament.id))
+        results, begun, in_play = await self._read_results(record)
         self._results = results
         self._attendance.note_entries(record.tournament)
         self._dispatcher.queue_all(results.schedule, begun)
@@ -238,6 +235,10 @@ class Director:
             self._loaded.set()
         self._changed()
 
+    async def _read_results(self, record: TournamentRecord) -> Loaded:
+        self._pairs_since_read = 0
+        return await load_results(self._store, record, [pair.fixture for pair in self._running.pairs])
+
     async def _step(self) -> None:
         if self.record.taken_out:
             await self._running.forfeit(set(self.record.taken_out))
@@ -248,6 +249,9 @@ class Director:
                 record.withdrawn.extend(failing - set(record.withdrawn))
 
             await self.edit(withdraw)
+        if self._pairs_since_read >= pairs_between_saves(self._results):
+            # This brings the stored sums up to date.
+            await self._read_results(self.record)
         if not self._loaded.is_set():
             return
         state = self.record.tournament.state
@@ -271,6 +275,7 @@ class Director:
     def _record(self, pair: PairInPlay, score: PairScore | None) -> Iterator[int]:
         """Yields the entries that must now be withdrawn."""
         self._results.record(pair.fixture, score)
+        self._pairs_since_read += 1
         self._changed()
         if pair.absent:
             return

@@ -4,7 +4,7 @@ Slot i always sits in seat i, and every pair has a secret of its own. So no slot
 board twice.
 """
 
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 from itertools import islice, permutations
 from typing import Final, NamedTuple
 
@@ -19,7 +19,7 @@ from guandan.server.access.callers import Grant, Role
 from guandan.server.lobby.lobby import NewMatch
 from guandan.server.ratings.samples import WHOLE
 from guandan.server.store.tournaments import TournamentStore
-from guandan.server.tournaments.results import PairScore, TournamentResults, score_pair
+from guandan.server.tournaments.results import PairScore, score_pair
 from guandan.server.tournaments.schedule import Fixture, Schedule
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
@@ -42,6 +42,11 @@ def entry_of_slot(holder: str) -> int:
 
 def match_ids(tournament_id: str, fixture: Fixture) -> list[str]:
     return [f"{tournament_id}-{fixture.number}-{table + 1}" for table in range(fixture.tables)]
+
+
+def pair_number(match_id: str) -> int:
+    """`match_id` is one of `match_ids`."""
+    return int(match_id.split("-")[1])
 
 
 def entry_at(fixture: Fixture, table: int, seat: int) -> int:
@@ -96,10 +101,12 @@ def _player(entry: pb.Entry) -> match_pb2.Player:
     return match_pb2.Player(kind=kind, name=entry.name, strategy=entry.strategy)
 
 
-class _StoredPair(NamedTuple):
+class StoredPair(NamedTuple):
     fixture: Fixture
     tables: list[match_pb2.Match]
     """Those that have been created."""
+    end_number: int | None
+    """Once all its tables have ended: the number of the last of those endings."""
 
     @property
     def is_over(self) -> bool:
@@ -123,50 +130,35 @@ async def complete_pairs(store: TournamentStore, record: TournamentRecord) -> li
     fixtures = schedule.fixtures()
     if record.standings.HasField("sprt"):
         fixtures = islice(fixtures, tournament.pairs_done)
-    async for pair in _begun_pairs(store, tournament.id, fixtures):
+    async for pair in begun_pairs(store, tournament.id, fixtures, await store.count_matches(tournament.id)):
         if score := _score(record, schedule, pair):
             complete.append((_show(record, schedule, pair), score))
     return complete
 
 
-async def load_results(
-    store: TournamentStore, tournament_id: str, results: TournamentResults, running: Collection[Fixture] = ()
-) -> tuple[set[int], list[Fixture]]:
-    """Record the pairs that are over. Returns the numbers of all begun pairs, and the fixtures still in play.
-
-    The `running` fixtures count as begun and are otherwise left out, since the caller will hear of their ends.
-    """
-    begun, in_play = {fixture.number for fixture in running}, []
-    others = (fixture for fixture in results.schedule.fixtures() if fixture.number not in begun)
-    left_out = [match_id for fixture in running for match_id in match_ids(tournament_id, fixture)]
-    async for pair in _begun_pairs(store, tournament_id, others, left_out):
-        begun.add(pair.fixture.number)
-        if pair.is_over:
-            results.record(pair.fixture, score_pair(pair.tables, boards=bool(results.settings.boards)))
-        else:
-            in_play.append(pair.fixture)
-    return begun, in_play
-
-
-async def _begun_pairs(
-    store: TournamentStore, tournament_id: str, fixtures: Iterator[Fixture], left_out: Sequence[str] = ()
-) -> AsyncIterator[_StoredPair]:
-    """Stops once every stored match is found, since a long schedule may have barely begun."""
-    unread = await store.count_matches(tournament_id, left_out)
-    while unread > 0 and (batch := list(islice(fixtures, _PAIRS_AT_A_TIME))):
+async def begun_pairs(
+    store: TournamentStore, tournament_id: str, fixtures: Iterator[Fixture], matches: int
+) -> AsyncIterator[StoredPair]:
+    """Stops once it has found so many matches, since a long schedule may have barely begun."""
+    while matches > 0 and (batch := list(islice(fixtures, _PAIRS_AT_A_TIME))):
         for pair in await _read(store, tournament_id, batch):
             if pair.tables:
-                unread -= len(pair.tables)
+                matches -= len(pair.tables)
                 yield pair
 
 
-async def _read(store: TournamentStore, tournament_id: str, fixtures: Iterable[Fixture]) -> list[_StoredPair]:
+async def _read(store: TournamentStore, tournament_id: str, fixtures: Iterable[Fixture]) -> list[StoredPair]:
     ids = {fixture: match_ids(tournament_id, fixture) for fixture in fixtures}
-    found = await store.summaries([match_id for own in ids.values() for match_id in own])
-    return [_StoredPair(fixture, [found[id] for id in own if id in found]) for fixture, own in ids.items()]
+    found, pairs = await store.tables([match_id for own in ids.values() for match_id in own]), []
+    for fixture, own in ids.items():
+        tables = [found[id] for id in own if id in found]
+        end_numbers = [table.end_number for table in tables if table.end_number is not None]
+        last_end = max(end_numbers) if len(end_numbers) == fixture.tables else None
+        pairs.append(StoredPair(fixture, [table.summary for table in tables], last_end))
+    return pairs
 
 
-def _score(record: TournamentRecord, schedule: Schedule, stored: _StoredPair) -> PairScore | None:
+def _score(record: TournamentRecord, schedule: Schedule, stored: StoredPair) -> PairScore | None:
     """None unless the pair is over and counts."""
     fixture = stored.fixture
     is_void = fixture.number in schedule.replayed_as or any(entry in record.disqualified for entry in fixture.entries)
@@ -175,7 +167,7 @@ def _score(record: TournamentRecord, schedule: Schedule, stored: _StoredPair) ->
     return score_pair(stored.tables, boards=bool(record.tournament.settings.boards))
 
 
-def _show(record: TournamentRecord, schedule: Schedule, stored: _StoredPair) -> pb.Pair:
+def _show(record: TournamentRecord, schedule: Schedule, stored: StoredPair) -> pb.Pair:
     """Shows no result until both tables are over, since one table's result says something about the other's cards."""
     tournament, fixture = record.tournament, stored.fixture
     pair = pb.Pair(number=fixture.number, round=fixture.round, entries=fixture.entries, tie_break=fixture.tie_break)

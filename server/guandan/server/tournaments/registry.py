@@ -16,8 +16,8 @@ from guandan.server.lobby.lobby import Lobby
 from guandan.server.store.database import Conflict
 from guandan.server.store.tournaments import SideWrites, TournamentStore
 from guandan.server.tournaments.director import Director, Edit
-from guandan.server.tournaments.pairs import load_results
-from guandan.server.tournaments.results import TournamentResults, standings_of
+from guandan.server.tournaments.loading import load_results
+from guandan.server.tournaments.results import standings_of
 from guandan.server.tournaments.tables import Tables
 from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_CANCELLED
 
@@ -122,7 +122,7 @@ class Registry:
         assert writes is not None and writes.action is not None
         tournament = record.tournament
         if (record.withdrawn, record.disqualified) != (before.withdrawn, before.disqualified):
-            await load_results(self.store, tournament.id, results := TournamentResults.scheduled_in(record))
+            results = (await load_results(self.store, record)).results
             if tournament.state == TOURNAMENT_STATE_CANCELLED:
                 results.note_cancelled()
             names, tournament.pairs_void = [entry.name for entry in tournament.entries], results.pairs_void

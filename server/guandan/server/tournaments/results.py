@@ -9,9 +9,9 @@ from google.protobuf.message import Message
 
 from guandan.engine.scoring import MAX_GAIN
 from guandan.engine.seats import team_of
-from guandan.internal.v1.storage_pb2 import Stage, TournamentRecord
+from guandan.internal.v1.storage_pb2 import EncounterSums, ResultSums, Stage, TournamentRecord
 from guandan.server.ratings.samples import WHOLE, Samples, log_likelihood_ratio, sprt_bounds
-from guandan.server.tournaments.schedule import Fixture, Schedule, encounters_of
+from guandan.server.tournaments.schedule import Fixture, PairNumbers, Schedule, encounters_of
 from guandan.v1 import match_pb2
 from guandan.v1 import tournament_pb2 as pb
 
@@ -97,6 +97,7 @@ class EncounterResult:
     spare_tie_breaks: int | None
     """How many more tie-break pairs it may get. None where an encounter may end in a draw."""
     unplayed: int = 0
+    pairs_done: int = 0
     aborted: int = 0
     pairs: int = 0
     shares: list[int] = field(default_factory=lambda: [0, 0])
@@ -125,7 +126,7 @@ class EncounterResult:
 class TournamentResults:
     """Sums over the pairs that are over, recorded in any order.
 
-    They are rebuilt from the matches after a restart, and after the host has changed who plays or what counts.
+    They are loaded again after a restart, and after the host has changed who plays or what counts.
     """
 
     def __init__(
@@ -144,7 +145,7 @@ class TournamentResults:
         """By round and entries."""
         self.counts = [pb.Standing() for _ in range(size)]
         self.byes = [0] * size
-        self.pairs_done = self.pairs_void = 0
+        self.pairs_done = self.pairs_void = self.matches_done = 0
         self.sprt = sprt_status(settings.sprt, Samples()) if settings.HasField("sprt") else None
         self._out_of_order: dict[int, tuple[Fixture, PairScore | None]] = {}
 
@@ -186,6 +187,43 @@ class TournamentResults:
         self._out_of_order[fixture.number] = (fixture, score)
         while not self.is_decided and self.pairs_done + 1 in self._out_of_order:
             self.sprt = sprt_status(self.settings.sprt, self._add(*self._out_of_order.pop(self.pairs_done + 1)).samples)
+
+    def sums(self) -> ResultSums:
+        """What the pairs that are done have added. It lacks the stages and the basis."""
+        encounters = [
+            EncounterSums(
+                pairs_done=each.pairs_done,
+                aborted=each.aborted,
+                pairs=each.pairs,
+                first_shares=each.shares[0],
+                second_shares=each.shares[1],
+                samples=each.samples.count,
+                squares=each.samples.squares,
+            )
+            for each in self.encounters.values()
+        ]
+        return ResultSums(
+            pair_numbers=bytes(self.schedule.done.bits),
+            matches=self.matches_done,
+            pairs_void=self.pairs_void,
+            counts=self.counts,
+            encounters=encounters,
+        )
+
+    def start_from(self, sums: ResultSums) -> None:
+        """Before any pair is recorded. Entries and encounters may have been added since the sums were taken."""
+        self.schedule.done = PairNumbers(sums.pair_numbers)
+        self.matches_done, self.pairs_void = sums.matches, sums.pairs_void
+        for own, stored_counts in zip(self.counts, sums.counts, strict=False):
+            own.CopyFrom(stored_counts)
+        for encounter, stored in zip(self.encounters.values(), sums.encounters, strict=False):
+            encounter.pairs_done, encounter.aborted, encounter.pairs = stored.pairs_done, stored.aborted, stored.pairs
+            encounter.shares = [stored.first_shares, stored.second_shares]
+            encounter.samples = Samples(stored.samples, stored.first_shares, stored.squares)
+            encounter.unplayed -= encounter.pairs_done
+            self.pairs_done += encounter.pairs_done
+            if self.sprt is not None:
+                self.sprt = sprt_status(self.settings.sprt, encounter.samples)
 
     def note_cancelled(self) -> None:
         """Aborted pairs of the last round count as unplayed, so that an encounter that was cut short has no winner."""
@@ -232,7 +270,10 @@ class TournamentResults:
     def _add(self, fixture: Fixture, score: PairScore | None) -> EncounterResult:
         encounter = self.encounters[fixture.round, fixture.entries]
         encounter.unplayed -= 1
+        encounter.pairs_done += 1
         self.pairs_done += 1
+        self.matches_done += fixture.tables
+        self.schedule.done.add(fixture.number)
         is_replaced = fixture.number in self.schedule.replayed_as
         if score is None or encounter.is_void or is_replaced:
             self.pairs_void += 1
