@@ -29,6 +29,8 @@ const (
 	longestDelay        = time.Second
 	mostInternalRetries = 5
 	healthyAfter        = 10 * time.Second
+	// A stream that always fails can still bring its greeting and the open turns. A third message shows that it worked.
+	workingMessages = 3
 	// The server sends a heartbeat every 10 s, so a longer silence is a dead connection.
 	longestSilence = 35 * time.Second
 )
@@ -50,13 +52,17 @@ func run(server, token string) error {
 	}
 	ctx := metadata.AppendToOutgoingContext(context.Background(), "authorization", "Bearer "+token)
 	internalErrorsInARow := 0
-	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
+	for delay := firstDelay; ; delay = min(max(2*delay, firstDelay), longestDelay) {
 		conn, err := dial(server)
 		if err != nil {
 			return err
 		}
 		var firstMessageAt time.Time
-		reason, err := play(ctx, pb.NewBotServiceClient(conn), func() { firstMessageAt = cmp.Or(firstMessageAt, time.Now()) })
+		messages := 0
+		reason, err := play(ctx, pb.NewBotServiceClient(conn), func() {
+			firstMessageAt = cmp.Or(firstMessageAt, time.Now())
+			messages++
+		})
 		conn.Close()
 		switch reason {
 		case pb.StreamEndReason_STREAM_END_REASON_FINISHED, pb.StreamEndReason_STREAM_END_REASON_REPLACED:
@@ -68,9 +74,15 @@ func run(server, token string) error {
 		if !firstMessageAt.IsZero() && time.Since(firstMessageAt) >= healthyAfter {
 			delay, internalErrorsInARow = firstDelay, 0
 		}
-		if code := status.Code(err); isTemporary(err) {
+		failure := status.Convert(err)
+		isInternal := failure.Code() == codes.Internal || failure.Code() == codes.Unknown
+		if isInternal && len(failure.Details()) == 0 && messages >= workingMessages {
+			// The server's own errors carry details, so a proxy reset the stream, as nginx does after 1 MiB.
+			// The clocks of the open turns are running, so there is no wait.
+			delay, internalErrorsInARow = 0, 0
+		} else if isTemporary(failure) {
 			internalErrorsInARow = 0
-		} else if (code == codes.Internal || code == codes.Unknown) && internalErrorsInARow < mostInternalRetries {
+		} else if isInternal && internalErrorsInARow < mostInternalRetries {
 			internalErrorsInARow++
 		} else {
 			return err
@@ -80,8 +92,8 @@ func run(server, token string) error {
 	}
 }
 
-func isTemporary(err error) bool {
-	switch failure := status.Convert(err); failure.Code() {
+func isTemporary(failure *status.Status) bool {
+	switch failure.Code() {
 	case codes.Unavailable, codes.Canceled, codes.DeadlineExceeded:
 		return true
 	case codes.ResourceExhausted:

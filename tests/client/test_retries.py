@@ -5,18 +5,22 @@ from contextlib import nullcontext
 import pytest
 
 from guandan.client import Client, ClientError, serve_bot
-from tests.client.failing_server import POLICY, failing_server
+from tests.client.failing_server import POLICY, STREAM_POLICY, failing_server
 from tests.client.test_stream import Recorder
 
 USES = {"stream": lambda client: serve_bot(Recorder, client, "token"), "call": lambda client: client.get_match("m")}
 
 
 @pytest.fixture(autouse=True)
-def no_waits(monkeypatch):
-    async def wait(_):
-        pass
+def waits(monkeypatch):
+    """Each wait is noted here, and takes no time."""
+    noted = []
+
+    async def wait(backoff):
+        noted.append(backoff)
 
     monkeypatch.setattr("guandan.client.retries.Backoff.wait", wait)
+    return noted
 
 
 @pytest.mark.parametrize("use", USES.values(), ids=USES)
@@ -28,6 +32,14 @@ async def test_what_is_retried_and_logged(caplog, use, codes, attempts, gets_thr
     logged = [record for record in caplog.records if record.name.startswith("guandan.client")]
     assert (server.attempts, len(logged)) == (attempts, attempts - 1)
     assert all(code in record.message for code, record in zip(codes, logged, strict=False))
+
+
+@pytest.mark.parametrize(("messages", "codes", "attempts", "gets_through"), STREAM_POLICY.values(), ids=STREAM_POLICY)
+async def test_a_proxy_s_reset_is_told_from_the_server_s_bug(waits, messages, codes, attempts, gets_through):
+    async with failing_server(codes, messages=messages) as server, Client(server.address, "") as client:
+        with nullcontext() if gets_through else pytest.raises(ClientError, match="it broke"):
+            await serve_bot(Recorder, client, "token")
+    assert (server.attempts, len(waits)) == (attempts, 0 if gets_through else attempts - 1)
 
 
 async def test_a_proxy_may_cut_a_healthy_stream_any_number_of_times(monkeypatch):

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from guandan.client import Client, Tls, person, remote_bot
+from guandan.client import Client, Tls, built_in_bot, person, remote_bot
 from guandan.engine import Position
 from guandan.runner.launcher import Launcher, parse_bot
 from guandan.wire import action_from_wire
 from tests import needs
-from tests.client.failing_server import POLICY, failing_server
+from tests.client.failing_server import POLICY, STREAM_POLICY, failing_server
 from tests.client.seat_changes import lapses, move_the_bot, table_with_a_bot_to_move
+from tests.nginx import DEFAULTS, running_nginx
 from tests.processes import run_guandan
 from tests.sandbox.slots import working_sandbox
 
@@ -126,6 +127,26 @@ async def test_a_starter_follows_the_retry_policy(starter, codes, attempts, gets
             _, errors = await asyncio.to_thread(process.communicate, timeout=60)
     assert (server.attempts, errors.count("retrying")) == (attempts, attempts - 1)
     assert process.returncode == (0 if gets_through else 2)
+
+
+@pytest.mark.parametrize(("messages", "codes", "attempts", "gets_through"), STREAM_POLICY.values(), ids=STREAM_POLICY)
+async def test_a_starter_tells_a_proxy_s_reset_from_the_server_s_bug(starter, messages, codes, attempts, gets_through):
+    async with failing_server(codes, messages=messages) as server:
+        with running(starter, server.address, "token") as process:
+            await asyncio.to_thread(process.communicate, timeout=60)
+    assert (server.attempts, process.returncode) == (attempts, 0 if gets_through else 2)
+
+
+async def test_a_starter_plays_on_while_nginx_cuts_its_stream(starter, server, client, certificates, tmp_path):
+    table = await client.create_match([remote_bot(), *[built_in_bot("greedy")] * 3], deals=4, seed=1)
+    # Eight answers or so take the place of the default 1 MiB.
+    async with running_nginx(server, certificates, tmp_path, DEFAULTS, directives="client_max_body_size 250;") as nginx:
+        with running(starter, nginx.grpc_address, table.seat_tokens[0], GUANDAN_TLS_CA=nginx.authority) as process:
+            await asyncio.to_thread(process.communicate, timeout=120)
+    match = (await client.get_match(table.match.id)).snapshot.match
+    tally = match.seats[0].tally
+    assert (process.returncode, len(match.deals), tally.timeouts, tally.illegal, tally.crashes) == (0, 4, 0, 0, 0)
+    assert nginx.cuts > 6
 
 
 async def test_a_starter_takes_a_token_from_a_file_with_a_byte_order_mark(starter, server, client):

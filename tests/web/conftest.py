@@ -9,6 +9,7 @@ from importlib.metadata import version
 import pytest
 
 from tests import needs
+from tests.nginx import Nginx
 from tests.web.pages import PATIENCE_MS, Visitor
 from tests.web.screens import find_layout_faults
 
@@ -103,19 +104,24 @@ def downloaded(tmp_path):
 async def visit(browser):
     """`await visit(server, "#/...")` opens a page in a browser of its own, or as a new tab `beside` another visitor.
 
-    The test fails if any page throws, breaks its content security policy or asks another host for anything.
+    `server` may be an `Nginx`. The test fails if any page throws, breaks its content security policy or asks for
+    anything outside its site.
     """
     troubles = []
 
     async def visit(server, link="", *, beside=None, **options):
-        site = f"http://{server.http_address}/"
+        if isinstance(server, Nginx):
+            # A browser cannot be given the test's own authority.
+            site, options = server.site, {"ignore_https_errors": True, **options}
+        else:
+            site = f"http://{server.http_address}/"
         options = {"viewport": {"width": 1440, "height": 900}, "locale": "en", "reduced_motion": "reduce", **options}
         context = beside.page.context if beside else await browser.new_context(base_url=site, **options)
         page = await context.new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: troubles.append(f"{error}\n{error.stack}"))
         page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
-        page.on("request", lambda request: request.url.startswith(site) or troubles.append(request.url))
+        page.on("request", lambda request: f"{request.url}/".startswith(site) or troubles.append(request.url))
         await page.goto(link or site)
         return Visitor(page)
 

@@ -14,6 +14,8 @@ const LONGEST_DELAY_MS = 1_000;
 const TEMPORARY = [Code.Unavailable, Code.Canceled, Code.DeadlineExceeded, Code.Aborted];
 const MOST_INTERNAL_RETRIES = 5;
 const HEALTHY_AFTER_MS = 10_000;
+// A stream that always fails can still bring its greeting and the open turns. A third message shows that it worked.
+const WORKING_MESSAGES = 3;
 // The server sends a heartbeat every 10 s, so a longer silence is a dead connection.
 const LONGEST_SILENCE_MS = 35_000;
 
@@ -86,10 +88,12 @@ let delayMs = FIRST_DELAY_MS;
 let internalErrorsInARow = 0;
 while (true) {
   let firstMessageAt = Infinity;
+  let messages = 0;
   let failure = new ConnectError("the server closed the stream", Code.Unavailable);
   try {
     const reason = await play(() => {
       firstMessageAt = Math.min(firstMessageAt, performance.now());
+      messages++;
     });
     if (reason === StreamEndReason.FINISHED || reason === StreamEndReason.REPLACED) {
       break;
@@ -104,11 +108,15 @@ while (true) {
     [delayMs, internalErrorsInARow] = [FIRST_DELAY_MS, 0];
   }
   const kind = classify(failure);
-  internalErrorsInARow = kind === "internal" ? internalErrorsInARow + 1 : 0;
+  // The server's own errors carry details. Without any, a proxy reset the stream, as nginx does after 1 MiB.
+  const isInternal = failure.code === Code.Internal || failure.code === Code.Unknown;
+  const wasReset = isInternal && failure.details.length === 0 && messages >= WORKING_MESSAGES;
+  internalErrorsInARow = kind === "internal" && !wasReset ? internalErrorsInARow + 1 : 0;
   if (kind === "final" || internalErrorsInARow > MOST_INTERNAL_RETRIES) {
     fail(failure.rawMessage);
   }
   console.error(`retrying ${server} after ${failure.message}`);
-  await sleep(delayMs);
-  delayMs = Math.min(2 * delayMs, LONGEST_DELAY_MS);
+  // After a reset the server is still there, and the clocks of the open turns are running.
+  await sleep(wasReset ? 0 : delayMs);
+  delayMs = wasReset ? FIRST_DELAY_MS : Math.min(2 * delayMs, LONGEST_DELAY_MS);
 }

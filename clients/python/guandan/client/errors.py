@@ -33,14 +33,18 @@ class ClientError(Exception):
     """A call that failed, or could not be made. Its text is one line for a person.
 
     `reason` is an `ErrorReason` without its prefix, such as "BAD_TOKEN". A server that cannot be reached is
-    "UNAVAILABLE", and any other failure of gRPC itself has the name of its status code.
+    "UNAVAILABLE", and any other failure of gRPC itself has the name of its status code. `is_refusal` says that the
+    server itself gave the reason, which tells its "INTERNAL" from that of a proxy.
     """
 
-    def __init__(self, reason: str, message: str, *, readings: tuple[Action, ...] = ()) -> None:
+    def __init__(
+        self, reason: str, message: str, *, readings: tuple[Action, ...] = (), is_refusal: bool = False
+    ) -> None:
         super().__init__(reason, message)
         self.reason = reason
         self.message = message
         self.readings = readings
+        self.is_refusal = is_refusal
 
     def __str__(self) -> str:
         return self.message
@@ -70,7 +74,8 @@ def _refusal_in(status: bytes, message: str) -> ClientError | None:
         detail.Unpack(refusal)
         if detail.TypeName() == "google.rpc.ErrorInfo":
             reason = b"".join(_field_values(detail.value, _ERROR_INFO_REASON)).decode()
-    return ClientError(reason, message, readings=refusal_from_wire(refusal).readings) if reason else None
+    readings = refusal_from_wire(refusal).readings
+    return ClientError(reason, message, readings=readings, is_refusal=True) if reason else None
 
 
 def _field_values(encoded: bytes, number: int) -> list[bytes]:

@@ -19,6 +19,8 @@ _TEMPORARY_WHEN_RESUMING: Final = (*_TEMPORARY, "CANCELLED", "DEADLINE_EXCEEDED"
 _INTERNAL: Final = ("INTERNAL", "UNKNOWN")
 _MOST_INTERNAL_RETRIES: Final = 5
 _HEALTHY_SECONDS: Final = 10.0
+# A stream that always fails can still bring its greeting and the open turns. A third message shows that it worked.
+_WORKING_MESSAGES: Final = 3
 _QUICK_RETRY_AFTER_SECONDS: Final = 1.0
 
 
@@ -52,28 +54,33 @@ class Retries:
         self._temporary: tuple[str, ...] = _TEMPORARY
         self._backoff: Backoff | None = None
         self._internal_in_a_row = 0
-        self._got_message = False
+        self._messages = 0
 
     def note_message(self) -> None:
         """A message proves that the address is right, so from now on there is no time limit on retrying."""
-        self._got_message, self._deadline, self._temporary = True, math.inf, _TEMPORARY_WHEN_RESUMING
+        self._messages += 1
+        self._deadline, self._temporary = math.inf, _TEMPORARY_WHEN_RESUMING
 
     async def wait_or_raise(self, error: ClientError) -> None:
         """Returns when it is time for the next attempt, or raises `error` if there is to be none."""
         now = monotonic()
         # Health is judged by how long the stream stayed open, since it may fail right after its first message.
-        open_seconds = now - self._attempt_start if self._got_message else 0
+        open_seconds = now - self._attempt_start if self._messages else 0
         is_internal = error.reason in _INTERNAL
-        if not is_internal or open_seconds >= _HEALTHY_SECONDS:
+        # A proxy resets a stream that passes its limits, as nginx does after 1 MiB, and a busy bot does that often.
+        was_reset = is_internal and not error.is_refusal and self._messages >= _WORKING_MESSAGES
+        if not is_internal or was_reset or open_seconds >= _HEALTHY_SECONDS:
             self._internal_in_a_row = 0
-        self._internal_in_a_row += is_internal
+        self._internal_in_a_row += is_internal and not was_reset
         may_retry = (
             self._internal_in_a_row <= _MOST_INTERNAL_RETRIES if is_internal else error.reason in self._temporary
         )
         if not may_retry or now >= self._deadline:
             raise error
         log.warning("retrying after %s: %s", error.reason, error, extra={"has_deadline": self._deadline < math.inf})
-        if self._backoff is None or open_seconds >= _QUICK_RETRY_AFTER_SECONDS:
+        if self._backoff is None or was_reset or open_seconds >= _QUICK_RETRY_AFTER_SECONDS:
             self._backoff = Backoff()
-        await self._backoff.wait()
-        self._attempt_start, self._got_message = monotonic(), False
+        # After a reset the server is still there, and the clocks of the open turns are running.
+        if not was_reset:
+            await self._backoff.wait()
+        self._attempt_start, self._messages = monotonic(), 0
