@@ -251,6 +251,59 @@ tests:
       - {expr: *firing, eval_time: 21m, exp_samples: [{labels: '{alertname="GuandanJobsWaiting"}', value: 1}]}
       - {expr: *firing, eval_time: 26m, exp_samples: []}
 
+  - name: One replica's ladder has no runner, while another's has too few and moves to a third
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_ladders_without_runner{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_ladder_oldest_job_seconds{job="guandan", instance="a"}
+        values: 1000+60x40
+      - series: guandan_ladders_without_runner{job="guandan", instance="b"}
+        values: 0x18 stale
+      - series: guandan_ladder_oldest_job_seconds{job="guandan", instance="b"}
+        values: 0+60x18 stale
+      - series: guandan_ladders_without_runner{job="guandan", instance="c"}
+        values: 0x40
+      - series: guandan_ladder_oldest_job_seconds{job="guandan", instance="c"}
+        values: 0x18 1140+60x10
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="GuandanNoRunner"}', value: 1}]}
+      - expr: *firing
+        eval_time: 21m
+        exp_samples:
+          - {labels: '{alertname="GuandanNoRunner"}', value: 1}
+          - {labels: '{alertname="GuandanJobsWaiting"}', value: 1}
+
+  - name: One replica's workers stay behind, while two others are each just under the line
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_worker_queue{job="guandan", instance="a"}
+        values: 0x14 21x20
+      - series: guandan_worker_queue{job="guandan", instance="b"}
+        values: 20x40
+      - series: guandan_worker_queue{job="guandan", instance="c"}
+        values: 20x40
+    promql_expr_test:
+      - {expr: *firing, eval_time: 24m, exp_samples: []}
+      - {expr: *firing, eval_time: 25m, exp_samples: [{labels: '{alertname="GuandanWorkersBehind"}', value: 1}]}
+
+  - name: Encounters keep failing while their ladder moves to another replica
+    interval: 1m
+    input_series:
+      - series: up{job="guandan", instance="a"}
+        values: 1x40
+      - series: guandan_ladder_jobs_ended_total{job="guandan", instance="a", kind="encounter", outcome="expired"}
+        values: 0+1x4 stale
+      - series: guandan_ladder_jobs_ended_total{job="guandan", instance="b", kind="encounter", outcome="expired"}
+        values: 0x4 1+1x20
+    promql_expr_test:
+      - {expr: *firing, eval_time: 14m, exp_samples: []}
+      - {expr: *firing, eval_time: 17m, exp_samples: [{labels: '{alertname="GuandanJobsFailing"}', value: 1}]}
+
   - name: One lost runner, and one encounter in ten disturbed, are quiet
     interval: 1m
     input_series:

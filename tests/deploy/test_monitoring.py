@@ -57,6 +57,12 @@ async def test_a_real_server_exports_all_that_the_alerts_and_the_dashboard_name(
     assert unknown_in(misspelt, samples) == {"stage", "over", "guandan_match", "guandan_bare"}
 
 
+async def test_the_dashboard_shows_every_metric_of_the_workers_and_the_ladders(samples):
+    names = {sample.name for sample in samples if re.match(r"guandan_(worker|review|ladder)", sample.name)}
+    shown = set(re.findall(r"guandan_\w+", " ".join(PANEL_QUERIES)))
+    assert names and {name for name in names - shown if not name.endswith("_created")} == set()
+
+
 def test_alerts_fire_when_they_should_and_not_before():
     promtool("test", "rules", ALERT_CASES)
 

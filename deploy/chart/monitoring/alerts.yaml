@@ -115,10 +115,12 @@ groups:
           summary: A ladder has work and no runner.
 
       - alert: GuandanJobsWaiting
-        # A ladder with no runner has an alert of its own.
+        # A ladder with no runner has an alert of its own, which must not hide the queues of the other replicas.
         expr: >-
-          max by (job, namespace) (guandan_ladder_oldest_job_seconds{job="guandan"}) > 900
-          unless sum by (job, namespace) (guandan_ladders_without_runner{job="guandan"}) > 0
+          max by (job, namespace) (
+            guandan_ladder_oldest_job_seconds{job="guandan"} > 900
+            unless guandan_ladders_without_runner{job="guandan"} > 0
+          )
         for: 5m
         labels: {severity: warning}
         annotations:
