@@ -14,6 +14,12 @@ postgres:
   # A Secret that holds a postgresql:// URL. Without one, the server uses SQLite.
   secretName: ""
   secretKey: uri
+  # A Secret or a ConfigMap with the authority that issued the database's certificate. Replicas then insist on TLS and
+  # check the certificate and its host name, unless the URL has an sslmode or an sslrootcert of its own.
+  ca:
+    secretName: ""
+    configMapName: ""
+    key: ca.crt
 
 sqlite:
   # The database file's name on the volume. To restore a backup on that volume, give its name.
@@ -36,11 +42,27 @@ settings:
   drain_seconds: 10
   # Processes for built-in bots and hints. The server's own default goes by the node's cores, not the pod's.
   workers: 2
+  # The addresses or ranges of your ingress controller's pods, such as [10.42.7.0/24]. Without them, everyone behind the
+  # ingress shares one allowance. Any pod in these ranges can claim to be any caller.
+  trusted_proxies: []
 
 tls:
   # A Secret with tls.crt and tls.key, which puts both ports on TLS. Bots, runners and mutual TLS need its ca.crt.
   secretName: ""
   mutual: false
+  # A Secret with tls.crt and tls.key for the port between replicas, with any name and from any issuer.
+  # Without one, that port uses secretName's certificate. With neither, hands and tokens cross it in the clear.
+  peerSecretName: ""
+
+tracing:
+  # An OTLP collector, such as http://jaeger.monitoring:4318. Without one there are no traces.
+  endpoint: ""
+  # A Secret that holds OTEL_EXPORTER_OTLP_HEADERS, for a collector that wants a key.
+  headers:
+    secretName: ""
+    secretKey: headers
+  # Any other OTEL_* variables, such as OTEL_EXPORTER_OTLP_PROTOCOL: grpc.
+  env: {}
 
 # A replica uses one core at most, and each busy worker another. A CPU limit would make every table wait.
 # Both memory figures include 64Mi for each of settings.workers, and for the one that reviews deals.
@@ -72,7 +94,7 @@ autoscaling:
   targetCpuPercent: 100
 
 # An Ingress is created for each of grpc and http that has a host. They are separate because controllers choose a
-# backend's protocol by annotation.
+# backend's protocol by annotation. The chart sets those of the two nginx controllers, and yours replace them.
 ingress:
   className: ""
   grpc:
@@ -94,6 +116,8 @@ networkPolicy:
   databaseEgress:
     - ports:
         - port: 5432
+  # Where they may send traces. By default, to the port of tracing.endpoint on any host.
+  tracingEgress: []
 
 monitoring:
   # These two need the Prometheus Operator.

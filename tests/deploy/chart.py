@@ -15,10 +15,16 @@ CHART = DEPLOY / "chart"
 POSTGRES = {"postgres": {"secretName": "database"}}
 ALICE = {"image": "guandan:0.1.0", "args": ["bot", "run", "greedy"], "tokensSecretName": "alice-cup"}
 RUNNERS = {"runners": {"enabled": True}}
-EVERY_OPTION = POSTGRES | {
+EVERY_OPTION = {
+    "postgres": {"secretName": "database", "ca": {"configMapName": "authorities", "key": "bundle.pem"}},
     "image": {"repository": "example/guandan", "tag": "1", "pullSecrets": ["pull"]},
-    "settings": {"retention_days": 30},
-    "tls": {"secretName": "certificate"},
+    "settings": {"retention_days": 30, "trusted_proxies": ["10.42.7.0/24", "fd00::/8"]},
+    "tls": {"secretName": "certificate", "peerSecretName": "peers"},
+    "tracing": {
+        "endpoint": "http://jaeger.monitoring:4318",
+        "headers": {"secretName": "collector"},
+        "env": {"OTEL_TRACES_SAMPLER": "traceidratio", "OTEL_TRACES_SAMPLER_ARG": 0.01},
+    },
     "podAnnotations": {"team": "cards"},
     "nodeSelector": {"pool": "servers"},
     "tolerations": [{"key": "servers", "operator": "Exists"}],

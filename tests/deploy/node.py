@@ -100,7 +100,8 @@ class Node(ExitStack):
                 return self._namespace.secret(name)[key]
             case {"valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}:
                 return address
-        return variable["value"]
+        # An API server leaves out an empty value.
+        return variable.get("value", "")
 
     def _mount(self, volume, root):
         folder = root / volume["name"]

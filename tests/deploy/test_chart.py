@@ -11,7 +11,7 @@ from tests.deploy.chart import ALICE, CHART, EVERY_OPTION, POSTGRES, RUNNERS, Re
 from tests.needs import ROOT
 
 SET_BY_THE_CHART = {"database", "admin_token", "grpc_port", "http_port", "peer_host", "peer_port"}
-SET_BY_THE_CHART |= {"tls_cert", "tls_key", "tls_client_ca"}
+SET_BY_THE_CHART |= {"tls_cert", "tls_key", "tls_client_ca", "peer_tls_cert", "peer_tls_key"}
 BOTS = {"entrants": {"alice": ALICE}, "serverIP": "10.96.0.7"}
 ONLY_THE_EDGE = {"podSelector": {"matchLabels": {"app": "edge"}}}
 MUTUAL = {"tls": {"secretName": "certificate", "mutual": True}}
@@ -76,6 +76,10 @@ def test_the_schema_offers_every_setting_within_the_server_s_bounds():
         ({"settings": {"retention-days": 3}}, "retention-days"),
         ({"networkPolicy": {"clients": []}}, "clients"),
         ({"ingress": {"grpc": {"host": "a.example"}, "http": {"host": "a.example"}}}, "must differ"),
+        ({"postgres": {"ca": {"secretName": "a", "configMapName": "b"}}}, "not both"),
+        ({"tracing": {"endpoint": "jaeger:4318"}}, "endpoint"),
+        ({"tracing": {"env": {"GUANDAN_OPEN_TABLES": True}}}, "GUANDAN_OPEN_TABLES"),
+        ({"tracing": {"env": {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://jaeger"}}}, "in tracing.endpoint"),
         ({"tls": {"mutual": True}}, "needs tls.secretName"),
         (MUTUAL | {"bots": BOTS}, "clientCertificateSecretName"),
         (MUTUAL | RUNNERS, "runners.clientCertificateSecretName"),
@@ -122,7 +126,63 @@ def test_only_replicas_reach_the_peer_port(everything):
         assert selects(policy["spec"]["podSelector"], server)
         assert open_ports(policy, "ingress", server) == {50051, 8080, 50052}
         assert open_ports(policy, "ingress", {"app": "other"}) == {50051, 8080}
-    assert open_ports(policy, "egress", server) == {53, 5432, 50052}
+    assert open_ports(policy, "egress", server) == {53, 4318, 5432, 50052}
+
+
+def test_the_server_is_told_of_its_proxies_and_its_collector(everything):
+    variables = pod_of(everything["Deployment/guandan"])["containers"][0]["env"]
+    values = {each["name"]: each.get("value") or each.get("valueFrom") for each in variables}
+    assert values["GUANDAN_TRUSTED_PROXIES"] == "10.42.7.0/24,fd00::/8"
+    assert {name: value for name, value in values.items() if name.startswith("OTEL_")} == {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": "http://jaeger.monitoring:4318",
+        "OTEL_EXPORTER_OTLP_HEADERS": {"secretKeyRef": {"name": "collector", "key": "headers"}},
+        "OTEL_TRACES_SAMPLER": "traceidratio",
+        "OTEL_TRACES_SAMPLER_ARG": "0.01",
+    }
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "rules", "ports"),
+    [
+        ("", [{"ports": [{"port": 9}]}], set()),
+        ("https://collector.example/otlp", [], {53, 443}),
+        ("http://[fd00::7]:4317", [], {53, 4317}),
+        ("http://collector", [{"ports": [{"port": 4318}]}], {53, 4318}),
+    ],
+)
+def test_on_sqlite_only_traces_leave_the_server(endpoint, rules, ports):
+    objects = render({"tracing": {"endpoint": endpoint}, "networkPolicy": {"enabled": True, "tracingEgress": rules}})
+    assert open_ports(objects["NetworkPolicy/guandan"], "egress", {}) == ports
+
+
+def test_certificates_are_mounted_so_that_renewals_arrive(everything):
+    pod = pod_of(everything["Deployment/guandan"])
+    (container,), volumes = pod["containers"], {each["name"]: each for each in pod["volumes"]}
+    assert not [mount for mount in container["volumeMounts"] if "subPath" in mount]
+    folders = {mount["mountPath"]: volumes[mount["name"]] for mount in container["volumeMounts"]}
+    volume_of = {each["name"]: folders.get(each.get("value", "").rpartition("/")[0]) for each in container["env"]}
+    for file in ("CERT", "KEY"):
+        assert volume_of[f"GUANDAN_TLS_{file}"]["secret"] == {"secretName": "certificate"}
+        assert volume_of[f"GUANDAN_PEER_TLS_{file}"]["secret"] == {"secretName": "peers"}
+    bundle = [{"key": "bundle.pem", "path": "ca.crt"}]
+    assert volume_of["PGSSLROOTCERT"]["configMap"] == {"name": "authorities", "items": bundle}
+
+
+def test_the_ingress_has_nginx_s_annotations_unless_they_are_replaced(everything):
+    protocol, size = (f"nginx.ingress.kubernetes.io/{name}" for name in ("backend-protocol", "proxy-body-size"))
+    grpc, http = (everything[f"Ingress/guandan-{port}"]["metadata"]["annotations"] for port in ("grpc", "http"))
+    assert (grpc[protocol], grpc[size], grpc["protocol"], http[protocol]) == ("GRPCS", "0", "grpc", "HTTPS")
+    assert size not in http
+
+    plain = render({"ingress": {"grpc": {"host": "a.example", "annotations": {size: "1g"}}}})
+    grpc = plain["Ingress/guandan-grpc"]["metadata"]["annotations"]
+    assert (grpc[protocol], grpc[size], grpc["nginx.org/grpc-services"]) == ("GRPC", "1g", "guandan")
+
+
+def test_values_that_are_reused_from_the_first_chart_need_none_of_the_later_defaults():
+    later = {"tracing": None, "tls": {"peerSecretName": None}, "settings": {"trusted_proxies": None}}
+    later |= {"postgres": {"secretName": "db", "ca": None}, "networkPolicy": {"enabled": True, "tracingEgress": None}}
+    assert [each["name"] for each in pod_of(render(later)["Deployment/guandan"])["volumes"]] == ["tmp"]
 
 
 def test_a_bot_reaches_the_grpc_port_and_nothing_else(everything):

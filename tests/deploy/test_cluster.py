@@ -14,6 +14,7 @@ from tests.deploy.chart import ALICE, EVERY_OPTION, POSTGRES, RUNNERS, Refused
 from tests.deploy.cluster import Namespace, running_cluster
 from tests.deploy.node import Node, pod_address
 from tests.needs import program
+from tests.replicas.test_urls import HostedPostgres
 
 pytestmark = pytest.mark.slow
 
@@ -153,6 +154,22 @@ async def test_on_postgres_a_match_goes_on_through_a_rolling_upgrade(namespace, 
     assert re.search(r"^guandan_forwarded_calls_total [1-9]", metrics, re.MULTILINE)
     assert old.terminate() == 0
     await play_out(new, token, second)
+
+
+async def test_a_replica_trusts_only_the_database_authority_that_is_mounted(namespace, node, tmp_path):
+    issue_certificates(namespace, tmp_path)
+
+    def run_trusting(secret):
+        postgres = {"secretName": "database", "ca": {"secretName": secret}}
+        return node.run(namespace.deploy({"postgres": postgres, "tls": {"peerSecretName": "bots"}}))
+
+    with HostedPostgres() as database:
+        namespace.create_secret("database", {"uri": database.new_database()})
+        namespace.create_secret("right", {"ca.crt": database.authority.cert_pem.bytes().decode()})
+        misled, replica = run_trusting("server"), run_trusting("right")
+        await open_table(replica.ready(), namespace.secret("guandan-admin")["token"])
+        assert misled.process.wait(60) != 0 and "certificate verify failed" in misled.log.read_text()
+        assert replica.terminate() == 0
 
 
 def test_every_option_can_be_turned_on_and_off_again(cluster, namespace):

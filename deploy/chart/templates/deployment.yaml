@@ -1,6 +1,11 @@
 {{- $name := include "guandan.name" . }}
 {{- $postgres := .Values.postgres.secretName }}
 {{- $tls := .Values.tls }}
+{{- /* An upgrade with --reuse-values from an older chart lacks the defaults of these three. */}}
+{{- $peerTls := and $postgres $tls.peerSecretName }}
+{{- $databaseCa := .Values.postgres.ca | default dict }}
+{{- $tracing := .Values.tracing | default dict }}
+{{- $hasDatabaseCa := and $postgres (or $databaseCa.secretName $databaseCa.configMapName) }}
 {{- /* A stopping replica keeps serving for this many seconds, until the Service sends its callers to the others. On SQLite there are no others. */}}
 {{- $stopDelay := empty $postgres | ternary 0 5 }}
 apiVersion: apps/v1
@@ -84,6 +89,27 @@ spec:
             {{- if $tls.mutual }}
             - {name: GUANDAN_TLS_CLIENT_CA, value: /tls/ca.crt}
             {{- end }}
+            {{- if $peerTls }}
+            - {name: GUANDAN_PEER_TLS_CERT, value: /peer-tls/tls.crt}
+            - {name: GUANDAN_PEER_TLS_KEY, value: /peer-tls/tls.key}
+            {{- end }}
+            {{- if $hasDatabaseCa }}
+            - {name: PGSSLROOTCERT, value: /database-ca/ca.crt}
+            {{- end }}
+            {{- if $tracing.endpoint }}
+            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote $tracing.endpoint }}}
+            {{- with ($tracing.headers).secretName }}
+            - name: OTEL_EXPORTER_OTLP_HEADERS
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote . }}
+                  key: {{ $tracing.headers.secretKey | default "headers" | quote }}
+            {{- end }}
+            {{- range $variable, $value := $tracing.env }}
+            - name: {{ $variable }}
+              value: {{ include "guandan.settingText" $value | quote }}
+            {{- end }}
+            {{- end }}
             {{- range $setting, $value := .Values.settings }}
             - name: GUANDAN_{{ upper $setting }}
               value: {{ include "guandan.settingText" $value | quote }}
@@ -106,6 +132,7 @@ spec:
               sleep:
                 seconds: {{ $stopDelay }}
           {{- end }}
+          # Secrets are mounted as whole folders, since a file mounted by subPath never gets its renewal.
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             {{- if not $postgres }}
@@ -113,6 +140,12 @@ spec:
             {{- end }}
             {{- if $tls.secretName }}
             - {name: tls, mountPath: /tls, readOnly: true}
+            {{- end }}
+            {{- if $peerTls }}
+            - {name: peer-tls, mountPath: /peer-tls, readOnly: true}
+            {{- end }}
+            {{- if $hasDatabaseCa }}
+            - {name: database-ca, mountPath: /database-ca, readOnly: true}
             {{- end }}
       volumes:
         - name: tmp
@@ -126,4 +159,21 @@ spec:
         - name: tls
           secret:
             secretName: {{ quote $tls.secretName }}
+        {{- end }}
+        {{- if $peerTls }}
+        - name: peer-tls
+          secret:
+            secretName: {{ quote $peerTls }}
+        {{- end }}
+        {{- if $hasDatabaseCa }}
+        - name: database-ca
+          {{- if $databaseCa.secretName }}
+          secret:
+            secretName: {{ quote $databaseCa.secretName }}
+          {{- else }}
+          configMap:
+            name: {{ quote $databaseCa.configMapName }}
+          {{- end }}
+            # Mounts one key, because the same Secret may hold the authority's private key.
+            items: [{key: {{ $databaseCa.key | default "ca.crt" | quote }}, path: ca.crt}]
         {{- end }}

@@ -1,5 +1,6 @@
 {{- $policy := .Values.networkPolicy }}
 {{- $postgres := .Values.postgres.secretName }}
+{{- $collector := (.Values.tracing).endpoint }}
 {{- if or $policy.enabled $postgres }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -27,13 +28,21 @@ spec:
         - podSelector:
             matchLabels: {{- include "guandan.servers" . | nindent 14 }}
     {{- end }}
-  {{- if and $policy.enabled $postgres }}
+  {{- if and $policy.enabled (or $postgres $collector) }}
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- if $postgres }}
     - ports: [{port: 50052}]
       to:
         - podSelector:
             matchLabels: {{- include "guandan.servers" . | nindent 14 }}
     {{- toYaml $policy.databaseEgress | nindent 4 }}
+    {{- end }}
+    {{- if and $collector $policy.tracingEgress }}
+    {{- toYaml $policy.tracingEgress | nindent 4 }}
+    {{- else if $collector }}
+    {{- $url := urlParse $collector }}
+    - ports: [{port: {{ regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default (eq $url.scheme "https" | ternary 443 80) }}}]
+    {{- end }}
   {{- end }}
 {{- end }}

@@ -6,6 +6,14 @@
 {{- if gt (int .autoscaling.minReplicas) (int .autoscaling.maxReplicas) }}
 {{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" }}
 {{- end }}
+{{- if and (.postgres.ca).secretName (.postgres.ca).configMapName }}
+{{- fail "set postgres.ca.secretName or postgres.ca.configMapName, not both" }}
+{{- end }}
+{{- range $variable := list "OTEL_EXPORTER_OTLP_ENDPOINT" "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" }}
+{{- if hasKey (($.Values.tracing).env | default dict) $variable }}
+{{- fail (printf "give the collector in tracing.endpoint, not in tracing.env.%s, so that the network policy knows it" $variable) }}
+{{- end }}
+{{- end }}
 {{- if and .tls.mutual (not .tls.secretName) }}
 {{- fail "tls.mutual needs tls.secretName" }}
 {{- end }}
