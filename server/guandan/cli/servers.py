@@ -96,7 +96,8 @@ async def server_in_a_process(folder: Path) -> AsyncIterator["Client"]:
     token, log = secrets.token_urlsafe(32), folder / "server.log"
     command = guandan_command("serve", "--grpc-port=0", "--http-port=0", "--no-open-tables", "--workers=1")
     log.touch()
-    environment = environment_without_settings() | {"GUANDAN_ADMIN_TOKEN": token}
+    # Any OTEL_* variables here are meant for the user's own programs.
+    environment = environment_without_settings() | {"GUANDAN_ADMIN_TOKEN": token, "OTEL_SDK_DISABLED": "true"}
     process = await SupervisedProcess.start(command, folder, environment, log=log, log_bytes=2**20)
     try:
         while not (serving := re.search(r'"grpc": "([\d.:]+)"', output := log.read_text("utf-8", "replace"))):

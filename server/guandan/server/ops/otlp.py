@@ -54,16 +54,17 @@ class Tracer:
         for name, value in headers:
             values.setdefault(name, []).append(value)
         parent = propagate.extract(values, Context())
-        return self._start(method_name, SpanKind.SERVER, parent, {"client.address": address})
+        # The conventions write guandan.v1.MatchService.Act with a slash before the method.
+        method = "/".join(method_name.rsplit(".", 1))
+        return self._start(method, SpanKind.SERVER, parent, {"rpc.method": method, "client.address": address})
 
     def start_forwarding(self, method_name: str, call: CallSpan | None) -> CallSpan:
-        return self._start(
-            method_name, SpanKind.CLIENT, call.context if call else Context(), {"guandan.forwarded": True}
-        )
+        parent = call.context if call else Context()
+        return self._start(f"forward {method_name.rpartition('.')[2]}", SpanKind.CLIENT, parent, {})
 
     def start_forwarded(self, method_name: str, carrier: Mapping[str, str]) -> CallSpan:
         parent = _BETWEEN_REPLICAS.extract(dict(carrier))
-        return self._start(method_name, SpanKind.SERVER, parent, {"guandan.forwarded": True})
+        return self._start(f"serve {method_name.rpartition('.')[2]}", SpanKind.SERVER, parent, {})
 
     def close(self) -> None:
         """Export what is left. In a thread, since the SDK would wait half a minute for a dead collector."""
@@ -71,12 +72,8 @@ class Tracer:
         closing.start()
         closing.join(_LAST_EXPORT_SECONDS)
 
-    def _start(self, method_name: str, kind: SpanKind, parent: Context, attributes: dict[str, str | bool]) -> CallSpan:
-        # The conventions write guandan.v1.MatchService.Act with a slash before the method.
-        method = "/".join(method_name.rsplit(".", 1))
-        return CallSpan(
-            self._tracer, self._tracer.start_span(method, parent, kind, {"rpc.method": method, **attributes})
-        )
+    def _start(self, name: str, kind: SpanKind, parent: Context, attributes: Mapping[str, str]) -> CallSpan:
+        return CallSpan(self._tracer, self._tracer.start_span(name, parent, kind, attributes))
 
 
 class CallSpan:
@@ -117,9 +114,7 @@ class CallSpan:
         self.is_open = False
         code = StatusCode.OK if error is None else StatusCode.CANCELLED
         if isinstance(error, Exception):
-            refusal = (
-                error if isinstance(error, Refused) else unavailable() if isinstance(error, StoreFailed) else internal()
-            )
+            refusal = _told_of(error)
             code = refusal.code
             self._span.set_attribute("guandan.reason", refusal.reason)
             if code in _SERVER_FAULTS:
@@ -128,6 +123,13 @@ class CallSpan:
         if self._commits:
             self._span.set_attribute("guandan.commits", self._commits)
         self._span.end()
+
+
+def _told_of(error: Exception) -> Refused:
+    """As `as_refusal`, which would log an unexpected error a second time."""
+    if isinstance(error, Refused):
+        return error
+    return unavailable() if isinstance(error, StoreFailed) else internal()
 
 
 def _mark_as_failed(span: trace.Span, kind: str) -> None:

@@ -65,19 +65,10 @@ def serving_forwarded(method_name: str, carrier: Mapping[str, str]) -> AbstractC
     return nullcontext() if _tracer is None else _as_current(_tracer.start_forwarded(method_name, carrier))
 
 
-@contextmanager
-def committing() -> Iterator[None]:
-    """The span of a transaction that the current call waits for by itself, outside the tables' shared commits."""
-    call, started = current_call(), time.time_ns()
-    failure: Exception | None = None
-    try:
-        yield
-    except Exception as error:
-        failure = error
-        raise
-    finally:
-        if call is not None:
-            call.add_commit(started, time.time_ns(), failure, {})
+def committing() -> AbstractContextManager[None]:
+    """The span of a transaction that the current call makes by itself, outside the tables' shared commits."""
+    call = current_call()
+    return nullcontext() if call is None else _as_commit_of(call)
 
 
 def current_call() -> CallSpan | None:
@@ -103,6 +94,17 @@ def _as_current(call: CallSpan) -> Iterator[None]:
 def _carrying(call: CallSpan) -> Iterator[dict[str, str]]:
     with call:
         yield call.carrier()
+
+
+@contextmanager
+def _as_commit_of(call: CallSpan) -> Iterator[None]:
+    started_ns = time.time_ns()
+    try:
+        yield
+    except Exception as error:
+        call.add_commit(started_ns, time.time_ns(), error, {})
+        raise
+    call.add_commit(started_ns, time.time_ns(), None, {})
 
 
 def _variable(name: str) -> str:
