@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from guandan.client import Client
 from guandan.server import Settings, running_server
+from tests.server.support import metrics_of
 
 ADMIN_TOKEN = "an admin token for every replica"
 
@@ -32,3 +33,7 @@ async def running_replica(url, **overrides):
     finally:
         await replica.client.close()
         await replica.stop()
+
+
+async def know_each_other(servers):
+    return {(await metrics_of(server))["guandan_replicas",] for server in servers} == {len(servers)}

@@ -4,7 +4,6 @@ import asyncio
 import json
 
 import asyncpg
-import grpc
 import pytest
 
 from guandan.bots import STRATEGIES
@@ -13,7 +12,6 @@ from guandan.client.client import connection_of
 from guandan.client.serving import serve_strategy
 from guandan.engine import Position
 from guandan.engine.logs import first_fault
-from guandan.internal.v1 import peer_pb2, peer_pb2_grpc
 from guandan.server.errors import StoreFailed
 from guandan.server.store.database import Statement
 from guandan.v1 import stream_pb2
@@ -172,16 +170,6 @@ async def test_a_revocation_reaches_every_replica(replicas):
             await bot.next("end")
     with refused("BAD_TOKEN"):
         await seat.get_match(table.id)
-
-
-async def test_the_internal_port_needs_the_key(replicas):
-    [(address,), *_] = await replicas[0].server.database.query("SELECT address FROM replicas")
-    call = peer_pb2.ForwardCallRequest(method="guandan.v1.AccountService.ListAccounts", token={"role": "ROLE_ADMIN"})
-    async with grpc.aio.insecure_channel(address) as channel:
-        for metadata in ((), (("guandan-peer-key-bin", b"x" * 32),)):
-            with pytest.raises(grpc.aio.AioRpcError) as caught:
-                await peer_pb2_grpc.PeerServiceStub(channel).ForwardCall(call, metadata=metadata)
-            assert caught.value.code() is grpc.StatusCode.UNAUTHENTICATED
 
 
 async def test_an_expelled_replica_can_write_nothing(replicas):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import random
 import time
+from collections import defaultdict
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
@@ -38,6 +39,8 @@ class Load:
     seconds: float
     think_ms: int
     """The mean; each turn draws from 0 to twice this."""
+    bots: int = 2
+    """How many there are when multiplexed. Each match is between two of them."""
 
 
 async def measure_echo(target: Target, seconds: float) -> Figures:
@@ -80,12 +83,13 @@ class Tables:
         self._answered_at: dict[str, float] = {}
 
     async def measure(self, *, multiplexed: bool) -> Figures:
-        """Multiplexed, each team is one bot with one stream for all tables. Otherwise each seat has a stream."""
+        """Multiplexed, each team is a bot with one stream for all its tables. Otherwise each seat has a stream."""
+        addresses = self._target.addresses
         async with self._tasks:
-            for _ in range(2 if multiplexed else 0):
+            for number in range(self._load.bots if multiplexed else 0):
                 name = f"bench-{token_hex(4)}"
                 self._accounts[name] = (await self._admin.create_account(name)).secret
-                self._tasks.start(self._play_for_team(self._accounts[name]))
+                self._tasks.start(self._play_at(addresses[number % len(addresses)], [self._accounts[name]]))
             for _ in range(self._load.tables):
                 self._tasks.start(self._keep_table_busy())
             await self._all_seated.wait()
@@ -105,11 +109,12 @@ class Tables:
             await self._admin.with_token(token).revoke_token()
 
     async def _keep_table_busy(self) -> None:
-        players = [remote_bot(account=name) for name in list(self._accounts) * 2 or [""] * 4]
         settings = match_pb2.MatchSettings(
             is_private=True, clock=match_pb2.Clock(move_ms=60_000 + 2 * self._load.think_ms)
         )
         while True:
+            teams = self._random.sample(list(self._accounts), 2) if self._accounts else ["", ""]
+            players = [remote_bot(account=name) for name in teams * 2]
             async with self._calls:
                 created = await self._admin.create_match(players, rules=Rules.competition(), settings=settings)
             match_id = created.match.id
@@ -117,15 +122,17 @@ class Tables:
             if self._accounts:
                 await self._ended.setdefault(match_id, asyncio.Event()).wait()
             else:
-                async with _channel(self._target.address) as channel:
-                    await asyncio.gather(*(self._play(channel, token) for token in created.seat_tokens))
+                by_address = defaultdict(list)
+                for token in created.seat_tokens:
+                    by_address[self._random.randrange(len(self._target.addresses))].append(token)
+                await asyncio.gather(*(self._play_at(self._target.addresses[n], own) for n, own in by_address.items()))
             self._ended.pop(match_id, None)
             self._answered_at.pop(match_id, None)
             self._deal_numbers.pop(match_id, None)
 
-    async def _play_for_team(self, token: str) -> None:
-        async with _channel(self._target.address) as channel:
-            await self._play(channel, token)
+    async def _play_at(self, address: str | None, tokens: list[str]) -> None:
+        async with _channel(address) as channel:
+            await asyncio.gather(*(self._play(channel, token) for token in tokens))
 
     async def _play(self, channel: grpc.aio.Channel, token: str) -> None:
         call: _Call = channel.stream_stream(_PLAY)(metadata=(("authorization", f"Bearer {token}"),))
@@ -146,7 +153,7 @@ class Tables:
         for refused in response.refusals:
             raise BenchFailed(f"the server refused a listed action: {refused.refusal.message}")
         if response.HasField("end") and response.end.reason != stream_pb2.STREAM_END_REASON_FINISHED:
-            raise BenchFailed("the server is stopping, or a replica joined or left: run again once it is steady")
+            raise BenchFailed("the server is stopping, or a replica left: run again once it is steady")
         self._unseated -= len(response.seatings)
         if self._unseated <= 0:
             self._all_seated.set()

@@ -34,6 +34,12 @@ class Target:
     """An admin's."""
     usage: Callable[[], Usage] | None = None
     """May block. None if the server's process cannot be watched."""
+    other_replicas: Sequence[str] = ()
+
+    @property
+    def addresses(self) -> list[str | None]:
+        """The bots are spread over these."""
+        return [self.address, *self.other_replicas]
 
 
 @contextmanager

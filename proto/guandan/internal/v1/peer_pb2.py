@@ -13,29 +13,76 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from guandan.internal.v1 import storage_pb2 as guandan_dot_internal_dot_v1_dot_storage__pb2
+from guandan.internal.v1 import tables_pb2 as guandan_dot_internal_dot_v1_dot_tables__pb2
 from guandan.v1 import account_service_pb2 as guandan_dot_v1_dot_account__service__pb2
+from guandan.v1 import bot_service_pb2 as guandan_dot_v1_dot_bot__service__pb2
 from guandan.v1 import errors_pb2 as guandan_dot_v1_dot_errors__pb2
+from guandan.v1 import match_pb2 as guandan_dot_v1_dot_match__pb2
+from guandan.v1 import stream_pb2 as guandan_dot_v1_dot_stream__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eguandan/internal/v1/peer.proto\x12\x13guandan.internal.v1\x1a guandan/v1/account_service.proto\x1a\x17guandan/v1/errors.proto\"\x9b\x01\n\x12\x46orwardCallRequest\x12\x0e\n\x06method\x18\x01 \x01(\t\x12 \n\x05token\x18\x02 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07request\x18\x04 \x01(\x0c\x12\r\n\x05scope\x18\x05 \x01(\t\x12\x11\n\tforwarder\x18\x06 \x01(\t\x12\x0f\n\x07\x62\x61\x63kend\x18\x07 \x01(\t\"M\n\x13\x46orwardCallResponse\x12\x10\n\x08response\x18\x01 \x01(\x0c\x12$\n\x07refusal\x18\x02 \x01(\x0b\x32\x13.guandan.v1.Refusal\"}\n\x14\x46orwardStreamRequest\x12\x37\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\'.guandan.internal.v1.ForwardCallRequestH\x00\x12\x11\n\x07request\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07\x63ut_off\x18\x03 \x01(\x08H\x00\x42\x06\n\x04step\"Q\n\x15\x46orwardStreamResponse\x12\x38\n\x06\x61nswer\x18\x01 \x01(\x0b\x32(.guandan.internal.v1.ForwardCallResponse\"\r\n\x0bPingRequest\"\x1f\n\x0cPingResponse\x12\x0f\n\x07replica\x18\x01 \x01(\t2\xa8\x02\n\x0bPeerService\x12`\n\x0b\x46orwardCall\x12\'.guandan.internal.v1.ForwardCallRequest\x1a(.guandan.internal.v1.ForwardCallResponse\x12j\n\rForwardStream\x12).guandan.internal.v1.ForwardStreamRequest\x1a*.guandan.internal.v1.ForwardStreamResponse(\x01\x30\x01\x12K\n\x04Ping\x12 .guandan.internal.v1.PingRequest\x1a!.guandan.internal.v1.PingResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eguandan/internal/v1/peer.proto\x12\x13guandan.internal.v1\x1a!guandan/internal/v1/storage.proto\x1a guandan/internal/v1/tables.proto\x1a guandan/v1/account_service.proto\x1a\x1cguandan/v1/bot_service.proto\x1a\x17guandan/v1/errors.proto\x1a\x16guandan/v1/match.proto\x1a\x17guandan/v1/stream.proto\"9\n\x08Greeting\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\x0e\n\x06sender\x18\x02 \x01(\t\x12\x10\n\x08receiver\x18\x03 \x01(\t\"3\n\x05\x42\x61tch\x12*\n\x06\x66rames\x18\x01 \x03(\x0b\x32\x1a.guandan.internal.v1.Frame\"\x9d\x01\n\x05\x46rame\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\x04\x12)\n\x04\x63\x61ll\x18\x02 \x01(\x0b\x32\x19.guandan.internal.v1.CallH\x00\x12\x11\n\x07message\x18\x03 \x01(\x0cH\x00\x12\x14\n\nread_bytes\x18\x04 \x01(\rH\x00\x12\'\n\x03\x65nd\x18\x05 \x01(\x0b\x32\x18.guandan.internal.v1.EndH\x00\x42\x06\n\x04step\"\x85\x02\n\x04\x43\x61ll\x12\x0e\n\x06method\x18\x01 \x01(\t\x12 \n\x05token\x18\x02 \x01(\x0b\x32\x11.guandan.v1.Token\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07\x62\x61\x63kend\x18\x04 \x01(\t\x12\x0f\n\x07request\x18\x05 \x01(\x0c\x12\r\n\x05scope\x18\x06 \x01(\t\x12\x10\n\x08replicas\x18\x07 \x03(\t\x12\x42\n\rtrace_context\x18\x08 \x03(\x0b\x32+.guandan.internal.v1.Call.TraceContextEntry\x1a\x33\n\x11TraceContextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"W\n\x03\x45nd\x12$\n\x07refusal\x18\x01 \x01(\x0b\x32\x13.guandan.v1.Refusal\x12\x16\n\x0eis_misdirected\x18\x02 \x01(\x08\x12\x12\n\nis_cut_off\x18\x03 \x01(\x08\"\x85\x01\n\x13PlayResponseOutline\x12%\n\x08seatings\x18\x01 \x03(\x0b\x32\x13.guandan.v1.Seating\x12#\n\x07updates\x18\x03 \x03(\x0b\x32\x12.guandan.v1.Update\x12\"\n\x03\x65nd\x18\x05 \x01(\x0b\x32\x15.guandan.v1.StreamEnd\"\x8a\x03\n\x10OpenTableRequest\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x30\n\x06header\x18\x02 \x01(\x0b\x32 .guandan.internal.v1.MatchHeader\x12+\n\x08settings\x18\x03 \x01(\x0b\x32\x19.guandan.v1.MatchSettings\x12\x43\n\x07players\x18\x04 \x03(\x0b\x32\x32.guandan.internal.v1.OpenTableRequest.PlayersEntry\x12\x13\n\x0bprearranged\x18\x05 \x01(\x08\x12\x11\n\tforfeited\x18\x06 \x03(\x05\x12\x12\n\nmay_create\x18\x07 \x01(\x08\x12\x11\n\tunlimited\x18\x08 \x01(\x08\x12-\n\x06\x66\x61ults\x18\t \x03(\x0b\x32\x1d.guandan.internal.v1.BotFault\x1a\x42\n\x0cPlayersEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.guandan.v1.Player:\x02\x38\x01\"R\n\x11OpenTableResponse\x12\x0e\n\x06\x65xists\x18\x01 \x01(\x08\x12-\n\x06\x66\x61ults\x18\x02 \x03(\x0b\x32\x1d.guandan.internal.v1.BotFault\"*\n\x08\x42otFault\x12\x0e\n\x06holder\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t\"%\n\x11\x41waitTableRequest\x12\x10\n\x08match_id\x18\x01 \x01(\t\"6\n\x12\x41waitTableResponse\x12 \n\x05match\x18\x01 \x01(\x0b\x32\x11.guandan.v1.Match\"I\n\x13\x43ontrolTableRequest\x12\x32\n\x07\x63ontrol\x18\x01 \x01(\x0b\x32!.guandan.internal.v1.TableControl\"\x16\n\x14\x43ontrolTableResponse\"*\n\x15\x44\x65scribeTablesRequest\x12\x11\n\tmatch_ids\x18\x01 \x03(\t\"J\n\x16\x44\x65scribeTablesResponse\x12\x30\n\x06tables\x18\x01 \x03(\x0b\x32 .guandan.internal.v1.TableStatus\"B\n\x12RecordFaultRequest\x12,\n\x05\x66\x61ult\x18\x01 \x01(\x0b\x32\x1d.guandan.internal.v1.BotFault\"*\n\x13RecordFaultResponse\x12\x13\n\x0bis_recorded\x18\x01 \x01(\x08\"#\n\x11\x44ismissBotRequest\x12\x0e\n\x06holder\x18\x01 \x01(\t\"\x14\n\x12\x44ismissBotResponse\"9\n\x14HandOverMatchRequest\x12\x10\n\x08match_id\x18\x01 \x01(\t\x12\x0f\n\x07replica\x18\x02 \x01(\t\"*\n\x15HandOverMatchResponse\x12\x11\n\thas_moved\x18\x01 \x01(\x08\"\x13\n\x11NoteRewindRequest\"\x14\n\x12NoteRewindResponse2\xa3\x06\n\x0eReplicaService\x12Z\n\tOpenTable\x12%.guandan.internal.v1.OpenTableRequest\x1a&.guandan.internal.v1.OpenTableResponse\x12]\n\nAwaitTable\x12&.guandan.internal.v1.AwaitTableRequest\x1a\'.guandan.internal.v1.AwaitTableResponse\x12\x63\n\x0c\x43ontrolTable\x12(.guandan.internal.v1.ControlTableRequest\x1a).guandan.internal.v1.ControlTableResponse\x12i\n\x0e\x44\x65scribeTables\x12*.guandan.internal.v1.DescribeTablesRequest\x1a+.guandan.internal.v1.DescribeTablesResponse\x12`\n\x0bRecordFault\x12\'.guandan.internal.v1.RecordFaultRequest\x1a(.guandan.internal.v1.RecordFaultResponse\x12]\n\nDismissBot\x12&.guandan.internal.v1.DismissBotRequest\x1a\'.guandan.internal.v1.DismissBotResponse\x12\x66\n\rHandOverMatch\x12).guandan.internal.v1.HandOverMatchRequest\x1a*.guandan.internal.v1.HandOverMatchResponse\x12]\n\nNoteRewind\x12&.guandan.internal.v1.NoteRewindRequest\x1a\'.guandan.internal.v1.NoteRewindResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'guandan.internal.v1.peer_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FORWARDCALLREQUEST']._serialized_start=115
-  _globals['_FORWARDCALLREQUEST']._serialized_end=270
-  _globals['_FORWARDCALLRESPONSE']._serialized_start=272
-  _globals['_FORWARDCALLRESPONSE']._serialized_end=349
-  _globals['_FORWARDSTREAMREQUEST']._serialized_start=351
-  _globals['_FORWARDSTREAMREQUEST']._serialized_end=476
-  _globals['_FORWARDSTREAMRESPONSE']._serialized_start=478
-  _globals['_FORWARDSTREAMRESPONSE']._serialized_end=559
-  _globals['_PINGREQUEST']._serialized_start=561
-  _globals['_PINGREQUEST']._serialized_end=574
-  _globals['_PINGRESPONSE']._serialized_start=576
-  _globals['_PINGRESPONSE']._serialized_end=607
-  _globals['_PEERSERVICE']._serialized_start=610
-  _globals['_PEERSERVICE']._serialized_end=906
+  _globals['_CALL_TRACECONTEXTENTRY']._loaded_options = None
+  _globals['_CALL_TRACECONTEXTENTRY']._serialized_options = b'8\001'
+  _globals['_OPENTABLEREQUEST_PLAYERSENTRY']._loaded_options = None
+  _globals['_OPENTABLEREQUEST_PLAYERSENTRY']._serialized_options = b'8\001'
+  _globals['_GREETING']._serialized_start=262
+  _globals['_GREETING']._serialized_end=319
+  _globals['_BATCH']._serialized_start=321
+  _globals['_BATCH']._serialized_end=372
+  _globals['_FRAME']._serialized_start=375
+  _globals['_FRAME']._serialized_end=532
+  _globals['_CALL']._serialized_start=535
+  _globals['_CALL']._serialized_end=796
+  _globals['_CALL_TRACECONTEXTENTRY']._serialized_start=745
+  _globals['_CALL_TRACECONTEXTENTRY']._serialized_end=796
+  _globals['_END']._serialized_start=798
+  _globals['_END']._serialized_end=885
+  _globals['_PLAYRESPONSEOUTLINE']._serialized_start=888
+  _globals['_PLAYRESPONSEOUTLINE']._serialized_end=1021
+  _globals['_OPENTABLEREQUEST']._serialized_start=1024
+  _globals['_OPENTABLEREQUEST']._serialized_end=1418
+  _globals['_OPENTABLEREQUEST_PLAYERSENTRY']._serialized_start=1352
+  _globals['_OPENTABLEREQUEST_PLAYERSENTRY']._serialized_end=1418
+  _globals['_OPENTABLERESPONSE']._serialized_start=1420
+  _globals['_OPENTABLERESPONSE']._serialized_end=1502
+  _globals['_BOTFAULT']._serialized_start=1504
+  _globals['_BOTFAULT']._serialized_end=1546
+  _globals['_AWAITTABLEREQUEST']._serialized_start=1548
+  _globals['_AWAITTABLEREQUEST']._serialized_end=1585
+  _globals['_AWAITTABLERESPONSE']._serialized_start=1587
+  _globals['_AWAITTABLERESPONSE']._serialized_end=1641
+  _globals['_CONTROLTABLEREQUEST']._serialized_start=1643
+  _globals['_CONTROLTABLEREQUEST']._serialized_end=1716
+  _globals['_CONTROLTABLERESPONSE']._serialized_start=1718
+  _globals['_CONTROLTABLERESPONSE']._serialized_end=1740
+  _globals['_DESCRIBETABLESREQUEST']._serialized_start=1742
+  _globals['_DESCRIBETABLESREQUEST']._serialized_end=1784
+  _globals['_DESCRIBETABLESRESPONSE']._serialized_start=1786
+  _globals['_DESCRIBETABLESRESPONSE']._serialized_end=1860
+  _globals['_RECORDFAULTREQUEST']._serialized_start=1862
+  _globals['_RECORDFAULTREQUEST']._serialized_end=1928
+  _globals['_RECORDFAULTRESPONSE']._serialized_start=1930
+  _globals['_RECORDFAULTRESPONSE']._serialized_end=1972
+  _globals['_DISMISSBOTREQUEST']._serialized_start=1974
+  _globals['_DISMISSBOTREQUEST']._serialized_end=2009
+  _globals['_DISMISSBOTRESPONSE']._serialized_start=2011
+  _globals['_DISMISSBOTRESPONSE']._serialized_end=2031
+  _globals['_HANDOVERMATCHREQUEST']._serialized_start=2033
+  _globals['_HANDOVERMATCHREQUEST']._serialized_end=2090
+  _globals['_HANDOVERMATCHRESPONSE']._serialized_start=2092
+  _globals['_HANDOVERMATCHRESPONSE']._serialized_end=2134
+  _globals['_NOTEREWINDREQUEST']._serialized_start=2136
+  _globals['_NOTEREWINDREQUEST']._serialized_end=2155
+  _globals['_NOTEREWINDRESPONSE']._serialized_start=2157
+  _globals['_NOTEREWINDRESPONSE']._serialized_end=2177
+  _globals['_REPLICASERVICE']._serialized_start=2180
+  _globals['_REPLICASERVICE']._serialized_end=2983
 # @@protoc_insertion_point(module_scope)

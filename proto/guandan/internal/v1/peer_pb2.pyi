@@ -3,10 +3,17 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from guandan.internal.v1 import storage_pb2 as _storage_pb2
+from guandan.internal.v1 import tables_pb2 as _tables_pb2
 from guandan.v1 import account_service_pb2 as _account_service_pb2
+from guandan.v1 import bot_service_pb2 as _bot_service_pb2
 from guandan.v1 import errors_pb2 as _errors_pb2
+from guandan.v1 import match_pb2 as _match_pb2
+from guandan.v1 import stream_pb2 as _stream_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -19,33 +26,158 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class ForwardCallRequest(_message.Message):
+class Greeting(_message.Message):
+    """The first message on a link. The end that accepted it answers with an empty one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    SENDER_FIELD_NUMBER: _builtins.int
+    RECEIVER_FIELD_NUMBER: _builtins.int
+    key: _builtins.bytes
+    """The key that replicas keep in the database."""
+    sender: _builtins.str
+    """The id of the replica that connects."""
+    receiver: _builtins.str
+    """The id of the replica that it means to reach, since a later one may have the same address."""
+    def __init__(
+        self,
+        *,
+        key: _builtins.bytes = ...,
+        sender: _builtins.str = ...,
+        receiver: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "receiver", b"receiver", "sender", b"sender"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Greeting: _TypeAlias = Greeting  # noqa: Y015
+
+@_typing.final
+class Batch(_message.Message):
+    """All that one end had to send at one moment. An empty one is a heartbeat."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FRAMES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def frames(self) -> _containers.RepeatedCompositeFieldContainer[Global___Frame]:
+        """In order."""
+
+    def __init__(
+        self,
+        *,
+        frames: _abc.Iterable[Global___Frame] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Batch: _TypeAlias = Batch  # noqa: Y015
+
+@_typing.final
+class Frame(_message.Message):
+    """One step of one call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    CALL_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    READ_BYTES_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    channel: _builtins.int
+    """The call's number on this link: odd if the end that connected began it, and even otherwise."""
+    message: _builtins.bytes
+    """A response, or a further request, still encoded."""
+    read_bytes: _builtins.int
+    """The sender has read so much more, and so has room for it again."""
+    @_builtins.property
+    def call(self) -> Global___Call:
+        """The call begins."""
+
+    @_builtins.property
+    def end(self) -> Global___End:
+        """The call is over."""
+
+    def __init__(
+        self,
+        *,
+        channel: _builtins.int = ...,
+        call: Global___Call | None = ...,
+        message: _builtins.bytes = ...,
+        read_bytes: _builtins.int = ...,
+        end: Global___End | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "end", b"end", "message", b"message", "read_bytes", b"read_bytes", "step", b"step"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "channel", b"channel", "end", b"end", "message", b"message", "read_bytes", b"read_bytes", "step", b"step"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["call", "message", "read_bytes", "end"]  # noqa: Y015
+    _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_step) -> _WhichOneofReturnType_step | None: ...
+
+Global___Frame: _TypeAlias = Frame  # noqa: Y015
+
+@_typing.final
+class Call(_message.Message):
     """A call whose token, role and rate the forwarding replica has already checked."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class TraceContextEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     METHOD_FIELD_NUMBER: _builtins.int
     TOKEN_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
+    BACKEND_FIELD_NUMBER: _builtins.int
     REQUEST_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
-    FORWARDER_FIELD_NUMBER: _builtins.int
-    BACKEND_FIELD_NUMBER: _builtins.int
+    REPLICAS_FIELD_NUMBER: _builtins.int
+    TRACE_CONTEXT_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """The method's full name."""
     address: _builtins.str
     """The caller's address."""
+    backend: _builtins.str
+    """If the caller is a backend's user: that backend's name."""
     request: _builtins.bytes
     """The request, or the first of them."""
     scope: _builtins.str
-    """The match or tournament that the forwarder believes the receiver owns. Empty for an account's bot stream."""
-    forwarder: _builtins.str
-    """The id of the replica that forwards the call."""
-    backend: _builtins.str
-    """If the caller is a backend's user: that backend's name."""
+    """The match, tournament or ladder that the sender believes the receiver owns, if the call is about one."""
     @_builtins.property
     def token(self) -> _account_service_pb2.Token:
-        """The caller's token, without its secret. Unset for a caller without one."""
+        """The caller's token, without its secret."""
+
+    @_builtins.property
+    def replicas(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a bot's stream that every replica serves: the ids of the replicas that the sender knows."""
+
+    @_builtins.property
+    def trace_context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The trace that the call belongs to, if any."""
 
     def __init__(
         self,
@@ -53,108 +185,300 @@ class ForwardCallRequest(_message.Message):
         method: _builtins.str = ...,
         token: _account_service_pb2.Token | None = ...,
         address: _builtins.str = ...,
+        backend: _builtins.str = ...,
         request: _builtins.bytes = ...,
         scope: _builtins.str = ...,
-        forwarder: _builtins.str = ...,
-        backend: _builtins.str = ...,
+        replicas: _abc.Iterable[_builtins.str] | None = ...,
+        trace_context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "backend", b"backend", "forwarder", b"forwarder", "method", b"method", "request", b"request", "scope", b"scope", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "backend", b"backend", "method", b"method", "replicas", b"replicas", "request", b"request", "scope", b"scope", "token", b"token", "trace_context", b"trace_context"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ForwardCallRequest: _TypeAlias = ForwardCallRequest  # noqa: Y015
+Global___Call: _TypeAlias = Call  # noqa: Y015
 
 @_typing.final
-class ForwardCallResponse(_message.Message):
-    """The owner's answer."""
+class End(_message.Message):
+    """Why a call is over. With nothing set, it has been answered or its caller has left."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    RESPONSE_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
-    response: _builtins.bytes
-    """The response, unless the call was refused."""
+    IS_MISDIRECTED_FIELD_NUMBER: _builtins.int
+    IS_CUT_OFF_FIELD_NUMBER: _builtins.int
+    is_misdirected: _builtins.bool
+    """Nothing was done, because the receiver is stopping or does not own the scope."""
+    is_cut_off: _builtins.bool
+    """The server ended the caller's stream, so the caller's open turns get their time back."""
     @_builtins.property
     def refusal(self) -> _errors_pb2.Refusal:
-        """Set if the call was refused."""
+        """The call was refused."""
 
     def __init__(
         self,
         *,
-        response: _builtins.bytes = ...,
         refusal: _errors_pb2.Refusal | None = ...,
+        is_misdirected: _builtins.bool = ...,
+        is_cut_off: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["refusal", b"refusal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["refusal", b"refusal", "response", b"response"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_cut_off", b"is_cut_off", "is_misdirected", b"is_misdirected", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ForwardCallResponse: _TypeAlias = ForwardCallResponse  # noqa: Y015
+Global___End: _TypeAlias = End  # noqa: Y015
 
 @_typing.final
-class ForwardStreamRequest(_message.Message):
-    """One message from the forwarder to the owner."""
+class PlayResponseOutline(_message.Message):
+    """The fields of a `PlayResponse` that a replica reads to merge it with others. The turns stay encoded."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    CALL_FIELD_NUMBER: _builtins.int
-    REQUEST_FIELD_NUMBER: _builtins.int
-    CUT_OFF_FIELD_NUMBER: _builtins.int
-    request: _builtins.bytes
-    """A later request."""
-    cut_off: _builtins.bool
-    """The forwarder is about to end the caller's stream, so the caller's open turns must get their time back."""
+    SEATINGS_FIELD_NUMBER: _builtins.int
+    UPDATES_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def call(self) -> Global___ForwardCallRequest:
-        """Always first."""
+    def seatings(self) -> _containers.RepeatedCompositeFieldContainer[_bot_service_pb2.Seating]:
+        """As there."""
+
+    @_builtins.property
+    def updates(self) -> _containers.RepeatedCompositeFieldContainer[_bot_service_pb2.Update]:
+        """As there."""
+
+    @_builtins.property
+    def end(self) -> _stream_pb2.StreamEnd:
+        """As there."""
 
     def __init__(
         self,
         *,
-        call: Global___ForwardCallRequest | None = ...,
-        request: _builtins.bytes = ...,
-        cut_off: _builtins.bool = ...,
+        seatings: _abc.Iterable[_bot_service_pb2.Seating] | None = ...,
+        updates: _abc.Iterable[_bot_service_pb2.Update] | None = ...,
+        end: _stream_pb2.StreamEnd | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "cut_off", b"cut_off", "request", b"request", "step", b"step"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "cut_off", b"cut_off", "request", b"request", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "seatings", b"seatings", "updates", b"updates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["call", "request", "cut_off"]  # noqa: Y015
-    _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_step) -> _WhichOneofReturnType_step | None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ForwardStreamRequest: _TypeAlias = ForwardStreamRequest  # noqa: Y015
+Global___PlayResponseOutline: _TypeAlias = PlayResponseOutline  # noqa: Y015
 
 @_typing.final
-class ForwardStreamResponse(_message.Message):
-    """One response of a forwarded stream."""
+class OpenTableRequest(_message.Message):
+    """A table to create."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    ANSWER_FIELD_NUMBER: _builtins.int
+    @_typing.final
+    class PlayersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        @_builtins.property
+        def value(self) -> _match_pb2.Player: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _match_pb2.Player | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    MATCH_ID_FIELD_NUMBER: _builtins.int
+    HEADER_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    PLAYERS_FIELD_NUMBER: _builtins.int
+    PREARRANGED_FIELD_NUMBER: _builtins.int
+    FORFEITED_FIELD_NUMBER: _builtins.int
+    MAY_CREATE_FIELD_NUMBER: _builtins.int
+    UNLIMITED_FIELD_NUMBER: _builtins.int
+    FAULTS_FIELD_NUMBER: _builtins.int
+    match_id: _builtins.str
+    """Its match."""
+    prearranged: _builtins.bool
+    """Its deals follow from a seed that the host gave."""
+    may_create: _builtins.bool
+    """Otherwise it is only looked up."""
+    unlimited: _builtins.bool
+    """Its creator's own limit on live matches does not apply."""
     @_builtins.property
-    def answer(self) -> Global___ForwardCallResponse:
-        """The response, or the refusal that ends the stream."""
+    def header(self) -> _storage_pb2.MatchHeader:
+        """As it will be stored."""
+
+    @_builtins.property
+    def settings(self) -> _match_pb2.MatchSettings:
+        """Its rules and clock."""
+
+    @_builtins.property
+    def players(self) -> _containers.MessageMap[_builtins.int, _match_pb2.Player]:
+        """By seat."""
+
+    @_builtins.property
+    def forfeited(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The seats that lose it unplayed."""
+
+    @_builtins.property
+    def faults(self) -> _containers.RepeatedCompositeFieldContainer[Global___BotFault]:
+        """Crashes of its bots that no match has recorded yet."""
 
     def __init__(
         self,
         *,
-        answer: Global___ForwardCallResponse | None = ...,
+        match_id: _builtins.str = ...,
+        header: _storage_pb2.MatchHeader | None = ...,
+        settings: _match_pb2.MatchSettings | None = ...,
+        players: _abc.Mapping[_builtins.int, _match_pb2.Player] | None = ...,
+        prearranged: _builtins.bool = ...,
+        forfeited: _abc.Iterable[_builtins.int] | None = ...,
+        may_create: _builtins.bool = ...,
+        unlimited: _builtins.bool = ...,
+        faults: _abc.Iterable[Global___BotFault] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "forfeited", b"forfeited", "header", b"header", "match_id", b"match_id", "may_create", b"may_create", "players", b"players", "prearranged", b"prearranged", "settings", b"settings", "unlimited", b"unlimited"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ForwardStreamResponse: _TypeAlias = ForwardStreamResponse  # noqa: Y015
+Global___OpenTableRequest: _TypeAlias = OpenTableRequest  # noqa: Y015
 
 @_typing.final
-class PingRequest(_message.Message):
-    """Asks whether a replica is serving."""
+class OpenTableResponse(_message.Message):
+    """Whether there is such a table."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXISTS_FIELD_NUMBER: _builtins.int
+    FAULTS_FIELD_NUMBER: _builtins.int
+    exists: _builtins.bool
+    """It has been created, now or earlier."""
+    @_builtins.property
+    def faults(self) -> _containers.RepeatedCompositeFieldContainer[Global___BotFault]:
+        """Those of the request's faults that it did not record."""
+
+    def __init__(
+        self,
+        *,
+        exists: _builtins.bool = ...,
+        faults: _abc.Iterable[Global___BotFault] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exists", b"exists", "faults", b"faults"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenTableResponse: _TypeAlias = OpenTableResponse  # noqa: Y015
+
+@_typing.final
+class BotFault(_message.Message):
+    """A crash of a bot."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOLDER_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    holder: _builtins.str
+    """The holder of the bot's token."""
+    detail: _builtins.str
+    """What was reported."""
+    def __init__(
+        self,
+        *,
+        holder: _builtins.str = ...,
+        detail: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "holder", b"holder"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BotFault: _TypeAlias = BotFault  # noqa: Y015
+
+@_typing.final
+class AwaitTableRequest(_message.Message):
+    """A table to wait for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_ID_FIELD_NUMBER: _builtins.int
+    match_id: _builtins.str
+    """Its match."""
+    def __init__(
+        self,
+        *,
+        match_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["match_id", b"match_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AwaitTableRequest: _TypeAlias = AwaitTableRequest  # noqa: Y015
+
+@_typing.final
+class AwaitTableResponse(_message.Message):
+    """How it ended."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def match(self) -> _match_pb2.Match:
+        """With nothing hidden."""
+
+    def __init__(
+        self,
+        *,
+        match: _match_pb2.Match | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["match", b"match"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AwaitTableResponse: _TypeAlias = AwaitTableResponse  # noqa: Y015
+
+@_typing.final
+class ControlTableRequest(_message.Message):
+    """What to do to a table."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def control(self) -> _tables_pb2.TableControl:
+        """Which table, and what."""
+
+    def __init__(
+        self,
+        *,
+        control: _tables_pb2.TableControl | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["control", b"control"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["control", b"control"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ControlTableRequest: _TypeAlias = ControlTableRequest  # noqa: Y015
+
+@_typing.final
+class ControlTableResponse(_message.Message):
+    """It is stored, or there was nothing to do."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -167,26 +491,219 @@ class PingRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PingRequest: _TypeAlias = PingRequest  # noqa: Y015
+Global___ControlTableResponse: _TypeAlias = ControlTableResponse  # noqa: Y015
 
 @_typing.final
-class PingResponse(_message.Message):
-    """Says whether it is."""
+class DescribeTablesRequest(_message.Message):
+    """Tables to describe."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    REPLICA_FIELD_NUMBER: _builtins.int
-    replica: _builtins.str
-    """Its id, or empty if it is not serving."""
+    MATCH_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def match_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their matches."""
+
     def __init__(
         self,
         *,
+        match_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["match_ids", b"match_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeTablesRequest: _TypeAlias = DescribeTablesRequest  # noqa: Y015
+
+@_typing.final
+class DescribeTablesResponse(_message.Message):
+    """Their descriptions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TABLES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tables(self) -> _containers.RepeatedCompositeFieldContainer[_tables_pb2.TableStatus]:
+        """Of those that are live here."""
+
+    def __init__(
+        self,
+        *,
+        tables: _abc.Iterable[_tables_pb2.TableStatus] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tables", b"tables"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeTablesResponse: _TypeAlias = DescribeTablesResponse  # noqa: Y015
+
+@_typing.final
+class RecordFaultRequest(_message.Message):
+    """A crash to record."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FAULT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def fault(self) -> Global___BotFault:
+        """Whose, and what."""
+
+    def __init__(
+        self,
+        *,
+        fault: Global___BotFault | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fault", b"fault"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fault", b"fault"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecordFaultRequest: _TypeAlias = RecordFaultRequest  # noqa: Y015
+
+@_typing.final
+class RecordFaultResponse(_message.Message):
+    """Whether it was recorded."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IS_RECORDED_FIELD_NUMBER: _builtins.int
+    is_recorded: _builtins.bool
+    """The bot has a live match here."""
+    def __init__(
+        self,
+        *,
+        is_recorded: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_recorded", b"is_recorded"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecordFaultResponse: _TypeAlias = RecordFaultResponse  # noqa: Y015
+
+@_typing.final
+class DismissBotRequest(_message.Message):
+    """A bot to dismiss."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOLDER_FIELD_NUMBER: _builtins.int
+    holder: _builtins.str
+    """The holder of its token."""
+    def __init__(
+        self,
+        *,
+        holder: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["holder", b"holder"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DismissBotRequest: _TypeAlias = DismissBotRequest  # noqa: Y015
+
+@_typing.final
+class DismissBotResponse(_message.Message):
+    """It will be."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DismissBotResponse: _TypeAlias = DismissBotResponse  # noqa: Y015
+
+@_typing.final
+class HandOverMatchRequest(_message.Message):
+    """A match to move."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCH_ID_FIELD_NUMBER: _builtins.int
+    REPLICA_FIELD_NUMBER: _builtins.int
+    match_id: _builtins.str
+    """The match."""
+    replica: _builtins.str
+    """The id of the replica that wants it."""
+    def __init__(
+        self,
+        *,
+        match_id: _builtins.str = ...,
         replica: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["replica", b"replica"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["match_id", b"match_id", "replica", b"replica"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PingResponse: _TypeAlias = PingResponse  # noqa: Y015
+Global___HandOverMatchRequest: _TypeAlias = HandOverMatchRequest  # noqa: Y015
+
+@_typing.final
+class HandOverMatchResponse(_message.Message):
+    """Whether it has moved."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HAS_MOVED_FIELD_NUMBER: _builtins.int
+    has_moved: _builtins.bool
+    """The database names the new owner."""
+    def __init__(
+        self,
+        *,
+        has_moved: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_moved", b"has_moved"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HandOverMatchResponse: _TypeAlias = HandOverMatchResponse  # noqa: Y015
+
+@_typing.final
+class NoteRewindRequest(_message.Message):
+    """The database has gone back."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NoteRewindRequest: _TypeAlias = NoteRewindRequest  # noqa: Y015
+
+@_typing.final
+class NoteRewindResponse(_message.Message):
+    """The replica is reading everything again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NoteRewindResponse: _TypeAlias = NoteRewindResponse  # noqa: Y015

@@ -6,8 +6,9 @@ import warnings
 from guandan.internal.v1 import peer_pb2 as guandan_dot_internal_dot_v1_dot_peer__pb2
 
 
-class PeerServiceStub:
-    """Between replicas only, on their internal port.
+class ReplicaServiceStub:
+    """Two replicas share one TCP connection, their link. Each end sends a `Greeting` and then `Batch` after `Batch`, each
+    preceded by its length in four bytes, big-endian. A link carries these calls as well as the callers' own.
     """
 
     def __init__(self, channel):
@@ -16,81 +17,167 @@ class PeerServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.ForwardCall = channel.unary_unary(
-                '/guandan.internal.v1.PeerService/ForwardCall',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardCallRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardCallResponse.FromString,
+        self.OpenTable = channel.unary_unary(
+                '/guandan.internal.v1.ReplicaService/OpenTable',
+                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableResponse.FromString,
                 _registered_method=True)
-        self.ForwardStream = channel.stream_stream(
-                '/guandan.internal.v1.PeerService/ForwardStream',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardStreamRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardStreamResponse.FromString,
+        self.AwaitTable = channel.unary_unary(
+                '/guandan.internal.v1.ReplicaService/AwaitTable',
+                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableResponse.FromString,
                 _registered_method=True)
-        self.Ping = channel.unary_unary(
-                '/guandan.internal.v1.PeerService/Ping',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.PingRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.PingResponse.FromString,
+        self.ControlTable = channel.unary_unary(
+                '/guandan.internal.v1.ReplicaService/ControlTable',
+                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableResponse.FromString,
+                _registered_method=True)
+        self.DescribeTables = channel.unary_unary(
+                '/guandan.internal.v1.ReplicaService/DescribeTables',
+                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesResponse.FromString,
+                _registered_method=True)
+        self.RecordFault = channel.unary_unary(
+                '/guandan.internal.v1.ReplicaService/RecordFault',
+                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultResponse.FromString,
+                _registered_method=True)
+        self.DismissBot = channel.unary_unary(
+                '/guandan.internal.v1.ReplicaService/DismissBot',
+                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotResponse.FromString,
+                _registered_method=True)
+        self.HandOverMatch = channel.unary_unary(
+                '/guandan.internal.v1.ReplicaService/HandOverMatch',
+                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchResponse.FromString,
+                _registered_method=True)
+        self.NoteRewind = channel.unary_unary(
+                '/guandan.internal.v1.ReplicaService/NoteRewind',
+                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindResponse.FromString,
                 _registered_method=True)
 
 
-class PeerServiceServicer:
-    """Between replicas only, on their internal port.
+class ReplicaServiceServicer:
+    """Two replicas share one TCP connection, their link. Each end sends a `Greeting` and then `Batch` after `Batch`, each
+    preceded by its length in four bytes, big-endian. A link carries these calls as well as the callers' own.
     """
 
-    def ForwardCall(self, request, context):
-        """Runs a unary call on the replica that owns its match or tournament.
+    def OpenTable(self, request, context):
+        """Creates or looks up a tournament's table.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def ForwardStream(self, request_iterator, context):
-        """Runs a streaming call there.
+    def AwaitTable(self, request, context):
+        """Answers once a tournament's table has ended.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Ping(self, request, context):
-        """Whether this replica is serving. An owner asks it of a forwarder whose stream has ended: if it is not, the
-        caller was cut off, and gets its time back.
+    def ControlTable(self, request, context):
+        """Pauses, resumes or ends a tournament's table.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DescribeTables(self, request, context):
+        """Describes those of a tournament's tables that are live here.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RecordFault(self, request, context):
+        """Records a bot's crash in a match that it is playing here.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DismissBot(self, request, context):
+        """Ends a bot's stream once all that is pending has been sent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def HandOverMatch(self, request, context):
+        """Gives a new match to the replica that its first player has connected to.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def NoteRewind(self, request, context):
+        """Says that the database has lost writes, which a tournament on another replica may have counted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
 
-def add_PeerServiceServicer_to_server(servicer, server):
+def add_ReplicaServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'ForwardCall': grpc.unary_unary_rpc_method_handler(
-                    servicer.ForwardCall,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardCallRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardCallResponse.SerializeToString,
+            'OpenTable': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenTable,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableResponse.SerializeToString,
             ),
-            'ForwardStream': grpc.stream_stream_rpc_method_handler(
-                    servicer.ForwardStream,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardStreamRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardStreamResponse.SerializeToString,
+            'AwaitTable': grpc.unary_unary_rpc_method_handler(
+                    servicer.AwaitTable,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableResponse.SerializeToString,
             ),
-            'Ping': grpc.unary_unary_rpc_method_handler(
-                    servicer.Ping,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.PingRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.PingResponse.SerializeToString,
+            'ControlTable': grpc.unary_unary_rpc_method_handler(
+                    servicer.ControlTable,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableResponse.SerializeToString,
+            ),
+            'DescribeTables': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeTables,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesResponse.SerializeToString,
+            ),
+            'RecordFault': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordFault,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultResponse.SerializeToString,
+            ),
+            'DismissBot': grpc.unary_unary_rpc_method_handler(
+                    servicer.DismissBot,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotResponse.SerializeToString,
+            ),
+            'HandOverMatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.HandOverMatch,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchResponse.SerializeToString,
+            ),
+            'NoteRewind': grpc.unary_unary_rpc_method_handler(
+                    servicer.NoteRewind,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
-            'guandan.internal.v1.PeerService', rpc_method_handlers)
+            'guandan.internal.v1.ReplicaService', rpc_method_handlers)
     server.add_generic_rpc_handlers((generic_handler,))
-    server.add_registered_method_handlers('guandan.internal.v1.PeerService', rpc_method_handlers)
+    server.add_registered_method_handlers('guandan.internal.v1.ReplicaService', rpc_method_handlers)
 
 
  # This class is part of an EXPERIMENTAL API.
-class PeerService:
-    """Between replicas only, on their internal port.
+class ReplicaService:
+    """Two replicas share one TCP connection, their link. Each end sends a `Greeting` and then `Batch` after `Batch`, each
+    preceded by its length in four bytes, big-endian. A link carries these calls as well as the callers' own.
     """
 
     @staticmethod
-    def ForwardCall(request,
+    def OpenTable(request,
             target,
             options=(),
             channel_credentials=None,
@@ -103,9 +190,9 @@ class PeerService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/guandan.internal.v1.PeerService/ForwardCall',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardCallRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardCallResponse.FromString,
+            '/guandan.internal.v1.ReplicaService/OpenTable',
+            guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -117,34 +204,7 @@ class PeerService:
             _registered_method=True)
 
     @staticmethod
-    def ForwardStream(request_iterator,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.stream_stream(
-            request_iterator,
-            target,
-            '/guandan.internal.v1.PeerService/ForwardStream',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardStreamRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.ForwardStreamResponse.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def Ping(request,
+    def AwaitTable(request,
             target,
             options=(),
             channel_credentials=None,
@@ -157,9 +217,171 @@ class PeerService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/guandan.internal.v1.PeerService/Ping',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.PingRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.PingResponse.FromString,
+            '/guandan.internal.v1.ReplicaService/AwaitTable',
+            guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ControlTable(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.internal.v1.ReplicaService/ControlTable',
+            guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeTables(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.internal.v1.ReplicaService/DescribeTables',
+            guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordFault(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.internal.v1.ReplicaService/RecordFault',
+            guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DismissBot(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.internal.v1.ReplicaService/DismissBot',
+            guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def HandOverMatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.internal.v1.ReplicaService/HandOverMatch',
+            guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def NoteRewind(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.internal.v1.ReplicaService/NoteRewind',
+            guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindResponse.FromString,
             options,
             channel_credentials,
             insecure,

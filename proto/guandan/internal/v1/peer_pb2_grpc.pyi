@@ -24,63 +24,123 @@ class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ig
     ...
 
 
-class PeerServiceStub:
-    """Between replicas only, on their internal port."""
+class ReplicaServiceStub:
+    """Two replicas share one TCP connection, their link. Each end sends a `Greeting` and then `Batch` after `Batch`, each
+    preceded by its length in four bytes, big-endian. A link carries these calls as well as the callers' own.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
-    def __new__(cls, channel: _aio.Channel) -> PeerServiceAsyncStub: ...
-    ForwardCall: _grpc.UnaryUnaryMultiCallable[_peer_pb2.ForwardCallRequest, _peer_pb2.ForwardCallResponse]
-    """Runs a unary call on the replica that owns its match or tournament."""
-    ForwardStream: _grpc.StreamStreamMultiCallable[_peer_pb2.ForwardStreamRequest, _peer_pb2.ForwardStreamResponse]
-    """Runs a streaming call there."""
-    Ping: _grpc.UnaryUnaryMultiCallable[_peer_pb2.PingRequest, _peer_pb2.PingResponse]
-    """Whether this replica is serving. An owner asks it of a forwarder whose stream has ended: if it is not, the
-    caller was cut off, and gets its time back.
-    """
+    def __new__(cls, channel: _aio.Channel) -> ReplicaServiceAsyncStub: ...
+    OpenTable: _grpc.UnaryUnaryMultiCallable[_peer_pb2.OpenTableRequest, _peer_pb2.OpenTableResponse]
+    """Creates or looks up a tournament's table."""
+    AwaitTable: _grpc.UnaryUnaryMultiCallable[_peer_pb2.AwaitTableRequest, _peer_pb2.AwaitTableResponse]
+    """Answers once a tournament's table has ended."""
+    ControlTable: _grpc.UnaryUnaryMultiCallable[_peer_pb2.ControlTableRequest, _peer_pb2.ControlTableResponse]
+    """Pauses, resumes or ends a tournament's table."""
+    DescribeTables: _grpc.UnaryUnaryMultiCallable[_peer_pb2.DescribeTablesRequest, _peer_pb2.DescribeTablesResponse]
+    """Describes those of a tournament's tables that are live here."""
+    RecordFault: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RecordFaultRequest, _peer_pb2.RecordFaultResponse]
+    """Records a bot's crash in a match that it is playing here."""
+    DismissBot: _grpc.UnaryUnaryMultiCallable[_peer_pb2.DismissBotRequest, _peer_pb2.DismissBotResponse]
+    """Ends a bot's stream once all that is pending has been sent."""
+    HandOverMatch: _grpc.UnaryUnaryMultiCallable[_peer_pb2.HandOverMatchRequest, _peer_pb2.HandOverMatchResponse]
+    """Gives a new match to the replica that its first player has connected to."""
+    NoteRewind: _grpc.UnaryUnaryMultiCallable[_peer_pb2.NoteRewindRequest, _peer_pb2.NoteRewindResponse]
+    """Says that the database has lost writes, which a tournament on another replica may have counted."""
 
 @_typing.type_check_only
-class PeerServiceAsyncStub(PeerServiceStub):
-    """Between replicas only, on their internal port."""
-
-    def __init__(self, channel: _aio.Channel) -> None: ...
-    ForwardCall: _aio.UnaryUnaryMultiCallable[_peer_pb2.ForwardCallRequest, _peer_pb2.ForwardCallResponse]  # type: ignore[assignment]
-    """Runs a unary call on the replica that owns its match or tournament."""
-    ForwardStream: _aio.StreamStreamMultiCallable[_peer_pb2.ForwardStreamRequest, _peer_pb2.ForwardStreamResponse]  # type: ignore[assignment]
-    """Runs a streaming call there."""
-    Ping: _aio.UnaryUnaryMultiCallable[_peer_pb2.PingRequest, _peer_pb2.PingResponse]  # type: ignore[assignment]
-    """Whether this replica is serving. An owner asks it of a forwarder whose stream has ended: if it is not, the
-    caller was cut off, and gets its time back.
+class ReplicaServiceAsyncStub(ReplicaServiceStub):
+    """Two replicas share one TCP connection, their link. Each end sends a `Greeting` and then `Batch` after `Batch`, each
+    preceded by its length in four bytes, big-endian. A link carries these calls as well as the callers' own.
     """
 
-class PeerServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Between replicas only, on their internal port."""
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    OpenTable: _aio.UnaryUnaryMultiCallable[_peer_pb2.OpenTableRequest, _peer_pb2.OpenTableResponse]  # type: ignore[assignment]
+    """Creates or looks up a tournament's table."""
+    AwaitTable: _aio.UnaryUnaryMultiCallable[_peer_pb2.AwaitTableRequest, _peer_pb2.AwaitTableResponse]  # type: ignore[assignment]
+    """Answers once a tournament's table has ended."""
+    ControlTable: _aio.UnaryUnaryMultiCallable[_peer_pb2.ControlTableRequest, _peer_pb2.ControlTableResponse]  # type: ignore[assignment]
+    """Pauses, resumes or ends a tournament's table."""
+    DescribeTables: _aio.UnaryUnaryMultiCallable[_peer_pb2.DescribeTablesRequest, _peer_pb2.DescribeTablesResponse]  # type: ignore[assignment]
+    """Describes those of a tournament's tables that are live here."""
+    RecordFault: _aio.UnaryUnaryMultiCallable[_peer_pb2.RecordFaultRequest, _peer_pb2.RecordFaultResponse]  # type: ignore[assignment]
+    """Records a bot's crash in a match that it is playing here."""
+    DismissBot: _aio.UnaryUnaryMultiCallable[_peer_pb2.DismissBotRequest, _peer_pb2.DismissBotResponse]  # type: ignore[assignment]
+    """Ends a bot's stream once all that is pending has been sent."""
+    HandOverMatch: _aio.UnaryUnaryMultiCallable[_peer_pb2.HandOverMatchRequest, _peer_pb2.HandOverMatchResponse]  # type: ignore[assignment]
+    """Gives a new match to the replica that its first player has connected to."""
+    NoteRewind: _aio.UnaryUnaryMultiCallable[_peer_pb2.NoteRewindRequest, _peer_pb2.NoteRewindResponse]  # type: ignore[assignment]
+    """Says that the database has lost writes, which a tournament on another replica may have counted."""
+
+class ReplicaServiceServicer(metaclass=_abc_1.ABCMeta):
+    """Two replicas share one TCP connection, their link. Each end sends a `Greeting` and then `Batch` after `Batch`, each
+    preceded by its length in four bytes, big-endian. A link carries these calls as well as the callers' own.
+    """
 
     @_abc_1.abstractmethod
-    def ForwardCall(
+    def OpenTable(
         self,
-        request: _peer_pb2.ForwardCallRequest,
+        request: _peer_pb2.OpenTableRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.ForwardCallResponse, _abc.Awaitable[_peer_pb2.ForwardCallResponse]]:
-        """Runs a unary call on the replica that owns its match or tournament."""
+    ) -> _typing.Union[_peer_pb2.OpenTableResponse, _abc.Awaitable[_peer_pb2.OpenTableResponse]]:
+        """Creates or looks up a tournament's table."""
 
     @_abc_1.abstractmethod
-    def ForwardStream(
+    def AwaitTable(
         self,
-        request_iterator: _MaybeAsyncIterator[_peer_pb2.ForwardStreamRequest],
+        request: _peer_pb2.AwaitTableRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_peer_pb2.ForwardStreamResponse], _abc.AsyncIterator[_peer_pb2.ForwardStreamResponse]]:
-        """Runs a streaming call there."""
+    ) -> _typing.Union[_peer_pb2.AwaitTableResponse, _abc.Awaitable[_peer_pb2.AwaitTableResponse]]:
+        """Answers once a tournament's table has ended."""
 
     @_abc_1.abstractmethod
-    def Ping(
+    def ControlTable(
         self,
-        request: _peer_pb2.PingRequest,
+        request: _peer_pb2.ControlTableRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.PingResponse, _abc.Awaitable[_peer_pb2.PingResponse]]:
-        """Whether this replica is serving. An owner asks it of a forwarder whose stream has ended: if it is not, the
-        caller was cut off, and gets its time back.
-        """
+    ) -> _typing.Union[_peer_pb2.ControlTableResponse, _abc.Awaitable[_peer_pb2.ControlTableResponse]]:
+        """Pauses, resumes or ends a tournament's table."""
 
-def add_PeerServiceServicer_to_server(servicer: PeerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
+    @_abc_1.abstractmethod
+    def DescribeTables(
+        self,
+        request: _peer_pb2.DescribeTablesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.DescribeTablesResponse, _abc.Awaitable[_peer_pb2.DescribeTablesResponse]]:
+        """Describes those of a tournament's tables that are live here."""
+
+    @_abc_1.abstractmethod
+    def RecordFault(
+        self,
+        request: _peer_pb2.RecordFaultRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.RecordFaultResponse, _abc.Awaitable[_peer_pb2.RecordFaultResponse]]:
+        """Records a bot's crash in a match that it is playing here."""
+
+    @_abc_1.abstractmethod
+    def DismissBot(
+        self,
+        request: _peer_pb2.DismissBotRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.DismissBotResponse, _abc.Awaitable[_peer_pb2.DismissBotResponse]]:
+        """Ends a bot's stream once all that is pending has been sent."""
+
+    @_abc_1.abstractmethod
+    def HandOverMatch(
+        self,
+        request: _peer_pb2.HandOverMatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.HandOverMatchResponse, _abc.Awaitable[_peer_pb2.HandOverMatchResponse]]:
+        """Gives a new match to the replica that its first player has connected to."""
+
+    @_abc_1.abstractmethod
+    def NoteRewind(
+        self,
+        request: _peer_pb2.NoteRewindRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.NoteRewindResponse, _abc.Awaitable[_peer_pb2.NoteRewindResponse]]:
+        """Says that the database has lost writes, which a tournament on another replica may have counted."""
+
+def add_ReplicaServiceServicer_to_server(servicer: ReplicaServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

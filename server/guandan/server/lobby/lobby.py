@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Coroutine, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Final
@@ -69,6 +69,7 @@ class Lobby:
         self._opening: dict[str, asyncio.Task[TableHandle]] = {}
         self._recent: TTLCache[str, TableHandle] = TTLCache(_RECENT_TABLES, _RECENT_SECONDS)
         self._unreadable: set[str] = set()
+        self._expected: set[str] = set()
         self._live_counts: Counter[str] = Counter()
         self._is_closed = False
         loop.on_summary_change, loop.on_failed_commit = self._note_change, self._recovery.add
@@ -141,11 +142,21 @@ class Lobby:
         self.forget_ended()
         await self._recovery.wait_for_those_waiting()
 
-    async def give_up_others_tables(self) -> None:
-        """For when `may_run` has become narrower."""
+    async def give_up(self, match_ids: Iterable[str]) -> None:
+        """Stop playing those of them that are live, once `may_run` no longer allows it."""
         async with self._loop.round_lock:
-            for handle in [handle for handle in self.live.values() if not self.may_run(handle.id)]:
+            for handle in filter(None, map(self.live.get, match_ids)):
                 self._loop.set_aside(handle, unavailable())
+
+    @contextmanager
+    def expecting(self, match_id: str, creator: str, *, unlimited: bool) -> Iterator[None]:
+        """Keeps room for a new match that another replica may hand over, or raises `Refused`."""
+        with self._keeping_room(creator, unlimited):
+            self._expected.add(match_id)
+            try:
+                yield
+            finally:
+                self._expected.discard(match_id)
 
     async def _open_once(self, match_id: str, opening: Callable[[], Coroutine[Any, Any, TableHandle]]) -> TableHandle:
         """Runs in a task of its own, so that no caller's cancellation leaves a stored match without a table."""
@@ -162,17 +173,15 @@ class Lobby:
         return await asyncio.shield(task)
 
     async def _create(self, new: NewMatch, unlimited: bool) -> TableHandle:
-        self._check_room(new.header.creator, unlimited)
-        state, change = TableState(new.id, new.header), Change(1, self._loop.time.wall_ms())
-        lifecycle.create(state, change, new.settings, new.players, new.prearranged, new.host_seat)
-        for seat in new.forfeited:
-            for detail in self.roster.pending_faults.pop(new.header.slots[seat], []):
-                lifecycle.add_fault(change, seat, detail)
-        if new.forfeited:
-            lifecycle.add_end(change, match_pb2.END_REASON_FORFEIT, new.forfeited)
-        self._adjust_live_count(new.header.creator, +1)
-        error = await self._loop.store_new(state, change, [token.row for token in new.tokens])
-        self._adjust_live_count(new.header.creator, -1)
+        with self._keeping_room(new.header.creator, unlimited):
+            state, change = TableState(new.id, new.header), Change(1, self._loop.time.wall_ms())
+            lifecycle.create(state, change, new.settings, new.players, new.prearranged, new.host_seat)
+            for seat in new.forfeited:
+                for detail in self.roster.pending_faults.pop(new.header.slots[seat], []):
+                    lifecycle.add_fault(change, seat, detail)
+            if new.forfeited:
+                lifecycle.add_end(change, match_pb2.END_REASON_FORFEIT, new.forfeited)
+            error = await self._loop.store_new(state, change, [token.row for token in new.tokens])
         if isinstance(error, Conflict):
             return await self._load(new.id)
         if error is not None:
@@ -207,7 +216,12 @@ class Lobby:
     def _open_table(self, state: TableState, *, was_loaded: bool) -> TableHandle:
         if not (state.is_over or self.may_run(state.id)):
             raise unavailable()
-        handle = TableHandle(Table(state, self._limits, self._loop.time.now(), was_loaded=was_loaded), self._loop)
+        now = self._loop.time.now()
+        if state.id in self._expected:
+            # A handover cuts nobody off, so the match's times run on from its last event.
+            now -= max(0, self._loop.time.wall_ms() - state.log.time_ms(state.log.length)) / 1000
+            was_loaded = False
+        handle = TableHandle(Table(state, self._limits, now, was_loaded=was_loaded), self._loop)
         if state.is_over:
             handle.ended_or_failed.set()
             self._recent[state.id] = handle
@@ -231,13 +245,19 @@ class Lobby:
                 self._unreadable.add(state.id)
         self.roster.update_table(handle)
 
-    def _check_room(self, creator: str, unlimited: bool) -> None:
-        """Refuse one more match if the creator or the server is at its limit."""
+    @contextmanager
+    def _keeping_room(self, creator: str, unlimited: bool) -> Iterator[None]:
+        """Count one more match during the block, or refuse it if the creator or the server is at its limit."""
         on_server, for_creator = self.room(creator)
         if on_server <= 0:
             raise Refused("LIMIT_REACHED", f"the server has {self._settings.max_matches} live matches: try again later")
         if for_creator <= 0 and not unlimited:
             raise Refused("LIMIT_REACHED", f"you have {self._live_counts[creator]} live matches: finish or abort one")
+        self._adjust_live_count(creator, +1)
+        try:
+            yield
+        finally:
+            self._adjust_live_count(creator, -1)
 
     def _adjust_live_count(self, creator: str, change: int) -> None:
         self._live_counts[creator] += change

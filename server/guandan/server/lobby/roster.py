@@ -1,7 +1,7 @@
 """Which token holder plays which live seats, and which of them have a bot connected."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Final, Protocol
 
@@ -33,6 +33,8 @@ class Roster:
         """Each is called with a holder whose bot has connected or disconnected."""
         self.pending_faults: defaultdict[str, list[str]] = defaultdict(list)
         """By holder, crashes that were reported between matches, to be recorded in the next."""
+        self.record_fault_elsewhere: Callable[[str, str], Awaitable[bool]] | None = None
+        """As `record_fault`, on the other replicas."""
         self._seats: defaultdict[str, dict[tuple[str, int], TableHandle]] = defaultdict(dict)
         self._seated_at: dict[str, list[tuple[str, int, int]]] = {}
         """By match: each holder, its seat, and that seat's `since`."""
@@ -72,16 +74,27 @@ class Roster:
             handle.note_cut_off([seat])
 
     async def report_fault(self, holder: str, detail: str, *, keep: bool) -> None:
-        """Record one crash in one of the holder's live matches, or if `keep`, in its next."""
+        """Record one crash in one of the holder's live matches here, or if `keep`, anywhere or else in its next."""
+        if await self.record_fault(holder, detail) or not keep:
+            return
+        if not (self.record_fault_elsewhere and await self.record_fault_elsewhere(holder, detail)):
+            self.keep_fault(holder, detail)
+
+    async def record_fault(self, holder: str, detail: str) -> bool:
+        """Whether the holder has a live match, which has now recorded the crash."""
         for (_, seat), handle in list(self._seats.get(holder, {}).items()):
             try:
-                return await handle.ask(partial(_report_own_fault, holder, seat, detail))
+                await handle.ask(partial(_report_own_fault, holder, seat, detail))
             except Refused as refusal:
                 if refusal.reason != "WRONG_STATE":
                     raise
-        if keep and len(self.pending_faults[holder]) < _MOST_PENDING_FAULTS:
+            else:
+                return True
+        return False
+
+    def keep_fault(self, holder: str, detail: str) -> None:
+        if len(self.pending_faults[holder]) < _MOST_PENDING_FAULTS:
             self.pending_faults[holder].append(detail[: lifecycle.LONGEST_FAULT])
-        return None
 
     def _add_seat(self, holder: str, handle: TableHandle, seat: int) -> None:
         self._seats[holder][handle.id, seat] = handle

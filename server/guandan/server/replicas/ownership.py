@@ -1,188 +1,193 @@
-"""Which replicas are alive, and which of them owns each scope: a lone match, a tournament or a ladder."""
+"""Which replica owns each scope: a match, a tournament or a ladder. Loads those that are this one's."""
 
 import asyncio
-import math
-import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from itertools import islice
 from typing import Final
+from weakref import WeakValueDictionary
 
-import structlog
+from cachetools import LRUCache
 
 from guandan.server.errors import Refused, StoreFailed, unavailable
 from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.lobby.lobby import Lobby
+from guandan.server.replicas.membership import Membership
 from guandan.server.store.database import Conflict
-from guandan.server.store.leases import Leases, Peer
-from guandan.server.store.matches import scope_of
+from guandan.server.store.leases import Kind, Leases
 from guandan.server.tournaments.registry import Registry
 
 _RELEASED_AT_A_TIME: Final = 5000
-
-
-class Membership:
-    """Renews this replica's lease, and removes replicas that have not renewed theirs."""
-
-    def __init__(
-        self, leases: Leases, lease_seconds: float, expelled: asyncio.Event, on_outage: Callable[[], None]
-    ) -> None:
-        """`on_outage` is called again and again while the database is away, and once more when it is back."""
-        self._on_outage = on_outage
-        self.peers: set[Peer] = set()
-        """Every replica, this one included."""
-        self.listeners: set[Callable[[], None]] = set()
-        """Each is called when `peers` has changed."""
-        self.interval = min(1.0, lease_seconds / 5)
-        self._leases = leases
-        self._lease_seconds = lease_seconds
-        self._expelled = expelled
-        self._valid_until = -math.inf
-        self._database_up_since = -math.inf
-
-    @property
-    def holds_lease(self) -> bool:
-        """An estimate by this machine's clock, to avoid stale answers. Each write checks the lease in the database."""
-        return time.monotonic() < self._valid_until
-
-    async def find(self, replica: str) -> Peer | None:
-        """Asks the database about one that may have joined since `peers` was read."""
-        peers = self.peers
-        if all(peer.id != replica for peer in peers):
-            with suppress(StoreFailed):
-                peers = await self._leases.peers()
-        return next((peer for peer in peers if peer.id == replica), None)
-
-    async def join(self) -> None:
-        await self._leases.join()
-        await self._renew()
-
-    async def leave(self) -> None:
-        self._valid_until = -math.inf
-        # If the database is away, the lease runs out instead.
-        with suppress(StoreFailed, TimeoutError):
-            async with asyncio.timeout(2 * self.interval):
-                await self._leases.leave()
-
-    async def run(self) -> None:
-        while not self._expelled.is_set():
-            await asyncio.sleep(self.interval)
-            try:
-                async with asyncio.timeout(self._lease_seconds / 2):
-                    await self._renew()
-            except (StoreFailed, TimeoutError) as error:
-                if isinstance(error, TimeoutError):
-                    self._leases.reconnect()
-                self._database_up_since = math.inf
-                self._on_outage()
-
-    async def _renew(self) -> None:
-        asked_at = time.monotonic()
-        if not await self._leases.renew():
-            structlog.get_logger().error("lease lost", replica=self._leases.me.id)
-            self._valid_until = -math.inf
-            self._expelled.set()
-            return
-        if self._valid_until > -math.inf and not self.holds_lease:
-            self._database_up_since = math.inf
-        if self._database_up_since == math.inf:
-            self._on_outage()
-        self._valid_until = asked_at + self._lease_seconds
-        self._database_up_since = min(self._database_up_since, asked_at)
-        # After the database was away every lease has run out, so the others get one lease's time to renew.
-        if asked_at >= self._database_up_since + self._lease_seconds:
-            for replica in await self._leases.expel_expired():
-                structlog.get_logger().warning("replica expelled", replica=replica)
-        if (peers := await self._leases.peers()) != self.peers:
-            self.peers = peers
-            for listener in list(self.listeners):
-                listener()
+_REMEMBERED_OWNERS: Final = 50_000
+# A change of replicas starts a check at once. The others release ended scopes, and make up for failed calls.
+_RENEWALS_BETWEEN_CHECKS: Final = 10
 
 
 class Ownership:
-    """Finds a scope's owner, and loads the scopes that are assigned to this replica."""
-
     def __init__(
         self, leases: Leases, membership: Membership, lobby: Lobby, registry: Registry, ladders: LadderRegistry
     ) -> None:
-        self._ladders = ladders
         self.me = leases.me
+        self.is_settled = asyncio.Event()
+        """Set once this replica has loaded its share of what any that have left had owned."""
         self._leases, self._membership, self._lobby, self._registry = leases, membership, lobby, registry
+        self._finders = {"match": lobby.find, "tournament": registry.find, "ladder": ladders.find}
         self._mine: dict[str, asyncio.Task[None]] = {}
         """Each scope, with the task that loads it."""
-        # Held from reading an owner to acting on it, so that a scope is not loaded while it is being released.
-        self._changing_scopes = asyncio.Lock()
-        lobby.may_run = registry.may_run = ladders.may_run = lambda some_id: scope_of(some_id) in self._mine
+        self._created_here: set[str] = set()
+        self._calls: Counter[str] = Counter()
+        self._owners: LRUCache[str, str] = LRUCache(_REMEMBERED_OWNERS)
+        # Each is held from reading a scope's owner to acting on it, so that none is loaded while it is being given up.
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._replicas_changed = asyncio.Event()
+        lobby.may_run = registry.may_run = ladders.may_run = lambda scope: scope in self._mine
+        membership.listeners.add(self._note_change_of_replicas)
 
-    async def find(self, scope: str, *, creating: bool = False) -> Peer | None:
-        """The replica to forward to. None to serve here: it is this replica's, is over, or does not exist."""
+    async def find(self, scope: str, candidate: str | None = None) -> str | None:
+        """The replica to forward to. None to serve here: the scope is this replica's, is over, or does not exist.
+
+        `candidate` becomes the owner of a scope that is about to be created.
+        """
         if not self._membership.holds_lease:
             raise unavailable()
         if scope not in self._mine:
-            owner = await self._leases.owner_of(scope)
-            if owner is None and (creating or await self._leases.is_live(scope)):
-                # A conflict means that the chosen replica has just left.
-                with suppress(Conflict):
-                    await self._leases.assign(scope)
-                owner = await self._leases.owner_of(scope)
-                if owner is None:
-                    raise unavailable()
-            if owner != self._leases.me:
+            async with self._lock(scope):
+                owner = self.me if scope in self._mine else await self._owner_of(scope, candidate)
+            if owner != self.me:
                 return owner
-            async with self._changing_scopes:
-                if scope not in self._mine and await self._leases.owner_of(scope) != owner:
-                    raise unavailable()
-                self._start_loading(scope)
         await asyncio.shield(self._mine[scope])
         return None
+
+    def forget_owner(self, scope: str) -> None:
+        self._owners.pop(scope, None)
+
+    @contextmanager
+    def serving(self, scope: str) -> Iterator[None]:
+        """The scope stays on this replica during the block."""
+        self._calls[scope] += 1
+        try:
+            yield
+        finally:
+            self._calls[scope] -= 1
+            if not self._calls[scope]:
+                del self._calls[scope]
+
+    async def hand_over(self, match_id: str, replica: str) -> bool:
+        """Whether the match has moved. It does so only once, and only if no call is being served for it."""
+        async with self._lock(match_id):
+            if match_id not in self._created_here or match_id in self._calls:
+                return False
+            self._drop([match_id])
+            await self._lobby.give_up([match_id])
+            try:
+                return await self._leases.hand_over(match_id, replica)
+            except Conflict:
+                return False
 
     async def run(self) -> None:
         """Matches that nobody calls about also need an owner, for their clocks and built-in bots."""
         try:
             while True:
-                with suppress(StoreFailed, Conflict):
-                    await self._update_scopes()
-                await asyncio.sleep(self._membership.interval)
+                self._replicas_changed.clear()
+                try:
+                    await self._check_scopes()
+                except (StoreFailed, Conflict, Refused):
+                    await asyncio.sleep(self._membership.interval)
+                    continue
+                if not self._replicas_changed.is_set():
+                    self.is_settled.set()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_RENEWALS_BETWEEN_CHECKS * self._membership.interval):
+                        await self._replicas_changed.wait()
         finally:
             for loading in self._mine.values():
                 loading.cancel()
 
     async def reload(self) -> None:
         """Go by the owners that the database names now, after it has lost writes."""
-        async with self._changing_scopes:
-            live, _ = await self._leases.own_scopes()
-            self._mine = {}
-            for scope in live:
-                self._start_loading(scope)
-            await self._lobby.give_up_others_tables()
+        owned = await self._leases.own_scopes()
+        self._drop(list(self._mine))
+        self._owners.clear()
+        for scope, (kind, _) in owned.items():
+            self._start_loading(scope, kind)
+        await self._lobby.give_up(self._lobby.live.keys() - owned)
+        self._replicas_changed.set()
 
-    async def _update_scopes(self) -> None:
+    async def _owner_of(self, scope: str, candidate: str | None) -> str | None:
+        owner = None if candidate else self._owners.get(scope)
+        if owner in self._membership.replicas:
+            return owner
+        # A conflict means that the chosen replica has just left.
+        with suppress(Conflict):
+            if candidate and (chosen := await self._leases.assign_new(scope, candidate)) != self.me:
+                self._owners[scope] = chosen
+                return chosen
+        owner, kind = await self._leases.look_up(scope)
+        if owner is None and (kind or candidate):
+            with suppress(Conflict):
+                await self._leases.assign(scope)
+            owner, kind = await self._leases.look_up(scope)
+            if owner is None:
+                raise unavailable()
+        if owner == self.me:
+            self._start_loading(scope, kind)
+        elif owner:
+            self._owners[scope] = owner
+        return owner
+
+    async def _check_scopes(self) -> None:
         await self._leases.assign_unowned()
-        async with self._changing_scopes:
-            live, ended = await self._leases.own_scopes()
-            for scope in live:
-                self._start_loading(scope)
-            idle = (scope for scope in ended if scope not in self._lobby.live and scope not in self._registry.live)
-            if released := list(islice(idle, _RELEASED_AT_A_TIME)):
-                for scope in released:
-                    self._mine.pop(scope, None)
-                await self._leases.release(released)
+        before = dict(self._mine)
+        owned = await self._leases.own_scopes()
+        # A handover whose outcome was unknown may have reached the database after the match was loaded again.
+        if lost := [scope for scope in before.keys() - owned if self._mine.get(scope) is before[scope]]:
+            self._drop(lost)
+            await self._lobby.give_up(lost)
+        unloaded = [scope for scope, (kind, _) in owned.items() if kind and not self._is_loaded(scope)]
+        for scope in unloaded:
+            self.forget_owner(scope)
+        await asyncio.gather(*map(self.find, unloaded))
+        ended = (scope for scope, (kind, is_new) in owned.items() if not (kind or is_new))
+        await self._release(list(islice(ended, _RELEASED_AT_A_TIME)))
 
-    def _start_loading(self, scope: str) -> None:
-        if scope not in self._mine:
-            self._mine[scope] = asyncio.create_task(self._load(scope))
+    async def _release(self, scopes: list[str]) -> None:
+        async with AsyncExitStack() as locks:
+            for scope in scopes:
+                await locks.enter_async_context(self._lock(scope))
+            in_use = (self._calls, self._lobby.live, self._registry.live)
+            if idle := [scope for scope in scopes if not any(scope in each for each in in_use)]:
+                self._drop(idle)
+                await self._leases.release(idle)
 
-    async def _load(self, scope: str) -> None:
-        while True:
+    def _note_change_of_replicas(self) -> None:
+        self.is_settled.clear()
+        self._replicas_changed.set()
+
+    def _lock(self, scope: str) -> asyncio.Lock:
+        return self._locks.setdefault(scope, asyncio.Lock())
+
+    def _is_loaded(self, scope: str) -> bool:
+        return scope in self._mine and self._mine[scope].done()
+
+    def _drop(self, scopes: Iterable[str]) -> None:
+        for scope in scopes:
+            self._mine.pop(scope, None)
+            self._created_here.discard(scope)
+
+    def _start_loading(self, scope: str, kind: Kind | None) -> None:
+        self.forget_owner(scope)
+        self._mine[scope] = asyncio.create_task(self._load(scope, kind))
+        if kind is None:
+            self._created_here.add(scope)
+
+    async def _load(self, scope: str, kind: Kind | None) -> None:
+        while kind:
             try:
-                for match_id in await self._lobby.store.live_ids_within(scope):
-                    with suppress(Refused):
-                        await self._lobby.find(match_id)
-                with suppress(Refused):
-                    await self._registry.find(scope)
-                with suppress(Refused):
-                    await self._ladders.find(scope)
+                await self._finders[kind](scope)
             except StoreFailed:
                 await asyncio.sleep(self._membership.interval)
-            else:
-                return
+                continue
+            except Refused:
+                pass
+            return

@@ -1,248 +1,172 @@
-"""Both ends of the channel between replicas: `Peers` forwards calls, and `PeerService` runs forwarded ones."""
+"""Keeps a link to each other replica: listens, connects, and checks who is at the other end."""
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, contextmanager, suppress
-from dataclasses import dataclass, field
-from typing import Any, Final
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Final
 
-import grpc
+import structlog
+from google.protobuf.message import DecodeError
 
-from guandan.internal.v1 import peer_pb2, peer_pb2_grpc
-from guandan.server.access.callers import Caller, Grant, Role
-from guandan.server.access.endpoints import Endpoint, encoded
-from guandan.server.errors import Refused, as_refusal, unavailable
-from guandan.server.lobby.roster import Roster
-from guandan.server.replicas.ownership import Membership, Ownership
-from guandan.server.store.leases import Peer
-from guandan.server.transport.gate import Gate
+from guandan.internal.v1 import peer_pb2 as pb
+from guandan.server.errors import StoreFailed
+from guandan.server.ops.certificates import Certificate
+from guandan.server.replicas.links import Channel, Link, read_message, write_message
+from guandan.server.replicas.membership import Membership
+from guandan.server.store.leases import Leases
 
-# Both ends ping often, so that a frozen replica is noticed well before most clocks would run out.
-PEER_OPTIONS: Final = (
-    ("grpc.keepalive_time_ms", 1_000),
-    ("grpc.keepalive_timeout_ms", 3_000),
-    ("grpc.http2.ping_timeout_ms", 3_000),
-    ("grpc.keepalive_permit_without_calls", 1),
-    ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.http2.max_ping_strikes", 0),
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.max_reconnect_backoff_ms", 1_000),
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.so_reuseport", 0),
-)
-KEY_HEADER: Final = "guandan-peer-key-bin"
-_LAST_MESSAGE_SECONDS: Final = 1
-_PING_SECONDS: Final = 0.5
-_Context = grpc.aio.ServicerContext[Any, Any]
-
-
-class Upstream:
-    """A stream to the replica that serves a forwarded call."""
-
-    def __init__(
-        self, call: grpc.aio.StreamStreamCall[peer_pb2.ForwardStreamRequest, peer_pb2.ForwardStreamResponse]
-    ) -> None:
-        self._call = call
-        self._writing = asyncio.Lock()
-
-    async def write(self, step: peer_pb2.ForwardStreamRequest) -> None:
-        with _unavailable_if_cut():
-            async with self._writing:
-                await self._call.write(step)
-
-    async def read(self) -> bytes:
-        with _unavailable_if_cut():
-            message = await self._call.read()
-        if not isinstance(message, peer_pb2.ForwardStreamResponse):
-            raise unavailable()
-        return _response_in(message.answer)
-
-    async def announce_cut(self) -> None:
-        with suppress(Refused, TimeoutError):
-            async with asyncio.timeout(_LAST_MESSAGE_SECONDS):
-                await self.write(peer_pb2.ForwardStreamRequest(cut_off=True))
-                # Cancelling at once could overtake the message.
-                await self._call.code()
-
-    def cancel(self) -> None:
-        self._call.cancel()
+_CONNECT_SECONDS: Final = 1
+_GREETING_SECONDS: Final = 5
+_RETRY_SECONDS: Final = 0.2
+_LONGEST_GREETING_BYTES: Final = 1024
 
 
 class Peers:
-    def __init__(self, membership: Membership, key: bytes) -> None:
-        self._membership = membership
-        self._metadata = ((KEY_HEADER, key),)
-        self._channels: dict[Peer, tuple[grpc.aio.Channel, peer_pb2_grpc.PeerServiceAsyncStub]] = {}
-        self._closing: set[asyncio.Task[None]] = set()
-        membership.listeners.add(self._forget_departed)
+    def __init__(
+        self, membership: Membership, leases: Leases, key: bytes, serve: Callable[[str, pb.Call, Channel], None]
+    ) -> None:
+        """`serve` starts to answer a call from the replica with the given id."""
+        self.me = leases.me
+        self.listeners: set[Callable[[], None]] = set()
+        """Each is called when a link has been made, or a replica has joined or left."""
+        self._membership, self._leases, self._key, self._serve = membership, leases, key, serve
+        self._links: dict[str, dict[Link, asyncio.Task[None]]] = {}
+        """By replica, with the task that reads each. There are two if both ends connected at once."""
+        self._connecting: dict[str, asyncio.Task[None]] = {}
+        self._changed = asyncio.Event()
+        membership.listeners.add(self._follow_membership)
 
-    async def reaches(self, peer: Peer, seconds: float) -> bool:
-        if peer not in self._channels:
-            channel = grpc.aio.insecure_channel(peer.address, PEER_OPTIONS)
-            self._channels[peer] = (channel, peer_pb2_grpc.PeerServiceStub(channel))
-        channel, _ = self._channels[peer]
-        deadline = asyncio.get_running_loop().time() + seconds
-        while peer in self._channels and asyncio.get_running_loop().time() < deadline:
-            if channel.get_state(try_to_connect=True) is grpc.ChannelConnectivity.READY:
-                return True
-            await asyncio.sleep(0.01)
-        return False
+    def reaches(self, replica: str) -> bool:
+        return replica == self.me or replica in self._links
 
-    async def call(self, peer: Peer, call: peer_pb2.ForwardCallRequest) -> bytes:
-        """For a peer that has just been reached."""
-        with _unavailable_if_cut():
-            answer = await self._channels[peer][1].ForwardCall(call, metadata=self._metadata)
-        return _response_in(answer)
+    def open(self, replica: str, call: pb.Call) -> Channel:
+        """For a replica that this one reaches."""
+        if replica == self.me:
+            self._serve(replica, call, serving_end := Channel())
+            assert isinstance(serving_end.far_end, Channel)
+            return serving_end.far_end
+        return next(iter(self._links[replica])).open(call)
 
-    def stream(self, peer: Peer) -> Upstream:
-        """For a peer that has just been reached."""
-        return Upstream(self._channels[peer][1].ForwardStream(metadata=self._metadata))
+    async def wait_for_change(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._changed.wait()
 
-    async def is_serving(self, replica: str) -> bool:
-        peer = await self._membership.find(replica)
-        if peer is None or not await self.reaches(peer, _PING_SECONDS):
-            return False
-        with suppress(Refused), _unavailable_if_cut():
-            ping = self._channels[peer][1].Ping(peer_pb2.PingRequest(), metadata=self._metadata, timeout=_PING_SECONDS)
-            return (await ping).replica == replica
-        return False
+    async def listen(self, listener: socket.socket, certificate: Certificate | None) -> asyncio.Server:
+        context = None
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.sni_callback = lambda tls, *_: setattr(tls, "context", certificate.current().server_context)
+        timeout = _GREETING_SECONDS if context else None
+        return await asyncio.start_server(self._accept, sock=listener, ssl=context, ssl_handshake_timeout=timeout)
 
     async def close(self) -> None:
-        links, self._channels = self._channels, {}
-        await asyncio.gather(*self._closing, *(channel.close(None) for channel, _ in links.values()))
+        self._membership.listeners.discard(self._follow_membership)
+        tasks = [*self._connecting.values(), *(task for links in self._links.values() for task in links.values())]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _forget_departed(self) -> None:
-        for peer in self._channels.keys() - self._membership.peers:
-            # The grace lets a replica that is handing over send its last messages.
-            closing = asyncio.create_task(self._channels.pop(peer)[0].close(_LAST_MESSAGE_SECONDS))
-            self._closing.add(closing)
-            closing.add_done_callback(self._closing.discard)
+    def _follow_membership(self) -> None:
+        others = self._membership.replicas.keys() - {self.me}
+        for replica in self._connecting.keys() - others:
+            self._connecting.pop(replica).cancel()
+            for reading in self._links.get(replica, {}).values():
+                reading.cancel()
+        for replica in others - self._connecting.keys():
+            self._connecting[replica] = asyncio.create_task(self._keep_linked(replica))
+        self._tell_listeners()
 
-
-def _response_in(answer: peer_pb2.ForwardCallResponse) -> bytes:
-    if answer.HasField("refusal"):
-        raise Refused.from_wire(answer.refusal)
-    return answer.response
-
-
-@contextmanager
-def _unavailable_if_cut() -> Iterator[None]:
-    try:
-        yield
-    except (grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError):
-        raise unavailable() from None
-    except asyncio.CancelledError:
-        # gRPC raises this in a task that nobody cancelled, when its channel is closed.
-        task = asyncio.current_task()
-        if task is None or task.cancelling():
-            raise
-        raise unavailable() from None
-
-
-@dataclass
-class PeerService:
-    _endpoints: dict[str, Endpoint]
-    """By the method's full name."""
-    _gate: Gate
-    _ownership: Ownership
-    _peers: Peers
-    _roster: Roster
-    _key: bytes = field(repr=False)
-    _cut_off_checks: set[asyncio.Task[None]] = field(default_factory=set)
-
-    async def ForwardCall(self, call: peer_pb2.ForwardCallRequest, context: _Context) -> peer_pb2.ForwardCallResponse:
-        await self._authenticate(context)
-        try:
-            endpoint = await self._admit(call)
-            response = await endpoint.handler(endpoint.request_class.FromString(call.request), _caller_of(call))
-        except Exception as error:
-            return peer_pb2.ForwardCallResponse(refusal=as_refusal(error, call.method).to_wire())
-        return peer_pb2.ForwardCallResponse(response=response.SerializeToString())
-
-    async def ForwardStream(self, steps: AsyncIterator[peer_pb2.ForwardStreamRequest], context: _Context) -> None:
-        await self._authenticate(context)
-        call = (await anext(steps, peer_pb2.ForwardStreamRequest())).call
-        requests: asyncio.Queue[bytes] = asyncio.Queue(1)
-        requests.put_nowait(call.request)
-        serving = asyncio.create_task(self._serve(call, requests, context))
-        listening = asyncio.create_task(_queue_requests(steps, requests))
-        try:
-            await asyncio.wait([serving, listening], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            ended_here, cut_off = (
-                task.done() and not task.cancelled() and task.result() for task in (serving, listening)
-            )
-            serving.cancel()
-            listening.cancel()
-            if not ended_here:
-                check = asyncio.create_task(self._refund_time_if_cut_off(call, cut_off))
-                self._cut_off_checks.add(check)
-                check.add_done_callback(self._cut_off_checks.discard)
-
-    async def Ping(self, request: peer_pb2.PingRequest, context: _Context) -> peer_pb2.PingResponse:
-        await self._authenticate(context)
-        return peer_pb2.PingResponse(replica=self._ownership.me.id if self._gate.is_open else "")
-
-    async def _refund_time_if_cut_off(self, call: peer_pb2.ForwardCallRequest, cut_off: bool) -> None:
-        """Only if the forwarder said that it cut the stream, or is down. Otherwise a bot could gain time by leaving."""
-        if self._gate.is_open and (cut_off or not await self._peers.is_serving(call.forwarder)):
-            self._roster.note_cut_off(_caller_of(call).grant.holder)
-
-    async def _serve(
-        self, call: peer_pb2.ForwardCallRequest, requests: asyncio.Queue[bytes], context: _Context
-    ) -> bool:
-        """Whether the stream came to its own end, rather than being cut."""
-
-        async def answer(**fields: Any) -> None:
-            await context.write(peer_pb2.ForwardStreamResponse(answer=peer_pb2.ForwardCallResponse(**fields)))
-
-        async def each_request() -> AsyncIterator[bytes]:
-            while True:
-                yield await requests.get()
-
-        with suppress(grpc.aio.BaseError):
+    async def _keep_linked(self, replica: str) -> None:
+        has_warned = False
+        while True:
+            if links := self._links.get(replica):
+                has_warned = False
+                await asyncio.wait(links.values())
+                # The usual cause is that it has stopped.
+                await self._membership.refresh()
+                continue
+            if not self._membership.holds_lease:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
             try:
-                endpoint = await self._admit(call)
-                given = (
-                    each_request()
-                    if endpoint.method.client_streaming
-                    else endpoint.request_class.FromString(await requests.get())
-                )
-                async with aclosing(endpoint.handler(given, _caller_of(call))) as responses:
-                    async for response in responses:
-                        await answer(response=encoded(response))
-            except grpc.aio.BaseError:
-                raise
-            except Exception as error:
-                await answer(refusal=as_refusal(error, call.method).to_wire())
-            return True
-        return False
+                await self._connect(replica)
+            except (OSError, EOFError, StoreFailed) as error:
+                if not has_warned:
+                    structlog.get_logger().warning("replica unreachable", replica=replica, cause=repr(error))
+                has_warned = True
+                await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _authenticate(self, context: _Context) -> None:
-        offered = next((value for name, value in context.invocation_metadata() or () if name == KEY_HEADER), b"")
-        if not (isinstance(offered, bytes) and hmac.compare_digest(offered, self._key)):
-            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "this port is for the server's own replicas")
+    async def _connect(self, replica: str) -> None:
+        if (port := await self._leases.port_of(replica)) is None:
+            raise ConnectionError("it has left")
+        host, _, number = port.address.rpartition(":")
+        writer = None
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                reader, writer = await asyncio.open_connection(host.strip("[]"), number)
+            async with asyncio.timeout(_GREETING_SECONDS):
+                if port.certificate:
+                    await writer.start_tls(_trusting_only(port.certificate))
+                write_message(writer, pb.Greeting(key=self._key, sender=self.me, receiver=replica).SerializeToString())
+                await read_message(reader, _LONGEST_GREETING_BYTES)
+        except BaseException as error:
+            # The system still accepts connections for a process that is only frozen.
+            is_silent = writer is not None and isinstance(error, TimeoutError)
+            self._membership.note_whether_gone(replica, not is_silent)
+            if writer:
+                writer.transport.abort()
+            raise
+        self._add_link(replica, Link(reader, writer, has_connected=True))
 
-    async def _admit(self, call: peer_pb2.ForwardCallRequest) -> Endpoint:
-        """A call goes one hop at most. During an upgrade it may also be one that only a newer replica knows."""
-        is_here = self._gate.is_open and not (call.scope and await self._ownership.find(call.scope))
-        if not is_here or call.method not in self._endpoints:
-            raise unavailable()
-        return self._endpoints[call.method]
+    async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, EOFError, DecodeError, StoreFailed, asyncio.CancelledError):
+            async with asyncio.timeout(_GREETING_SECONDS):
+                greeting = pb.Greeting.FromString(await read_message(reader, _LONGEST_GREETING_BYTES))
+            is_for_me = hmac.compare_digest(greeting.key, self._key) and greeting.receiver == self.me
+            # One that has lost its lease must not go on steering its tournaments' tables.
+            if is_for_me and await self._leases.port_of(greeting.sender):
+                write_message(writer, b"")
+                self._add_link(greeting.sender, Link(reader, writer, has_connected=False))
+                await self._membership.refresh()
+                return
+        writer.transport.abort()
+
+    def _add_link(self, replica: str, link: Link) -> None:
+        reading = asyncio.create_task(link.run(partial(self._serve, replica)))
+        reading.add_done_callback(lambda _: self._remove_link(replica, link))
+        self._links.setdefault(replica, {})[link] = reading
+        self._membership.note_whether_gone(replica, False)
+        self._tell_listeners()
+
+    def _remove_link(self, replica: str, link: Link) -> None:
+        del self._links[replica][link]
+        if not self._links[replica]:
+            del self._links[replica]
+        link.close()
+
+    def _tell_listeners(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+        for listener in list(self.listeners):
+            listener()
 
 
-async def _queue_requests(steps: AsyncIterator[peer_pb2.ForwardStreamRequest], requests: asyncio.Queue[bytes]) -> bool:
-    """Whether the forwarding replica said that it cuts its caller off."""
-    with suppress(grpc.aio.BaseError):
-        async for step in steps:
-            if step.cut_off:
-                return True
-            await requests.put(step.request)
-    return False
+def published_part(certificate: Certificate) -> str:
+    """The certificate without its issuers, whom the other replicas are not to trust."""
+    chain = certificate.current().chain
+    start = chain.index(ssl.PEM_HEADER.encode())
+    return chain[start : chain.index(ssl.PEM_FOOTER.encode(), start)].decode() + ssl.PEM_FOOTER
 
 
-def _caller_of(call: peer_pb2.ForwardCallRequest) -> Caller:
-    token = call.token
-    return Caller(call.address, Grant(Role(token.role), token.scope, token.subject), token.id, call.backend)
+def _trusting_only(certificate: str) -> ssl.SSLContext:
+    """The database vouches for the certificate, so its name and its issuer do not matter."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.load_verify_locations(cadata=certificate)
+    return context

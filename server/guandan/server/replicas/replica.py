@@ -5,29 +5,32 @@ import socket
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from typing import Any, cast
 
-import grpc
-
-from guandan.internal.v1 import peer_pb2_grpc
-from guandan.server.access.endpoints import Endpoint
+from guandan.server.access.endpoints import Endpoint, endpoints_of
 from guandan.server.access.tokens import Tokens
 from guandan.server.errors import CannotStart, StoreFailed
 from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.lobby.lobby import Lobby
+from guandan.server.ops.certificates import Certificate
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.ports import address_of, listen
 from guandan.server.ops.settings import Settings
-from guandan.server.replicas.ownership import Membership, Ownership
-from guandan.server.replicas.peers import PEER_OPTIONS, Peers, PeerService
+from guandan.server.replicas.forwarding import ForwardedCalls, Forwarder
+from guandan.server.replicas.membership import Membership
+from guandan.server.replicas.ownership import Ownership
+from guandan.server.replicas.peers import Peers, published_part
+from guandan.server.replicas.placement import Placement
+from guandan.server.replicas.replica_service import ReplicaCalls, ReplicaService
 from guandan.server.replicas.routing import Router
+from guandan.server.replicas.spread_tables import SpreadTables
 from guandan.server.rewinds import Rewinds
 from guandan.server.services.streams import Streams
 from guandan.server.store.database import MonitoredDatabase
-from guandan.server.store.leases import Leases
+from guandan.server.store.leases import Leases, Port
 from guandan.server.store.postgres import PostgresDatabase
 from guandan.server.store.tokens import TokenStore
 from guandan.server.tournaments.registry import Registry
+from guandan.server.tournaments.tables import Tables
 from guandan.server.transport.gate import Gate
 
 
@@ -44,37 +47,40 @@ class Replica:
     ladders: LadderRegistry
     rewinds: Rewinds
     expelled: asyncio.Event
+    _has_lost_writes: bool = False
 
     async def listen(self, endpoints: Sequence[Endpoint], gate: Gate, stack: AsyncExitStack) -> list[Endpoint]:
         """Open the internal port, and return endpoints that forward each call to its owner."""
-        settings, key = self.settings, await TokenStore(self.database).server_key("peer")
+        settings, lobby, certificate = self.settings, self.lobby, _certificate(self.settings)
         host = _own_host(settings)
-        listen(host, settings.peer_port, "replicas").close()
-        server = grpc.aio.server(
-            options=[*PEER_OPTIONS, ("grpc.server_handshake_timeout_ms", int(settings.request_timeout_seconds * 1000))]
-        )
-        address = address_of(host, server.add_insecure_port(address_of(host, settings.peer_port)))
-        self._leases = Leases(self.database, address, settings.lease_seconds)
-        self._membership = Membership(self._leases, settings.lease_seconds, self.expelled, self.lobby.note_all_cut_off)
-        self._ownership = Ownership(self._leases, self._membership, self.lobby, self.registry, self.ladders)
-        self.metrics.replicas.set_function(lambda: len(self._membership.peers))
+        listener = stack.enter_context(listen(host, settings.peer_port, "replicas"))
+        address = address_of(host, listener.getsockname()[1])
 
-        peers = Peers(self._membership, key)
-        service = PeerService(
-            {each.method.full_name: each for each in endpoints}, gate, self._ownership, peers, self.lobby.roster, key
+        self._leases = leases = Leases(self.database, settings.lease_seconds)
+        self._membership = membership = Membership(
+            leases, lobby, lambda: Port(address, published_part(certificate) if certificate else None), self.expelled
         )
-        peer_pb2_grpc.add_PeerServiceServicer_to_server(cast(Any, service), server)
-        await server.start()
-        stack.push_async_callback(server.stop, settings.drain_seconds / 8)
+        self.metrics.replicas.set_function(lambda: len(membership.replicas))
+        self._ownership = ownership = Ownership(leases, membership, lobby, self.registry, self.ladders)
+
+        own_endpoints = endpoints_of([ReplicaService(lobby, Tables(lobby), ownership, self.rewinds)])
+        forwarded = ForwardedCalls([*endpoints, *own_endpoints], gate, membership, ownership, lobby.roster)
+        peers = Peers(membership, leases, await TokenStore(self.database).server_key("peer"), forwarded.start)
         stack.push_async_callback(peers.close)
-        router = Router(
-            self._ownership, self._membership, peers, self.tokens, self.streams, self.metrics, settings.lease_seconds
-        )
+        stack.callback((await peers.listen(listener, certificate)).close)
+
+        forwarder = Forwarder(ownership, peers, self.metrics, 1.5 * settings.lease_seconds)
+        self._calls = calls = ReplicaCalls(forwarder, membership, own_endpoints)
+        placement = Placement(lobby, membership, ownership, peers, forwarded, calls, settings.max_matches)
+        self.registry.tables = SpreadTables(lobby, ownership, placement, calls)
+        lobby.roster.record_fault_elsewhere = calls.record_fault
+        router = Router(forwarder, membership, placement, calls, self.tokens, self.streams)
         return [router.routed(endpoint) for endpoint in endpoints]
 
     async def join(self, stack: AsyncExitStack) -> None:
         await self._membership.join()
-        self.database.is_fenced, self.database.on_lost_writes = True, self.rewinds.notice
+        self.database.is_fenced = True
+        self.database.on_lost_writes = self.lobby.on_lost_entries = self._note_lost_writes
         self.rewinds.reopen = self._reopen
         for work in (self._membership.run(), self._ownership.run(), self._poll_database()):
             stack.callback(asyncio.create_task(work).cancel)
@@ -83,9 +89,17 @@ class Replica:
         """Call only after the tables have stopped, since the other replicas may take them at once."""
         await self._membership.leave()
 
+    def _note_lost_writes(self) -> None:
+        self._has_lost_writes = True
+        self.rewinds.notice()
+
     async def _reopen(self) -> None:
         await self._ownership.reload()
         self.database.accept_lost_writes()
+        # A replica that has lost nothing of its own may have counted the result of a table here.
+        if self._has_lost_writes:
+            self._has_lost_writes = False
+            await self._calls.announce_rewind()
 
     async def _poll_database(self) -> None:
         """Finds out what an idle replica would not: an outage, lost writes, and deletions by other replicas."""
@@ -99,7 +113,12 @@ class Replica:
                     self.lobby.forget_ended()
                     await self.streams.end_those_without_token(self.tokens)
                     known = count
-            await asyncio.sleep(self._membership.interval)
+            await asyncio.sleep(2 * self._membership.interval)
+
+
+def _certificate(settings: Settings) -> Certificate | None:
+    cert, key = settings.peer_tls_cert or settings.tls_cert, settings.peer_tls_key or settings.tls_key
+    return Certificate(cert, key) if cert and key else None
 
 
 def _own_host(settings: Settings) -> str:

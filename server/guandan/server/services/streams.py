@@ -118,6 +118,9 @@ class Streams:
     def open(self, caller: Caller, kind: StreamKind, scope: str = "") -> Iterator[Stream]:
         """`scope` is the match or tournament that the stream follows."""
         settings, limits = self._settings, self._limits(caller, kind, scope)
+        if kind == "forwarded":
+            # Such a stream counts again where it is served, which may be here.
+            limits = [(f"forwarded/{key}", most, refusal) for key, most, refusal in limits]
         if self._draining:
             raise unavailable()
         if len(self._open) >= settings.max_streams:

@@ -121,11 +121,6 @@ class MatchStore:
         sql = "SELECT id FROM matches WHERE tournament_id = ? AND ended_ms IS NULL ORDER BY number"
         return [match_id for (match_id,) in await self._database.query(sql, tournament_id)]
 
-    async def live_ids_within(self, some_id: str) -> list[str]:
-        """The live match with this id, or the live matches of the tournament with this id."""
-        sql = "SELECT id FROM matches WHERE ended_ms IS NULL AND (id = ? OR tournament_id = ?) ORDER BY number"
-        return [match_id for (match_id,) in await self._database.query(sql, some_id, some_id)]
-
     async def ended_ids(self, tournament_id: str = "") -> list[str]:
         """In the order of their creation. Only one tournament's, if one is named."""
         sql = "SELECT id FROM matches WHERE ended_ms IS NOT NULL AND ? IN ('', tournament_id) ORDER BY number"
