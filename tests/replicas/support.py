@@ -1,10 +1,11 @@
 """A replica in this process."""
 
-from contextlib import AsyncExitStack, asynccontextmanager
+import asyncio
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
 from guandan.client import Client
 from guandan.server import Settings, running_server
-from tests.server.support import metrics_of
+from tests.server.support import metrics_of, until
 
 ADMIN_TOKEN = "an admin token for every replica"
 
@@ -36,4 +37,34 @@ async def running_replica(url, **overrides):
 
 
 async def know_each_other(servers):
-    return {(await metrics_of(server))["guandan_replicas",] for server in servers} == {len(servers)}
+    metrics = [await metrics_of(server) for server in servers]
+    return {(each["guandan_replicas",], each["guandan_unreachable_replicas",]) for each in metrics} == {
+        (len(servers), 0)
+    }
+
+
+@asynccontextmanager
+async def running_replicas(url, count=3, **overrides):
+    """Started together. Their leases are too long for anything in a test to rest on one running out."""
+    started = await asyncio.gather(*(Replica().start(url, lease_seconds=600, **overrides) for _ in range(count)))
+    try:
+        await until(lambda: know_each_other([replica.server for replica in started]))
+        yield started
+    finally:
+        for replica in started:
+            await replica.client.close()
+            await replica.stop()
+
+
+def by_role(replicas, table):
+    """The owner, then the others."""
+    assert sum(replica.owns(table) for replica in replicas) == 1
+    return sorted(replicas, key=lambda replica: not replica.owns(table))
+
+
+@asynccontextmanager
+async def watched(table):
+    """A match does not move to its first player while a spectator is watching it."""
+    async with aclosing(table.guest.watch_match(table.id)) as messages:
+        await anext(messages)
+        yield

@@ -16,35 +16,14 @@ from guandan.server.errors import StoreFailed
 from guandan.server.store.database import Statement
 from guandan.v1 import stream_pb2
 from guandan.v1.account_service_pb2 import ROLE_SEAT
-from tests.replicas.support import Replica
+from tests.replicas.support import Replica, by_role, watched
 from tests.server.support import BareBot, Seated, metrics_of, refused, seat_table, until
 
 BOT_AND_PEOPLE = [remote_bot(), person(), person(), person()]
 
 
-@pytest.fixture
-async def replicas(postgres_url):
-    """Three, started together. Their leases are too long for anything in these tests to rest on one running out."""
-    started = await asyncio.gather(*(Replica().start(postgres_url, lease_seconds=600) for _ in range(3)))
-
-    async def all_know_each_other():
-        return [(await metrics_of(each.server))["guandan_replicas",] for each in started] == [3, 3, 3]
-
-    await until(all_know_each_other)
-    yield started
-    for replica in started:
-        await replica.client.close()
-        await replica.stop()
-
-
-def by_role(replicas, table):
-    """The owner, then the others."""
-    assert sum(replica.owns(table) for replica in replicas) == 1
-    return sorted(replicas, key=lambda replica: not replica.owns(table))
-
-
 async def test_matches_spread_and_any_replica_serves_any_call(replicas):
-    tables = [await seat_table(replicas[0].client, [person()]) for _ in range(40)]
+    tables = [await seat_table(replicas[0].client, [person()]) for _ in range(3)]
     assert {replicas.index(by_role(replicas, table)[0]) for table in tables} == {0, 1, 2}
 
     start = Position(hands=["S8 S9 ST SJ H2 C3", "C7", "S4", "S5"], leader=0)
@@ -137,7 +116,7 @@ async def test_only_the_loss_of_a_replica_stops_a_clock(replicas, who_leaves):
     table = await seat_table(replicas[0].client, BOT_AND_PEOPLE, clock={"move_ms": 600_000})
     owner, forwarder, _ = by_role(replicas, table)
     table = Seated(owner.client, table.created)
-    async with BareBot(forwarder.client.with_token(table.tokens[0])) as bot:
+    async with watched(table), BareBot(forwarder.client.with_token(table.tokens[0])) as bot:
         await bot.next()
         await (await seat_table(owner.client, clock={"move_ms": 20})).event("played")
         if who_leaves == "the forwarding replica":
@@ -152,10 +131,11 @@ async def test_only_the_loss_of_a_replica_stops_a_clock(replicas, who_leaves):
         await until(is_excused)
         return
     # However abruptly a caller leaves, its forwarder is there to say that it was not lost.
-    for attempt in range(20):
-        watching = asyncio.ensure_future(anext(forwarder.client.with_token(table.tokens[0]).watch_match(table.id)))
-        await asyncio.wait([watching], timeout=attempt / 2000)
-        watching.cancel()
+    async with watched(table):
+        for attempt in range(20):
+            watching = asyncio.ensure_future(anext(forwarder.client.with_token(table.tokens[0]).watch_match(table.id)))
+            await asyncio.wait([watching], timeout=attempt / 2000)
+            watching.cancel()
     await (await seat_table(owner.client, clock={"move_ms": 1000})).event("played")
     assert (await table.snapshot()).match.seats[0].time_left_ms < 599_000
 
@@ -164,7 +144,7 @@ async def test_a_revocation_reaches_every_replica(replicas):
     table = await seat_table(replicas[0].client, BOT_AND_PEOPLE)
     _, attached, revoking = by_role(replicas, table)
     seat = attached.client.with_token(table.tokens[0])
-    async with BareBot(seat) as bot:
+    async with watched(table), BareBot(seat) as bot:
         await revoking.client.with_token(table.tokens[0]).revoke_token()
         with refused("BAD_TOKEN"):
             await bot.next("end")

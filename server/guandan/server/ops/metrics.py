@@ -37,6 +37,7 @@ class Metrics:
         self.forwarded_calls = self._counter("forwarded_calls", "Calls sent on to the replica that owns their match.")
         self.replicas = self._gauge("replicas", "Replicas that hold a lease.")
         self.replicas.set(1)
+        self.unreachable_replicas = self._gauge("unreachable_replicas", "Those of them that this one has no link to.")
         self.open_streams = self._gauge("open_streams", "Open streams.", "kind")
 
         self.ladder_jobs = self._gauge("ladder_jobs", "Ladders' checks and encounters.", "state")

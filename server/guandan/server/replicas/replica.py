@@ -66,6 +66,7 @@ class Replica:
         own_endpoints = endpoints_of([ReplicaService(lobby, Tables(lobby), ownership, self.rewinds)])
         forwarded = ForwardedCalls([*endpoints, *own_endpoints], gate, membership, ownership, lobby.roster)
         peers = Peers(membership, leases, await TokenStore(self.database).server_key("peer"), forwarded.start)
+        self.metrics.unreachable_replicas.set_function(lambda: sum(not peers.reaches(id) for id in membership.replicas))
         stack.push_async_callback(peers.close)
         stack.callback((await peers.listen(listener, certificate)).close)
 
