@@ -80,10 +80,15 @@ class Ownership:
                 return False
             self._drop([match_id])
             await self._lobby.give_up([match_id])
-            try:
-                return await self._leases.hand_over(match_id, replica)
-            except Conflict:
-                return False
+            # After a failure the match must not be loaded again, since that try may yet reach the database.
+            while self._membership.holds_lease:
+                try:
+                    return await self._leases.hand_over(match_id, replica)
+                except Conflict:
+                    break
+                except StoreFailed:
+                    await asyncio.sleep(self._membership.interval)
+            return False
 
     async def run(self) -> None:
         """Matches that nobody calls about also need an owner, for their clocks and built-in bots."""
@@ -138,12 +143,7 @@ class Ownership:
 
     async def _check_scopes(self) -> None:
         await self._leases.assign_unowned()
-        before = dict(self._mine)
         owned = await self._leases.own_scopes()
-        # A handover whose outcome was unknown may have reached the database after the match was loaded again.
-        if lost := [scope for scope in before.keys() - owned if self._mine.get(scope) is before[scope]]:
-            self._drop(lost)
-            await self._lobby.give_up(lost)
         unloaded = [scope for scope, (kind, _) in owned.items() if kind and not self._is_loaded(scope)]
         for scope in unloaded:
             self.forget_owner(scope)
