@@ -14,8 +14,11 @@ from guandan.server import CannotStart
 from guandan.server.errors import StoreFailed
 from guandan.server.ops import otlp, traces
 from tests.collectors import AT_ONCE, CALLERS_SPAN, TRACE, Collector, in_trace, traceparent, tracing
+from tests.replicas.support import running_replica
 from tests.server.http_calls import MATCHES, http_client, watching
 from tests.server.support import HANDS, BareBot, refused, seat_table, until
+
+BOTS_TRACE = "b" * 32
 
 
 @pytest.fixture
@@ -98,6 +101,31 @@ async def test_a_bots_stream_shows_its_first_moves_and_counts_the_rest(server, c
     assert len(await collector.find("commit", parent=stream.id)) == 1
     assert stream.attributes["guandan.commits"] == 2
     await until(lambda: not server.lobby.live[table.id].traced_calls)
+
+
+async def test_a_trace_follows_a_call_and_a_bots_stream_to_the_commit_on_another_replica(
+    collector, start_tracing, postgres_url
+):
+    start_tracing(collector.variables)
+    async with running_replica(postgres_url) as owner:
+        table = await seat_table(owner.client, [person(), remote_bot(), person(), person()])
+        async with BareBot(table.seats[1]):
+            await table.event("deal_started")
+        async with running_replica(postgres_url) as other:
+            caller, player = (
+                in_trace(other.client.with_token(table.tokens[0])),
+                other.client.with_token(table.tokens[1]),
+            )
+            await caller.act(table.id, (await table.snapshot(0)).turn, "S3")
+            async with BareBot(in_trace(player, BOTS_TRACE)) as bot:
+                await bot.answer(await bot.next(), "S4")
+                await table.event("played", lambda event: event.played.seat == 1)
+
+            for method, trace in [("Act", TRACE), ("Play", BOTS_TRACE)]:
+                parent = CALLERS_SPAN
+                for name in (method, f"forward {method}", f"serve {method}", "commit"):
+                    [span] = await collector.find(name, trace=trace, parent=parent)
+                    parent = span.id
 
 
 async def test_only_the_servers_own_faults_are_errors(server, client, collector, monkeypatch):
