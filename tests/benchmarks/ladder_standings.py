@@ -36,7 +36,7 @@ def drawn_pair(random, lead):
     return pair, PairScore((COUNTS, COUNTS), (share, 12 - share))
 
 
-async def fill(path, ladder_id):
+async def fill(path, ladder_id, rounds=ROUNDS):
     """In each round, every entrant submits a new version."""
     database, random = SqliteDatabase(Path(path)), Random(1)
     store = LadderStore(database)
@@ -44,7 +44,7 @@ async def fill(path, ladder_id):
     for number in range(ENTRANTS):
         state.add_entrant(f"entrant {number}")
     strengths = [0, *(random.gauss(0, 300) for _ in range(ENTRANTS))]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for record in state.entrants[1:]:
             version = state.add_version(record.entrant.number)
             version.submitted_at = state.record.revision

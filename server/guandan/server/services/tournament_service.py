@@ -15,7 +15,7 @@ from guandan.server.services.tournament_controls import TournamentControls
 from guandan.server.store.tournaments import SideWrites
 from guandan.server.tournaments import controls, setup
 from guandan.server.tournaments.controls import require_state
-from guandan.server.tournaments.director import Edit
+from guandan.server.tournaments.director import Edit, Snapshot
 from guandan.server.tournaments.pairs import list_pairs, slot_grants
 from guandan.v1 import organiser_pb2 as kinds
 from guandan.v1 import stream_pb2, tournament_pb2
@@ -26,7 +26,6 @@ from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_OPEN as OPEN
 from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_PAUSED as PAUSED
 from guandan.v1.tournament_pb2 import TOURNAMENT_STATE_RUNNING as RUNNING
 
-_SECONDS_BETWEEN_UPDATES: Final = 0.5
 _LONGEST_CANCEL_SECONDS: Final = 10
 # Well under the 4 MB that a gRPC client accepts by default. One tournament takes at most 70 kB.
 _PAGE_BYTES: Final = 1_000_000
@@ -164,11 +163,7 @@ class TournamentService(TournamentControls):
 
     @rpc(ANYONE)
     async def get_standings(self, request: pb.GetStandingsRequest, caller: Caller) -> pb.GetStandingsResponse:
-        record, director = await self._find(request.tournament_id, caller)
-        if director and not record.tournament.HasField("end_time"):
-            tournament, standings = await director.snapshot()
-            return pb.GetStandingsResponse(tournament=tournament, standings=standings)
-        return pb.GetStandingsResponse(tournament=record.tournament, standings=record.standings)
+        return (await self._snapshot(request.tournament_id, caller)).response
 
     @rpc(ANYONE)
     async def list_pairs(self, request: pb.ListPairsRequest, caller: Caller) -> pb.ListPairsResponse:
@@ -182,7 +177,7 @@ class TournamentService(TournamentControls):
     @rpc(ANYONE)
     async def watch_tournament(
         self, request: pb.WatchTournamentRequest, caller: Caller
-    ) -> AsyncGenerator[pb.WatchTournamentResponse, None]:
+    ) -> AsyncGenerator[pb.WatchTournamentResponse | bytes, None]:
         _, director = await self._find(request.tournament_id, caller)
         with self._streams.open(caller, "tournament") as stream:
             watchers, shown = director.watchers if director else set(), None
@@ -196,20 +191,27 @@ class TournamentService(TournamentControls):
                         stream.finish(stream_pb2.STREAM_END_REASON_RECONNECT)
                         yield pb.WatchTournamentResponse(end=stream.end)
                         return
-                    now = await self.get_standings(pb.GetStandingsRequest(tournament_id=request.tournament_id), caller)
-                    response = pb.WatchTournamentResponse()
-                    if now != shown:
-                        response = pb.WatchTournamentResponse(tournament=now.tournament, standings=now.standings)
-                    if (shown := now).tournament.HasField("end_time"):
+                    now = await self._snapshot(request.tournament_id, caller)
+                    news, shown = b"" if now.update == shown else now.update, now.update
+                    if now.response.tournament.HasField("end_time"):
                         stream.finish(stream_pb2.STREAM_END_REASON_FINISHED)
-                    if stream.prepare_to_send(response):
-                        yield response
-                    if response.HasField("end"):
+                    if stream.end is not None:
+                        # Encoded messages that are joined decode as one.
+                        yield news + pb.WatchTournamentResponse(end=stream.end).SerializeToString()
                         return
-                    if director and response.ListFields():
-                        await asyncio.wait([director.task], timeout=_SECONDS_BETWEEN_UPDATES)
+                    if news or stream.heartbeat_due:
+                        stream.note_sent()
+                        yield news
+                    if director and news:
+                        await director.wait_between_updates()
             finally:
                 watchers.discard(stream.notice)
+
+    async def _snapshot(self, tournament_id: str, caller: Caller) -> Snapshot:
+        record, director = await self._find(tournament_id, caller)
+        if director and not record.tournament.HasField("end_time"):
+            return await director.snapshot()
+        return Snapshot(pb.GetStandingsResponse(tournament=record.tournament, standings=record.standings))
 
     def _show(self, record: TournamentRecord) -> tournament_pb2.Tournament:
         director = self._registry.live.get(record.tournament.id)

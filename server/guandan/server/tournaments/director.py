@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Final
 
 import structlog
@@ -23,15 +25,30 @@ from guandan.server.tournaments.results import PairScore, TournamentResults, sta
 from guandan.server.tournaments.running_pairs import RETRY_SECONDS, PairInPlay, RunningPairs
 from guandan.server.tournaments.tables import Tables
 from guandan.v1 import tournament_pb2 as pb
+from guandan.v1.tournament_service_pb2 import GetStandingsResponse, WatchTournamentResponse
 
 _POLL_SECONDS: Final = 0.2
 _POLL_WHILE_OPEN_SECONDS: Final = 3600
+_SECONDS_BETWEEN_UPDATES: Final = 0.5
 _LONGEST_OPEN_MS: Final = 30 * 86_400_000
 _MOST_NAMES_SHOWN: Final = 5
 _WAITING_FOR_STORE: Final = "Waiting for the database, which is failing."
 
 Edit = Callable[[TournamentRecord], Awaitable[SideWrites | None]]
 """Changes a copy of the record or raises `Refused`, and returns what to store along with it. Edits run one by one."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A tournament and its standings at one moment. All who ask share it, so it must not be changed."""
+
+    response: GetStandingsResponse
+
+    @cached_property
+    def update(self) -> bytes:
+        """An encoded `WatchTournamentResponse`."""
+        tournament, standings = self.response.tournament, self.response.standings
+        return WatchTournamentResponse(tournament=tournament, standings=standings).SerializeToString()
 
 
 class Director:
@@ -45,7 +62,8 @@ class Director:
         self._logger = structlog.get_logger().bind(tournament=record.tournament.id)
         self._woken, self._loaded = asyncio.Event(), asyncio.Event()
         self._editing, self._computing_standings = asyncio.Lock(), asyncio.Lock()
-        self._snapshot = (record.tournament, pb.Standings())
+        self._snapshot = Snapshot(GetStandingsResponse())
+        self._pause_between_updates: asyncio.Task[object] | None = None
         self._version, self._snapshot_version = 0, -1
         self._running = RunningPairs(lobby, tables, record, self._is_running, self._woken.set)
         self._waiting_for = ""
@@ -107,14 +125,24 @@ class Director:
             shown.waiting_for = self._waiting_for
         return shown
 
-    async def snapshot(self) -> tuple[pb.Tournament, pb.Standings]:
-        """The tournament and its standings at one moment. They are cached until the next change."""
+    async def snapshot(self) -> Snapshot:
+        """At least as new as the call, so that those who wait for the same one share it despite further changes."""
+        await self.wait_until_loaded()
+        wanted = self._version
         async with self._computing_standings:
-            await self.wait_until_loaded()
-            if (version := self._version) != self._snapshot_version:
-                self._snapshot = (self.tournament(), await self._standings())
-                self._snapshot_version = version
+            if self._snapshot_version < wanted:
+                await self.wait_until_loaded()
+                version, tournament = self._version, self.tournament()
+                response = GetStandingsResponse(tournament=tournament, standings=await self._standings())
+                self._snapshot, self._snapshot_version = Snapshot(response), version
         return self._snapshot
+
+    async def wait_between_updates(self) -> None:
+        """Watchers all stop waiting at one moment. Each at its own pace would need a snapshot of its own."""
+        if self._pause_between_updates is None or self._pause_between_updates.done():
+            waiting = asyncio.wait([self.task], timeout=_SECONDS_BETWEEN_UPDATES)
+            self._pause_between_updates = asyncio.create_task(waiting)
+        await asyncio.wait([self._pause_between_updates])
 
     async def _standings(self) -> pb.Standings:
         names = [entry.name for entry in self.record.tournament.entries]

@@ -15,6 +15,7 @@ from guandan.server.store.tournaments import TournamentStore
 from guandan.server.tournaments.pairs import StoredPair, begun_pairs, match_ids, pair_number
 from guandan.server.tournaments.results import TournamentResults, score_pair
 from guandan.server.tournaments.schedule import Fixture, PairNumbers
+from guandan.v1.tournament_pb2 import Tournament
 
 _FEWEST_PAIRS_BETWEEN_SAVES: Final = 250
 # A save goes through every encounter, which takes as long for this many as reading one pair does.
@@ -76,7 +77,7 @@ def _can_start_from(sums: ResultSums, record: TournamentRecord, running: Collect
 def _basis(record: TournamentRecord, stages: int) -> bytes:
     """A hash of what the sums over the first stages depend on. A later stage matters only if it replays a pair."""
     basis = TournamentRecord(
-        tournament={"settings": record.tournament.settings},
+        tournament=Tournament(settings=record.tournament.settings),
         stages=[stage for index, stage in enumerate(record.stages) if index < stages or stage.replays],
         disqualified=record.disqualified,
     )

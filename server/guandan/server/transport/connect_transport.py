@@ -6,11 +6,12 @@ It has its own codecs, because the library's would pass the text of exceptions o
 import json
 import re
 import zlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import cache
 from typing import Any, Final
 
 import structlog
+from cachetools import LRUCache
 from connectrpc.code import Code
 from connectrpc.compression.gzip import GzipCompression
 from connectrpc.errors import ConnectError
@@ -27,7 +28,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from guandan.server.access.endpoints import Endpoint
+from guandan.server.access.endpoints import Endpoint, encoded
 from guandan.server.errors import Refused, internal
 from guandan.server.ops.logs import without_values
 from guandan.server.transport.gate import MAX_REQUEST_BYTES, Gate, check_value_count, details_of
@@ -38,6 +39,10 @@ _Context = RequestContext[Message, Message]
 _GRPC_WEB_TYPES: Final = ("application/grpc-web", "application/grpc-web+proto", "application/grpc-web+json")
 _UNARY_TYPES: Final = ("application/json", "application/proto", *_GRPC_WEB_TYPES)
 _STREAM_TYPES: Final = ("application/connect+json", "application/connect+proto", *_GRPC_WEB_TYPES)
+# Their responses are large, the same for many callers, and hold no cards.
+_CACHED_METHODS: Final = ("WatchTournament", "GetStandings", "GetLadderStandings")
+_CACHED_BYTES: Final = 8_000_000
+_CACHE_ENTRY_BYTES: Final = 500
 _FIELD_IN_PARSE_ERROR: Final = re.compile(r'(?:Failed to parse |has no field named ")(\w{1,64})(?: field|")', re.ASCII)
 
 
@@ -73,7 +78,8 @@ class _ConnectMethod:
         self._application = _Application(
             ConnectEndpoint.server_stream(info, self._stream)
             if method.server_streaming
-            else ConnectEndpoint.unary(info, self._unary)
+            else ConnectEndpoint.unary(info, self._unary),
+            endpoint.response_class,
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -106,8 +112,7 @@ class _ConnectMethod:
         try:
             async with self._gate.stream(self._endpoint, request, *_origin(context)) as responses:
                 async for response in responses:
-                    is_encoded = isinstance(response, bytes)
-                    yield self._endpoint.response_class.FromString(response) if is_encoded else response
+                    yield response
         except Refused as refusal:
             raise connect_error(refusal) from None
 
@@ -115,14 +120,15 @@ class _ConnectMethod:
 class _Application(ConnectASGIApplication[None]):
     """What the library's generator would write for a service of one method."""
 
-    def __init__(self, endpoint: Any) -> None:
+    def __init__(self, endpoint: Any, response_class: type[Message]) -> None:
         self._path = f"/{endpoint.method.service_name}/{endpoint.method.name}"
+        is_cached = endpoint.method.name in _CACHED_METHODS
         super().__init__(
             service=None,
             endpoints=lambda _: {self._path: endpoint},
             read_max_bytes=MAX_REQUEST_BYTES,
-            compressions=[Gzip()],
-            codecs=[BinaryCodec(), JsonCodec()],
+            compressions=[CachingGzip() if is_cached else Gzip()],
+            codecs=[BinaryCodec(), (CachingJsonCodec if is_cached else JsonCodec)(response_class)],
         )
 
     @property
@@ -170,8 +176,8 @@ class BinaryCodec:
     def name(self) -> str:
         return "proto"
 
-    def encode(self, message: Message) -> bytes:
-        return message.SerializeToString()
+    def encode(self, message: Message | bytes) -> bytes:
+        return encoded(message)
 
     def decode(self, data: bytes | bytearray, message_class: type[Message]) -> Message:
         try:
@@ -183,11 +189,16 @@ class BinaryCodec:
 class JsonCodec:
     """Refuses unknown names. Skipping them would drop a misspelt card and play the others."""
 
+    def __init__(self, response_class: type[Message]) -> None:
+        self._response_class = response_class
+
     def name(self) -> str:
         return "json"
 
-    def encode(self, message: Message) -> bytes:
+    def encode(self, message: Message | bytes) -> bytes:
         try:
+            if isinstance(message, bytes):
+                message = self._response_class.FromString(message)
             return json.dumps(json_format.MessageToDict(message), ensure_ascii=False, separators=(",", ":")).encode()
         except Exception as error:
             structlog.get_logger().error("encoding failed", cause=without_values(error))
@@ -224,3 +235,36 @@ class Gzip(GzipCompression):
         if not inflater.eof or inflater.unused_data:
             raise _invalid("the body is not gzip, as its headers say: compress it, or leave the encoding out")
         return message
+
+
+class CachingJsonCodec(JsonCodec):
+    def __init__(self, response_class: type[Message]) -> None:
+        super().__init__(response_class)
+        self._encode = cached_by_content(super().encode)
+
+    def encode(self, message: Message | bytes) -> bytes:
+        return self._encode(encoded(message))
+
+
+class CachingGzip(Gzip):
+    def __init__(self) -> None:
+        super().__init__()
+        self._compress = cached_by_content(super().compress)
+
+    def compress(self, data: bytes | bytearray | memoryview) -> bytes:
+        return self._compress(bytes(data))
+
+
+def cached_by_content(convert: Callable[[bytes], bytes]) -> Callable[[bytes], bytes]:
+    """Keeps the latest results. Equal bytes are enough, since another replica's responses come as new objects."""
+    recent: LRUCache[bytes, tuple[bytes, int]] = LRUCache(_CACHED_BYTES, getsizeof=lambda entry: entry[1])
+
+    def cached(data: bytes) -> bytes:
+        if entry := recent.get(data):
+            return entry[0]
+        result = convert(data)
+        if (size := len(data) + len(result) + _CACHE_ENTRY_BYTES) <= recent.maxsize:
+            recent[data] = (result, size)
+        return result
+
+    return cached
