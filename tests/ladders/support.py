@@ -1,6 +1,7 @@
 """A ladder on a real server, with the test in the runner's part. A version's file just names a built-in bot."""
 
 import asyncio
+from collections import Counter
 from contextlib import aclosing
 
 from guandan.bots import STRATEGIES
@@ -9,6 +10,7 @@ from guandan.client.serving import serve_strategy
 from guandan.client.stream import report_fault
 from guandan.server.ladders.registry import LadderRegistry
 from guandan.v1 import ladder_pb2 as pb
+from guandan.v1 import organiser_pb2
 from tests.server.support import until
 
 RUNNER = pb.Runner(name="the test", cores=1)
@@ -39,6 +41,28 @@ def watch_for_next_caller(monkeypatch):
     has_come, locked_for = asyncio.Event(), LadderRegistry.locked_for
     monkeypatch.setattr(LadderRegistry, "locked_for", lambda *arguments: has_come.set() or locked_for(*arguments))
     return has_come
+
+
+async def actions_of(ladder):
+    names = organiser_pb2.OrganiserActionKind.Name
+    return [
+        (names(each.kind).removeprefix("ORGANISER_ACTION_KIND_"), each.name, each.reason)
+        async for each in ladder.host.list_ladder_actions(ladder.id, page_size=2)
+    ][::-1]
+
+
+async def assert_rows_add_up(ladder, kind=pb.ENCOUNTER_KIND_RATED):
+    """The standings, which are kept as running sums, must be what the listed encounters come to."""
+    pairs, levels, rows = Counter(), Counter(), await ladder.rows(before_final=kind == pb.ENCOUNTER_KIND_RATED)
+    for encounter in await ladder.encounters(kind=kind):
+        for pair in encounter.pairs if encounter.state != pb.ENCOUNTER_STATE_VOID else ():
+            for side, net_levels in zip(encounter.sides, pair.net_levels, strict=True):
+                pairs[side.name] += not pair.is_void
+                levels[side.name] += 0 if pair.is_void else net_levels
+    assert {name: (row.standing.pairs, row.standing.net_levels) for name, row in rows.items()} == {
+        name: (pairs[name], levels[name]) for name in rows
+    }
+    return rows
 
 
 class OpenLadder:
