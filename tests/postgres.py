@@ -36,6 +36,10 @@ class Postgres:
         options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c shared_buffers=16MB"
         self._run("pg_ctl", "start", "--wait", "--pgdata=data", "--log=log", "--options", options)
 
+    @property
+    def pid(self):
+        return int((self._folder / "data/postmaster.pid").read_text().split()[0])
+
     def crash(self):
         if (self._folder / "data/postmaster.pid").exists():
             self._run("pg_ctl", "stop", "--wait", "--pgdata=data", "--mode=immediate")
