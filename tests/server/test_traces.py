@@ -66,6 +66,12 @@ async def test_calls_that_share_a_commit_each_have_it_in_their_trace(server, cli
     assert [each.attributes["guandan.commit.matches"] for each in commits] == [3, 3, 3]
 
 
+async def test_a_commit_outside_any_match_is_in_its_calls_trace_too(admin, collector):
+    await admin.create_account("alice")
+    [call] = await collector.find("CreateAccount")
+    assert [call.contains(commit) for commit in await collector.find("commit", parent=call.id)] == [True]
+
+
 async def test_calls_and_streams_over_http_are_traced(server, client, collector):
     async with http_client(server) as http:
         http.headers["traceparent"] = traceparent()

@@ -13,6 +13,7 @@ import structlog
 from prometheus_client import Gauge
 
 from guandan.server.errors import StoreFailed
+from guandan.server.ops import traces
 
 Value: TypeAlias = int | str | bytes | None
 _SECONDS_BETWEEN_PROBES: Final = 1.0
@@ -67,7 +68,8 @@ class MonitoredDatabase:
 
     async def write(self, *statements: Statement) -> None:
         try:
-            await self._database.write(*statements)
+            with traces.committing():
+                await self._database.write(*statements)
         except StoreFailed as error:
             self._note_failure(error)
             raise
