@@ -134,7 +134,7 @@ async def test_a_renewed_certificate_is_used_and_only_the_published_one_is_trust
         async with await asyncio.start_server(lambda *both: greetings.append(both), "127.0.0.1", ssl=impostor) as port:
             database = replicas[0].server.database
             await database.query(
-                "INSERT INTO replicas VALUES ('impostor', ?, now() + '600 s', 0, ?)",
+                "INSERT INTO replicas VALUES ('impostor', ?, now() + '600 s', 0, 0, ?)",
                 f"127.0.0.1:{port.sockets[0].getsockname()[1]}",
                 published,
             )

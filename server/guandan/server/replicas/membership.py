@@ -3,14 +3,18 @@
 import asyncio
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Final
 
 import structlog
 
 from guandan.server.errors import StoreFailed
 from guandan.server.lobby.lobby import Lobby
-from guandan.server.store.leases import Leases, Member, Port
+from guandan.server.store.leases import Leases, Load, Member, Port
+
+_RENEWALS_AVERAGED: Final = 6
 
 
 class Membership:
@@ -22,6 +26,8 @@ class Membership:
         self.interval = min(0.5, leases.seconds / 10)
         self._leases, self._lobby, self._port, self._expelled = leases, lobby, port, expelled
         self._gone: set[str] = set()
+        self._cpu_readings: deque[tuple[float, float]] = deque(maxlen=_RENEWALS_AVERAGED)
+        """The time and the process's CPU time at each of the latest renewals."""
         self._reading = asyncio.Lock()
         self._read_at = -math.inf
         self._valid_until = -math.inf
@@ -66,7 +72,7 @@ class Membership:
 
     async def _renew(self) -> None:
         asked_at = time.monotonic()
-        if not await self._leases.renew(len(self._lobby.live), self._port().certificate):
+        if not await self._leases.renew(self._measure_load(), self._port().certificate):
             structlog.get_logger().error("lease lost", replica=self._leases.me)
             self._valid_until = -math.inf
             self._expelled.set()
@@ -86,6 +92,11 @@ class Membership:
             if is_overdue and await self._leases.expel(replica, patience):
                 structlog.get_logger().warning("replica expelled", replica=replica)
                 await self._read()
+
+    def _measure_load(self) -> Load:
+        self._cpu_readings.append((time.monotonic(), time.process_time()))
+        (began, cpu_then), (now, cpu_now) = self._cpu_readings[0], self._cpu_readings[-1]
+        return Load(len(self._lobby.live), int(100 * (cpu_now - cpu_then) / max(now - began, self.interval)))
 
     async def _read(self) -> None:
         """Callers that wait at the same time share one query."""

@@ -1,11 +1,11 @@
-"""Where a match is played: at the replica that its players are connected to, unless that one has too many."""
+"""Where a match is played: at the replica that its players are connected to, unless that one is crowded or busy."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, filterfalse
 from statistics import fmean
 from typing import Final
 
@@ -21,6 +21,7 @@ from guandan.server.replicas.replica_service import ReplicaCalls
 
 # A replica is crowded once it has this many live matches more than twice the others' mean.
 _CROWDED_MARGIN: Final = 100
+_BUSY_CPU_PERCENT: Final = 80
 
 
 @dataclass
@@ -38,15 +39,17 @@ class Placement:
     def choose(self, accounts: Iterable[str] = ()) -> str:
         """The replica that most of these accounts' bots are connected to, or else the next in turn."""
         reachable = list(filter(self._peers.reaches, self._membership.replicas))
-        with_room = list(filter(self._has_room, reachable)) or [self._peers.me]
+        with_room = list(filter(self._has_room, reachable))
+        chosen = list(filterfalse(self._is_busy, with_room)) or with_room or [self._peers.me]
         bots = filter(None, (self._forwarded.bots_replicas.get(account_grant(name).holder) for name in accounts))
-        if votes := Counter(replica for replica, _ in bots if replica in with_room):
-            return votes.most_common(1)[0][0]
-        return with_room[next(self._turns) % len(with_room)]
+        if votes := Counter(replica for replica, _ in bots if replica in chosen):
+            # A tie always goes the same way, since matches that share their commits cost less.
+            return max(chosen, key=votes.__getitem__)
+        return chosen[next(self._turns) % len(chosen)]
 
     async def take_if_new(self, match_id: str) -> None:
         """A player is opening a stream here. If it is the match's first, the match moves here."""
-        if match_id in self._lobby.live or not self._has_room(self._peers.me):
+        if match_id in self._lobby.live or not self._has_room(self._peers.me) or self._is_busy(self._peers.me):
             return
         # The match's other players wait too, since a stream that reached the old owner would keep it there.
         if match_id not in self._taking:
@@ -67,8 +70,12 @@ class Placement:
                     self._ownership.forget_owner(match_id)
                     await self._ownership.find(match_id)
 
+    def _is_busy(self, replica: str) -> bool:
+        member = self._membership.replicas.get(replica)
+        return member is None or member.load.cpu_percent > _BUSY_CPU_PERCENT
+
     def _has_room(self, replica: str) -> bool:
-        matches = {id: member.live_matches for id, member in self._membership.replicas.items()}
+        matches = {id: member.load.live_matches for id, member in self._membership.replicas.items()}
         matches[self._peers.me] = len(self._lobby.live)
         own = matches.pop(replica)
         return own < self._max_matches and (not matches or own < 2 * fmean(matches.values()) + _CROWDED_MARGIN)

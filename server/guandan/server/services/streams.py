@@ -25,7 +25,7 @@ _STREAMS_OF_ONE_USER: Final = 16
 # Each of them queries the database several times a second.
 _WAITING_FEED_CALLS: Final = 16
 
-_GROUPS_PER_HEARTBEAT_SECOND: Final = 50
+_GROUPS_PER_HEARTBEAT_SECOND: Final = 20
 
 
 class Stream:

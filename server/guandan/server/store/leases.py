@@ -31,8 +31,14 @@ class Port(NamedTuple):
     """In PEM, if the port speaks TLS."""
 
 
-class Member(NamedTuple):
+class Load(NamedTuple):
     live_matches: int
+    cpu_percent: int
+    """Of one core, over the last few seconds."""
+
+
+class Member(NamedTuple):
+    load: Load
     seconds_since_renewal: float
 
 
@@ -62,12 +68,13 @@ class Leases:
         if not await self._query_for_lease(sql, self.me, *port, self._lease_ms, self._format):
             raise CannotStart("a newer server has just migrated the database: upgrade the server")
 
-    async def renew(self, live_matches: int, certificate: str | None) -> bool:
+    async def renew(self, load: Load, certificate: str | None) -> bool:
         """False if the lease has been taken away. One that has only run out is still this replica's."""
-        sql = f"UPDATE replicas SET expires = now() + {_MILLISECONDS}, matches = ?, certificate = ? WHERE id = ?"
-        return bool(
-            await self._query_for_lease(f"{sql} RETURNING id", self._lease_ms, live_matches, certificate, self.me)
+        sql = (
+            f"UPDATE replicas SET expires = now() + {_MILLISECONDS}, matches = ?, cpu_percent = ?, certificate = ?"
+            " WHERE id = ? RETURNING id"
         )
+        return bool(await self._query_for_lease(sql, self._lease_ms, *load, certificate, self.me))
 
     async def leave(self) -> None:
         await self._query_for_lease("DELETE FROM replicas WHERE id = ?", self.me)
@@ -90,8 +97,8 @@ class Leases:
         return bool(await self._query_for_lease(sql, *values))
 
     async def members(self) -> dict[str, Member]:
-        sql = "SELECT id, matches, extract(epoch FROM expires - now())::float8 FROM replicas ORDER BY id"
-        return {id: Member(matches, self.seconds - left) for id, matches, left in await self._query_for_lease(sql)}
+        sql = "SELECT id, matches, cpu_percent, extract(epoch FROM expires - now())::float8 FROM replicas ORDER BY id"
+        return {id: Member(Load(*load), self.seconds - left) for id, *load, left in await self._query_for_lease(sql)}
 
     async def port_of(self, replica: str) -> Port | None:
         rows = await self._query_for_lease("SELECT address, certificate FROM replicas WHERE id = ?", replica)

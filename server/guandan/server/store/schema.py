@@ -234,8 +234,11 @@ POSTGRES_ONLY: Final = {
         SELECT id, 'match'::TEXT FROM matches WHERE end_number IS NULL
         UNION ALL SELECT id, 'tournament' FROM tournaments WHERE ended_ms IS NULL
         UNION ALL SELECT id, 'ladder' FROM ladders;
-    -- The live matches as of the last renewal, and the certificate of the internal port if that speaks TLS.
-    ALTER TABLE replicas ADD COLUMN matches BIGINT NOT NULL DEFAULT 0, ADD COLUMN certificate TEXT;
+    -- Each replica's load as of its last renewal, and the certificate of its internal port if that speaks TLS.
+    ALTER TABLE replicas
+        ADD COLUMN matches BIGINT NOT NULL DEFAULT 0,
+        ADD COLUMN cpu_percent BIGINT NOT NULL DEFAULT 0,
+        ADD COLUMN certificate TEXT;
 
     -- Each replica's committed writes. If it remembers more than this, the database has lost some, as in a failover.
     CREATE TABLE write_counts (

@@ -1,7 +1,7 @@
 """Traces as a real Jaeger shows them.
 
 They need Jaeger 1.35 or a later 1.x, since earlier ones, such as conda-forge's, take no OTLP. Building one takes
-minutes, so these tests run only if GUANDAN_TEST_JAEGER names its all-in-one program. In an empty folder:
+minutes, so pytest runs this file only when it is named. GUANDAN_TEST_JAEGER gives the program. In an empty folder:
 
     go mod init tools && go get -tool github.com/jaegertracing/jaeger/cmd/all-in-one@v1.42.0
     go build github.com/jaegertracing/jaeger/cmd/all-in-one
@@ -57,7 +57,7 @@ class Jaeger:
 
 @pytest.fixture
 async def jaeger():
-    running = Jaeger(os.environ.get("GUANDAN_TEST_JAEGER") or pytest.skip("GUANDAN_TEST_JAEGER is not set"))
+    running = Jaeger(os.environ["GUANDAN_TEST_JAEGER"])
     with running.process:
         try:
             await until(lambda: running.get("services"))
