@@ -1,6 +1,6 @@
 """What does a cluster cost? Compares three replicas' summed CPU time for an action with one server's on PostgreSQL.
 
-python -m tests.benchmarks.replicas [--seconds 8] [--repeats 3] [--only LOAD]
+python -m tests.benchmarks.replicas [--seconds 4] [--repeats 7] [--only LOAD]
 """
 
 import argparse
@@ -24,6 +24,7 @@ from tests.server.support import until
 LOADS = {
     "per-seat": (False, 100, 0, 0),
     "multiplexed-2": (True, 100, 0, 2),
+    "multiplexed-together": (True, 100, 0, 2),
     "multiplexed-6": (True, 100, 0, 6),
     "human-pace": (False, 1000, 3000, 0),
 }
@@ -35,10 +36,12 @@ def cpu_seconds_of(postgres):
 
 
 async def measure(servers, postgres, name, seconds):
-    """A seat's stream goes to a replica at random, and multiplexed bots take the replicas in turn."""
+    """A seat's stream goes to a replica at random, and multiplexed bots take the replicas in turn or share one."""
     multiplexed, tables, think_ms, bots = LOADS[name]
     await until(lambda: know_each_other(servers))
     first, *others = (servers[number % len(servers)].grpc_address for number in range(3))
+    if name == "multiplexed-together":
+        others = []
     pages, database_seconds = [f"http://{server.http_address}/metrics" for server in servers], []
 
     def usage():
@@ -59,8 +62,8 @@ def median_of(runs, name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=8)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=4)
+    parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--only", choices=LOADS, action="append")
     options = parser.parse_args()
     with Postgres() as postgres, ExitStack() as stack:

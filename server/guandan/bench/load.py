@@ -74,6 +74,7 @@ class Tables:
         self._tasks = _BackgroundTasks()
         self._random = random.Random(0)
         self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._connections = asyncio.Semaphore(0)
         self._unseated = 4 * load.tables
         self._all_seated = asyncio.Event()
         self._created: list[str] = []
@@ -90,6 +91,8 @@ class Tables:
                 name = f"bench-{token_hex(4)}"
                 self._accounts[name] = (await self._admin.create_account(name)).secret
                 self._tasks.start(self._play_at(addresses[number % len(addresses)], [self._accounts[name]]))
+                # Replicas place a match by where its bots are connected.
+                await self._connections.acquire()
             for _ in range(self._load.tables):
                 self._tasks.start(self._keep_table_busy())
             await self._all_seated.wait()
@@ -138,6 +141,8 @@ class Tables:
         call: _Call = channel.stream_stream(_PLAY)(metadata=(("authorization", f"Bearer {token}"),))
         writing = asyncio.Lock()
         await _write(call, pb.PlayRequest(hello=pb.Hello(capacity=2 * self._load.tables)).SerializeToString())
+        await call.initial_metadata()
+        self._connections.release()
         async for message in call:
             self.meter.wire_bytes += len(message)
             response = pb.PlayResponse.FromString(message)

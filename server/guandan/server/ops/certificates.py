@@ -53,7 +53,8 @@ class Certificate:
             return self._current
 
     def _read(self) -> tuple[bytes, bytes, bytes | None]:
-        return _contents(self._cert_path), _contents(self._key_path), self._ca_path and _contents(self._ca_path)
+        authority = _contents(self._ca_path) if self._ca_path else None
+        return _contents(self._cert_path), _contents(self._key_path), authority
 
     def _load(self) -> TlsFiles:
         while True:

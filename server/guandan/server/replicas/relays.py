@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
 from contextlib import ExitStack
 from functools import partial
@@ -87,6 +87,7 @@ class MergedBotStream:
         self._with_news: dict[Channel, None] = {}
         self._finished: set[Channel] = set()
         self._seats: dict[tuple[str, int], Channel] = {}
+        self._seat_counts: Counter[Channel] = Counter()
 
     async def run(self, requests: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
         stream, peers = self._stream, self._forwarder.peers
@@ -175,10 +176,12 @@ class MergedBotStream:
         self._unanswered.discard(channel)
         outline = peer_pb2.PlayResponseOutline.FromString(message)
         for seating in outline.seatings:
+            self._forget_seat(seating.match_id, seating.seat)
             self._seats[seating.match_id, seating.seat] = channel
+            self._seat_counts[channel] += 1
         for update in outline.updates:
             if update.seat_lost or (update.events and update.events[-1].HasField("match_ended")):
-                self._seats.pop((update.match_id, update.seat), None)
+                self._forget_seat(update.match_id, update.seat)
         if not outline.HasField("end"):
             return message
         if outline.end.reason == FINISHED:
@@ -187,6 +190,10 @@ class MergedBotStream:
             self._stream.finish(outline.end.reason)
         outline.ClearField("end")
         return outline.SerializeToString()
+
+    def _forget_seat(self, match_id: str, seat: int) -> None:
+        if channel := self._seats.pop((match_id, seat), None):
+            self._seat_counts[channel] -= 1
 
     def _note_finished(self, channel: Channel) -> None:
         """One replica has dismissed the bot. The others may still have the ends of matches to send."""
@@ -209,10 +216,10 @@ class MergedBotStream:
                 await channel.send(part)
 
     def _split(self, message: bytes) -> dict[Channel, bytes]:
-        """What belongs to no known seat goes to this replica, to be refused."""
+        """What belongs to no known seat is refused by whichever replica gets it."""
         own = self._channels[self._forwarder.peers.me]
-        if len(self._channels) == 1:
-            return {own: message}
+        if len(with_seats := +self._seat_counts) <= 1:
+            return {next(iter(with_seats), own): message}
         request, seats = decoded(pb.PlayRequest, message), self._seats
         parts: dict[Channel, pb.PlayRequest] = defaultdict(pb.PlayRequest)
         for ready in request.ready:

@@ -25,7 +25,9 @@ _STREAMS_OF_ONE_USER: Final = 16
 # Each of them queries the database several times a second.
 _WAITING_FEED_CALLS: Final = 16
 
-_GROUPS_PER_HEARTBEAT_SECOND: Final = 20
+_GROUPS_PER_HEARTBEAT_SECOND: Final = 50
+# Waking costs an idle server more than checking so many streams.
+_STREAMS_CHECKED_AT_A_TIME: Final = 20
 
 
 class Stream:
@@ -183,14 +185,19 @@ class Streams:
     async def beat(self) -> None:
         """Checks each stream twice in `heartbeat_seconds`, so none stays silent for longer than that.
 
-        Each step checks one group of the streams, since thousands of heartbeats at once would hold up play.
+        The streams are checked group by group, since thousands of heartbeats at once would hold up play.
         """
-        loop, step = asyncio.get_running_loop(), self._settings.heartbeat_seconds / 2 / len(self._groups)
-        due = loop.time()
+        # A group may be checked early by up to `margin`, which the period leaves room for.
+        margin = self._settings.heartbeat_seconds / 20
+        loop, period = asyncio.get_running_loop(), (self._settings.heartbeat_seconds - margin) / 2
+        due, checked = loop.time(), 0
         for group in cycle(self._groups):
-            due = max(due + step, loop.time() - self._settings.heartbeat_seconds / 2)
-            await asyncio.sleep(due - loop.time())
+            due = max(due + period / len(self._groups), loop.time() - period)
+            if checked >= _STREAMS_CHECKED_AT_A_TIME or due > loop.time() + margin:
+                await asyncio.sleep(due - loop.time())
+                checked = 0
             _check_each(group)
+            checked += len(group)
 
 
 def _check_each(streams: set[Stream]) -> None:

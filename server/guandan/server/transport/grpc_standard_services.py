@@ -69,7 +69,8 @@ def add_reflection(server: grpc.aio.Server, services: Collection[ServiceDescript
     pool = _pool_of([*(service.file for service in services), *(module.DESCRIPTOR for module in standard)])
     pool.Add(_reflection_v1())
     names = [*(service.full_name for service in services), health.SERVICE_NAME, *_REFLECTION_NAMES]
-    servicer = reflection.aio.ReflectionServicer(names, pool)
+    # The stubs mistake its generator for a coroutine.
+    servicer: Any = reflection.aio.ReflectionServicer(names, pool)
 
     async def answer(requests: AsyncIterator[reflection_pb2.ServerReflectionRequest], context: _Context) -> None:
         async with limit.counting(context):

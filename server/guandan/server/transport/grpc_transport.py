@@ -159,8 +159,8 @@ def _credentials(certificate: Certificate) -> grpc.ServerCredentials:
     def configuration() -> grpc.ServerCertificateConfiguration:
         return grpc.ssl_server_certificate_configuration([(in_use.key, in_use.chain)], in_use.authority)
 
-    def renewed() -> grpc.ServerCertificateConfiguration | None:
-        """gRPC asks before each handshake."""
+    def renewed() -> Any:
+        """gRPC asks before each handshake. None, which its stubs do not allow, keeps the certificate in use."""
         nonlocal in_use
         before, in_use = in_use, certificate.current()
         return None if in_use is before else configuration()
