@@ -2,8 +2,8 @@
 
 python -m tests.benchmarks.failover [--kills 80] [--freezes 20]
 
-Each seat is a bot of the SDK, connected through a balancer that picks a running replica at random. A table's wait is
-the longest time between two of its moves after the fault, and a fault's wait is the longest of any table.
+Each seat is a bot of the SDK, connected through a balancer that picks a running replica at random. Each fault strikes the
+replica with the most tables. Its wait is the longest time that any table then goes without a move.
 """
 
 import argparse
@@ -90,8 +90,15 @@ class Tables(Witness):
             return await asyncio.gather(*map(wait_of, range(TABLES)))
 
 
+async def seconds_to_create(address):
+    began = time.monotonic()
+    async with Client(address, ADMIN_TOKEN) as admin:
+        await admin.create_match()
+    return time.monotonic() - began
+
+
 async def run(folder, kills, freezes):
-    rng, waits = random.Random(1), {"kill": [], "freeze": []}
+    rng, waits = random.Random(1), {"kill": [], "freeze": [], "creation after a kill": []}
     async with running_cluster(folder, lease_seconds=10) as cluster:
         balancer = Balancer(cluster.replicas, rng)
         port = await asyncio.start_server(balancer.connect, "127.0.0.1")
@@ -100,11 +107,12 @@ async def run(folder, kills, freezes):
             playing = [group.create_task(tables.keep_busy(number)) for number in range(TABLES)]
             await tables.longest_wait()
             for kind in rng.sample(["kill"] * kills + ["freeze"] * freezes, kills + freezes):
-                victim = rng.choice(cluster.replicas)
+                victim = await cluster.busiest()
                 balancer.ready.remove(victim)
                 waiting = asyncio.create_task(tables.longest_wait())
                 async with (cluster.killed if kind == "kill" else cluster.frozen)(victim):
                     if kind == "kill":
+                        waits["creation after a kill"].append(await seconds_to_create(tables.address))
                         await waiting
                 waits[kind].append(max(await waiting))
                 await cluster.is_whole()
@@ -119,7 +127,7 @@ async def run(folder, kills, freezes):
     print(f"All {moves} moves that bots were told are stored. {tables.timeouts} turns of ended matches timed out.")
     for kind, own in waits.items():
         if own:
-            print(f"{len(own)} times {kind}: median wait {statistics.median(own):.1f} s, longest {max(own):.1f} s")
+            print(f"{kind}, {len(own)} times: median wait {statistics.median(own):.2f} s, longest {max(own):.2f} s")
 
 
 if __name__ == "__main__":

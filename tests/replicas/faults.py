@@ -11,7 +11,7 @@ from guandan.client.connection import ServerConnection
 from tests.postgres import Postgres
 from tests.processes import ServerProcess
 from tests.replicas.support import ADMIN_TOKEN, know_each_other
-from tests.server.support import until
+from tests.server.support import metrics_of, until
 
 
 class Cluster:
@@ -23,6 +23,10 @@ class Cluster:
 
     async def is_whole(self):
         await until(lambda: know_each_other(self.replicas))
+
+    async def busiest(self):
+        playing = [(await metrics_of(replica))["guandan_matches", "playing"] for replica in self.replicas]
+        return self.replicas[playing.index(max(playing))]
 
     def expulsions(self):
         return sum('"replica expelled"' in line for replica in self.replicas for line in replica.log)

@@ -76,10 +76,6 @@ async def test_a_spread_tournament_outlives_kills_a_freeze_a_rolling_restart_and
             await event.play_some()
             return (await metrics_of(replica))["guandan_actions_total", "player"] > 0
 
-        async def busiest():
-            playing = [(await metrics_of(replica))["guandan_matches", "playing"] for replica in replicas]
-            return replicas[playing.index(max(playing))]
-
         for replica in replicas:
             await until(lambda replica=replica: has_refereed(replica))
         for replica in replicas:
@@ -89,7 +85,7 @@ async def test_a_spread_tournament_outlives_kills_a_freeze_a_rolling_restart_and
                 await until(lambda expulsions=expulsions: cluster.expulsions() > expulsions)
 
         await event.play_some()
-        async with cluster.frozen(await busiest()):
+        async with cluster.frozen(await cluster.busiest()):
             # The answers that are sent now reach the frozen replica only after it has been replaced.
             event.may_play.set()
             await asyncio.sleep(0)
