@@ -2,8 +2,8 @@
 
 python -m tests.benchmarks.failover [--kills 80] [--freezes 20]
 
-Each seat is a bot of the SDK, connected through a balancer that picks a running replica at random. Each fault strikes the
-replica with the most tables. Its wait is the longest time that any table then goes without a move.
+Each seat is a bot of the SDK, connected through a balancer that picks a running replica at random. Each fault strikes
+the replica with the most tables. Its wait is the longest time that any table then goes without a move.
 """
 
 import argparse

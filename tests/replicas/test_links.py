@@ -17,8 +17,8 @@ from tests.server.support import metrics_of, seat_table, until
 
 
 @asynccontextmanager
-async def running_link(connection, serve, *, has_connected):
-    link = Link(*await asyncio.open_connection(sock=connection), has_connected=has_connected)
+async def running_link(connection, serve, *, is_initiator):
+    link = Link(*await asyncio.open_connection(sock=connection), is_initiator=is_initiator)
     reading = asyncio.create_task(link.run(serve))
     reading.add_done_callback(lambda _: link.close())
     yield link
@@ -29,7 +29,7 @@ async def running_link(connection, serve, *, has_connected):
 async def test_all_that_is_sent_at_one_moment_goes_in_one_batch():
     ours, theirs = socket.socketpair()
     reader, writer = await asyncio.open_connection(sock=theirs)
-    async with running_link(ours, None, has_connected=True) as link:
+    async with running_link(ours, None, is_initiator=True) as link:
         for number in range(50):
             await link.open(pb.Call()).send(b"%d" % number)
         frames = pb.Batch.FromString(await read_message(reader)).frames
@@ -42,8 +42,8 @@ async def test_a_call_that_is_not_read_holds_little_and_delays_no_other(message)
     ours, theirs = socket.socketpair()
     served = asyncio.Queue()
     async with (
-        running_link(ours, None, has_connected=True) as link,
-        running_link(theirs, lambda _, channel: served.put_nowait(channel), has_connected=False),
+        running_link(ours, None, is_initiator=True) as link,
+        running_link(theirs, lambda _, channel: served.put_nowait(channel), is_initiator=False),
     ):
         slow, quick = link.open(pb.Call()), link.open(pb.Call())
         flooding, answering = await served.get(), await served.get()
@@ -66,7 +66,7 @@ async def test_silence_cuts_every_call_off(monkeypatch):
     monkeypatch.setattr(links, "_HEARTBEAT_SECONDS", 0.001)
     ours, theirs = socket.socketpair()
     with theirs:
-        async with running_link(ours, None, has_connected=True) as link:
+        async with running_link(ours, None, is_initiator=True) as link:
             await (channel := link.open(pb.Call())).wait()
     assert channel.end.is_cut_off
 

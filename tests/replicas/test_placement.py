@@ -6,10 +6,12 @@ from contextlib import AsyncExitStack
 import pytest
 
 from guandan.client import person, remote_bot
+from guandan.server.errors import StoreFailed
 from guandan.server.replicas import placement
+from guandan.server.store.leases import Leases
 from guandan.v1 import match_pb2
 from tests.replicas.support import by_role, watched
-from tests.server.support import BareBot, metrics_of, seat_table
+from tests.server.support import BareBot, metrics_of, seat_table, until
 
 BOTS = [remote_bot()] * 4
 
@@ -43,7 +45,7 @@ async def test_players_who_connect_everywhere_at_once_all_get_their_seats(replic
         by_role(replicas, table)
 
 
-async def test_a_match_moves_only_once_and_never_while_it_is_watched_or_under_way(replicas):
+async def test_a_match_moves_only_once_and_never_once_it_is_watched_or_its_times_have_changed(replicas):
     async def owner_after_connecting(table):
         owner, other, _ = by_role(replicas, table)
         async with BareBot(other.client.with_token(table.tokens[1])):
@@ -52,8 +54,12 @@ async def test_a_match_moves_only_once_and_never_while_it_is_watched_or_under_wa
     table = await seat_table(replicas[0].client)
     async with watched(table):
         assert await owner_after_connecting(table) == "the same"
+    # Otherwise the clock that this starts would start again.
     table = await seat_table(replicas[0].client)
-    await table.play(0, "S3")
+    await table.snapshot(0)
+    assert await owner_after_connecting(table) == "the same"
+    table = await seat_table(replicas[0].client, BOTS)
+    by_role(replicas, table)[0].server.lobby.note_all_cut_off()
     assert await owner_after_connecting(table) == "the same"
     table = await seat_table(replicas[0].client)
     assert await owner_after_connecting(table) == "another"
@@ -83,3 +89,49 @@ async def test_accounts_matches_are_created_at_their_bots_until_that_replica_is_
     async with BareBot(replicas[2].client.with_token(token)):
         tables = [await seat_table(replicas[2].admin, [remote_bot(account="alice")] * 4) for _ in range(4)]
     assert [replicas[2].owns(table) for table in tables] == [True, True, True, False]
+
+
+async def test_a_busy_replica_takes_no_match_while_another_is_idle(replicas, monkeypatch):
+    monkeypatch.setattr(placement, "_BUSY_CPU_PERCENT", 80)
+    busy, renew = replicas[0].server.database.name, Leases.renew
+
+    def report_load(leases, load, certificate):
+        return renew(leases, load._replace(cpu_percent=95 if leases.me == busy else 5), certificate)
+
+    async def passes_itself_over():
+        tables = [await seat_table(replicas[0].client, BOTS) for _ in range(3)]
+        return not any(map(replicas[0].owns, tables)) and all(any(map(each.owns, tables)) for each in replicas[1:])
+
+    monkeypatch.setattr(Leases, "renew", report_load)
+    await until(passes_itself_over)
+    table = await seat_table(replicas[0].client, BOTS)
+    async with BareBot(replicas[0].client.with_token(table.tokens[0])):
+        assert not replicas[0].owns(table)
+
+
+async def test_a_rewind_during_a_handover_leaves_one_owner(replicas, monkeypatch):
+    table = await seat_table(replicas[0].client)
+    owner, other, _ = by_role(replicas, table)
+    hand_over, has_failed = Leases.hand_over, asyncio.Event()
+
+    async def fail_until_reloaded(*arguments):
+        has_failed.set()
+        # The others hear of a rewind once the owner has reloaded.
+        if not (await metrics_of(other.server))["guandan_database_rewinds_total",]:
+            raise StoreFailed("the database is failing over")
+        return await hand_over(*arguments)
+
+    monkeypatch.setattr(Leases, "hand_over", fail_until_reloaded)
+    async with AsyncExitStack() as stack:
+        connecting = asyncio.ensure_future(connect(stack, [other], table.tokens[:1]))
+        await has_failed.wait()
+        owner.server.database.on_lost_writes()
+        await connecting
+        assert by_role(replicas, table)[0] is other
+
+
+async def test_a_replica_gives_up_a_match_that_the_database_now_gives_to_another(replicas):
+    table = await seat_table(replicas[0].client)
+    owner, other, _ = by_role(replicas, table)
+    await owner.server.database.query("UPDATE owners SET replica = ?", other.server.database.name)
+    await until(lambda: other.owns(table) and not owner.owns(table))

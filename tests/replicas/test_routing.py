@@ -13,10 +13,14 @@ from guandan.client.serving import serve_strategy
 from guandan.engine import Position
 from guandan.engine.logs import first_fault
 from guandan.server.errors import StoreFailed
-from guandan.server.store.database import Statement
+from guandan.server.replicas import relays
+from guandan.server.replicas.ownership import Ownership
+from guandan.server.store.database import Damaged, Statement
+from guandan.server.store.tournaments import TournamentStore
 from guandan.v1 import stream_pb2
 from guandan.v1.account_service_pb2 import ROLE_SEAT
-from tests.replicas.support import Replica, by_role, watched
+from guandan.v1.tournament_pb2 import TournamentSettings
+from tests.replicas.support import Replica, by_role, know_each_other, running_replica, watched
 from tests.server.support import BareBot, Seated, metrics_of, refused, seat_table, until
 
 BOT_AND_PEOPLE = [remote_bot(), person(), person(), person()]
@@ -94,6 +98,44 @@ async def test_one_bot_stream_plays_matches_on_every_owner(replicas):
         await table.event("match_ended")
         assert (await table.snapshot()).match.seats[0].tally.actions > 0
     playing.cancel()
+
+
+async def test_no_clock_starts_while_a_bots_stream_waits_for_a_takeover(replicas, monkeypatch):
+    token = (await replicas[0].admin.create_account("alice")).secret
+    table = await seat_table(replicas[0].admin, [remote_bot(account="alice"), *[person()] * 3])
+    owner, slow, stopping = by_role(replicas, table)
+    check_scopes, may_check = Ownership._check_scopes, asyncio.Event()
+
+    async def check_when_allowed(ownership):
+        if ownership.me == slow.server.database.name:
+            await may_check.wait()
+        await check_scopes(ownership)
+
+    monkeypatch.setattr(Ownership, "_check_scopes", check_when_allowed)
+    await stopping.stop()
+    await until(lambda: know_each_other([owner.server, slow.server]))
+    bot = BareBot(owner.client.with_token(token))
+    connecting = asyncio.create_task(bot.__aenter__())
+    await (await seat_table(owner.client, clock={"move_ms": 200})).event("played")
+    assert not connecting.done() and not owner.server.lobby.roster.bots
+    may_check.set()
+    await connecting
+    assert (await bot.next()).match_id == table.id
+    await bot.__aexit__()
+
+
+@pytest.mark.parametrize("error", [Damaged("a bad page"), ValueError("a bug")])
+async def test_a_tournament_that_cannot_be_loaded_holds_up_no_takeover(postgres_url, monkeypatch, error):
+    async def fail(*_):
+        raise error
+
+    async with running_replica(postgres_url) as first:
+        await first.client.create_tournament(TournamentSettings(boards=1))
+        token = (await first.admin.create_account("alice")).secret
+    monkeypatch.setattr(TournamentStore, "find", fail)
+    monkeypatch.setattr(relays, "_LONGEST_TAKEOVER_SECONDS", 600)
+    async with running_replica(postgres_url, lease_seconds=600) as second, BareBot(second.client.with_token(token)):
+        assert second.server.lobby.roster.bots
 
 
 async def test_a_stopping_replica_hands_over_at_once(replicas):

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from guandan.client.client import connection_of
-from guandan.client.serving import serve_seats
+from guandan.client.serving import serve_seats, serve_strategy
 from guandan.v1 import match_pb2, stream_pb2
 from guandan.v1.bot_service_pb2 import ReportFaultRequest
 from guandan.v1.bot_service_pb2_grpc import BotServiceStub
@@ -15,6 +15,7 @@ from tests.server.support import BareBot, metrics_of, refused, until
 from tests.tournaments.test_controls import test_withdrawing_and_disqualifying_in_play_and_after_the_end
 from tests.tournaments.test_service import (
     BUILT_INS,
+    GREEDY,
     HOUSE_BOT,
     Event,
     background,
@@ -54,26 +55,37 @@ async def crashes_of(replica, event):
     ]
 
 
-async def test_the_tables_are_spread_evenly_and_a_new_replica_gets_its_share(replicas, postgres_url, background):
-    event = await Event.start(replicas[0].client, "a", HOUSE_BOT, boards=3, clock=LONG_CLOCK)
-    background(hanging_bot(replicas[1].client, event))
-    await has_tables(event, *[MATCH_STATE_PLAYING] * 6)
-    assert [len(replica.server.lobby.live) for replica in replicas] == [2, 2, 2]
-
-    event = await Event.start(replicas[0].client, "a", HOUSE_BOT, boards=4, clock=LONG_CLOCK, concurrency=4)
+async def test_the_tables_are_spread_evenly_even_to_a_replica_that_joins_after_the_bots(replicas, postgres_url):
+    event = await Event.start(replicas[0].client, "a", HOUSE_BOT, boards=4, clock=LONG_CLOCK)
     await event.host.pause_tournament(event.id)
     slots = [await BareBot(replicas[1].client.with_token(token), capacity=4).__aenter__() for token in event.tokens[0]]
     async with running_replica(postgres_url, lease_seconds=600) as late:
-        await until(lambda: know_each_other([each.server for each in (*replicas, late)]))
+        servers = [each.server for each in (*replicas, late)]
+        await until(lambda: know_each_other(servers))
+        await until(lambda: len(late.server.lobby.roster.bots) == 4)
         await event.host.resume_tournament(event.id)
-        # The streams that were open before it joined are seated at its tables too.
         await has_tables(event, *[MATCH_STATE_PLAYING] * 8)
-        assert len(late.server.lobby.live) == 2
-        seated = {(await slots[0].next("seatings")).match_id for _ in range(4)}
-        assert len(seated) == 4
+        assert [len(server.lobby.live) for server in servers] == [2, 2, 2, 2]
+        assert len({(await slots[0].next("seatings")).match_id for _ in range(4)}) == 4
     assert (await slots[0].next("end")).reason == stream_pb2.STREAM_END_REASON_RECONNECT
     for slot in slots:
         await slot.__aexit__()
+
+
+@pytest.mark.parametrize("obstacle", ["a limit", "no stream from the bots"])
+async def test_a_replica_that_cannot_play_a_table_is_passed_over(replicas, monkeypatch, obstacle):
+    event = await Event.start(replicas[0].client, "a", HOUSE_BOT, boards=3, clock=LONG_CLOCK)
+    [(director,)] = await replicas[0].server.database.query("SELECT replica FROM owners")
+    unfit = next(replica.server for replica in replicas if replica.server.database.name != director)
+    if obstacle == "a limit":
+        monkeypatch.setattr(unfit.lobby, "room", lambda _: (1, 0))
+    else:
+        monkeypatch.setattr(unfit.lobby.roster, "connect", lambda *_: None)
+    bot = asyncio.create_task(serve_strategy(GREEDY, replicas[0].client, event.tokens[0]))
+    row = (await event.end())[1]["a"]
+    bot.cancel()
+    assert (row.pairs, row.forfeits) == (3, 0)
+    assert (await metrics_of(unfit))["guandan_matches_ended_total", "finished"] == 0
 
 
 async def test_a_bot_hears_the_end_of_every_table_before_it_is_dismissed(replicas):

@@ -39,6 +39,12 @@ class Rewinds:
             self._metrics.database_rewinds.inc()
             self._reloading = asyncio.create_task(self._reload())
 
+    async def notice_afresh(self) -> None:
+        """For news from another replica, which a reload that is under way may have missed."""
+        if self._reloading is not None:
+            await asyncio.wait([self._reloading])
+        self.notice()
+
     def close(self) -> None:
         self._is_closed = True
         if self._reloading is not None:

@@ -155,7 +155,6 @@ class Call(_message.Message):
     BACKEND_FIELD_NUMBER: _builtins.int
     REQUEST_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
-    REPLICAS_FIELD_NUMBER: _builtins.int
     TRACE_CONTEXT_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """The method's full name."""
@@ -172,10 +171,6 @@ class Call(_message.Message):
         """The caller's token, without its secret."""
 
     @_builtins.property
-    def replicas(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """For a bot's stream that every replica serves: the ids of the replicas that the sender knows."""
-
-    @_builtins.property
     def trace_context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The trace that the call belongs to, if any."""
 
@@ -188,12 +183,11 @@ class Call(_message.Message):
         backend: _builtins.str = ...,
         request: _builtins.bytes = ...,
         scope: _builtins.str = ...,
-        replicas: _abc.Iterable[_builtins.str] | None = ...,
         trace_context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "backend", b"backend", "method", b"method", "replicas", b"replicas", "request", b"request", "scope", b"scope", "token", b"token", "trace_context", b"trace_context"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "backend", b"backend", "method", b"method", "request", b"request", "scope", b"scope", "token", b"token", "trace_context", b"trace_context"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -303,6 +297,7 @@ class OpenTableRequest(_message.Message):
     MAY_CREATE_FIELD_NUMBER: _builtins.int
     UNLIMITED_FIELD_NUMBER: _builtins.int
     FAULTS_FIELD_NUMBER: _builtins.int
+    NEEDS_BOTS_FIELD_NUMBER: _builtins.int
     match_id: _builtins.str
     """Its match."""
     prearranged: _builtins.bool
@@ -311,6 +306,8 @@ class OpenTableRequest(_message.Message):
     """Otherwise it is only looked up."""
     unlimited: _builtins.bool
     """Its creator's own limit on live matches does not apply."""
+    needs_bots: _builtins.bool
+    """It is not created unless its bots' streams reach this replica."""
     @_builtins.property
     def header(self) -> _storage_pb2.MatchHeader:
         """As it will be stored."""
@@ -343,10 +340,11 @@ class OpenTableRequest(_message.Message):
         may_create: _builtins.bool = ...,
         unlimited: _builtins.bool = ...,
         faults: _abc.Iterable[Global___BotFault] | None = ...,
+        needs_bots: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "forfeited", b"forfeited", "header", b"header", "match_id", b"match_id", "may_create", b"may_create", "players", b"players", "prearranged", b"prearranged", "settings", b"settings", "unlimited", b"unlimited"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "forfeited", b"forfeited", "header", b"header", "match_id", b"match_id", "may_create", b"may_create", "needs_bots", b"needs_bots", "players", b"players", "prearranged", b"prearranged", "settings", b"settings", "unlimited", b"unlimited"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -540,6 +538,47 @@ class DescribeTablesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DescribeTablesResponse: _TypeAlias = DescribeTablesResponse  # noqa: Y015
+
+@_typing.final
+class AwaitTakeoverRequest(_message.Message):
+    """What the sender knows, which may be newer than what the receiver does."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPLICAS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def replicas(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of all replicas."""
+
+    def __init__(
+        self,
+        *,
+        replicas: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["replicas", b"replicas"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AwaitTakeoverRequest: _TypeAlias = AwaitTakeoverRequest  # noqa: Y015
+
+@_typing.final
+class AwaitTakeoverResponse(_message.Message):
+    """The replica is ready to tell bots of all their seats."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AwaitTakeoverResponse: _TypeAlias = AwaitTakeoverResponse  # noqa: Y015
 
 @_typing.final
 class RecordFaultRequest(_message.Message):

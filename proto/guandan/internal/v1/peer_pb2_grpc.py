@@ -37,6 +37,11 @@ class ReplicaServiceStub:
                 request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesRequest.SerializeToString,
                 response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesResponse.FromString,
                 _registered_method=True)
+        self.AwaitTakeover = channel.unary_unary(
+                '/guandan.internal.v1.ReplicaService/AwaitTakeover',
+                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverResponse.FromString,
+                _registered_method=True)
         self.RecordFault = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/RecordFault',
                 request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultRequest.SerializeToString,
@@ -92,6 +97,13 @@ class ReplicaServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AwaitTakeover(self, request, context):
+        """Answers once this replica has loaded its share of what any that have left had owned.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RecordFault(self, request, context):
         """Records a bot's crash in a match that it is playing here.
         """
@@ -142,6 +154,11 @@ def add_ReplicaServiceServicer_to_server(servicer, server):
                     servicer.DescribeTables,
                     request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesRequest.FromString,
                     response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesResponse.SerializeToString,
+            ),
+            'AwaitTakeover': grpc.unary_unary_rpc_method_handler(
+                    servicer.AwaitTakeover,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverResponse.SerializeToString,
             ),
             'RecordFault': grpc.unary_unary_rpc_method_handler(
                     servicer.RecordFault,
@@ -274,6 +291,33 @@ class ReplicaService:
             '/guandan.internal.v1.ReplicaService/DescribeTables',
             guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesRequest.SerializeToString,
             guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AwaitTakeover(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/guandan.internal.v1.ReplicaService/AwaitTakeover',
+            guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverResponse.FromString,
             options,
             channel_credentials,
             insecure,

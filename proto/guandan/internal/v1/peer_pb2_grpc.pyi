@@ -41,6 +41,8 @@ class ReplicaServiceStub:
     """Pauses, resumes or ends a tournament's table."""
     DescribeTables: _grpc.UnaryUnaryMultiCallable[_peer_pb2.DescribeTablesRequest, _peer_pb2.DescribeTablesResponse]
     """Describes those of a tournament's tables that are live here."""
+    AwaitTakeover: _grpc.UnaryUnaryMultiCallable[_peer_pb2.AwaitTakeoverRequest, _peer_pb2.AwaitTakeoverResponse]
+    """Answers once this replica has loaded its share of what any that have left had owned."""
     RecordFault: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RecordFaultRequest, _peer_pb2.RecordFaultResponse]
     """Records a bot's crash in a match that it is playing here."""
     DismissBot: _grpc.UnaryUnaryMultiCallable[_peer_pb2.DismissBotRequest, _peer_pb2.DismissBotResponse]
@@ -65,6 +67,8 @@ class ReplicaServiceAsyncStub(ReplicaServiceStub):
     """Pauses, resumes or ends a tournament's table."""
     DescribeTables: _aio.UnaryUnaryMultiCallable[_peer_pb2.DescribeTablesRequest, _peer_pb2.DescribeTablesResponse]  # type: ignore[assignment]
     """Describes those of a tournament's tables that are live here."""
+    AwaitTakeover: _aio.UnaryUnaryMultiCallable[_peer_pb2.AwaitTakeoverRequest, _peer_pb2.AwaitTakeoverResponse]  # type: ignore[assignment]
+    """Answers once this replica has loaded its share of what any that have left had owned."""
     RecordFault: _aio.UnaryUnaryMultiCallable[_peer_pb2.RecordFaultRequest, _peer_pb2.RecordFaultResponse]  # type: ignore[assignment]
     """Records a bot's crash in a match that it is playing here."""
     DismissBot: _aio.UnaryUnaryMultiCallable[_peer_pb2.DismissBotRequest, _peer_pb2.DismissBotResponse]  # type: ignore[assignment]
@@ -110,6 +114,14 @@ class ReplicaServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_peer_pb2.DescribeTablesResponse, _abc.Awaitable[_peer_pb2.DescribeTablesResponse]]:
         """Describes those of a tournament's tables that are live here."""
+
+    @_abc_1.abstractmethod
+    def AwaitTakeover(
+        self,
+        request: _peer_pb2.AwaitTakeoverRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.AwaitTakeoverResponse, _abc.Awaitable[_peer_pb2.AwaitTakeoverResponse]]:
+        """Answers once this replica has loaded its share of what any that have left had owned."""
 
     @_abc_1.abstractmethod
     def RecordFault(

@@ -46,6 +46,10 @@ class Grant:
         return f"{self.role.name.lower()}/{self.scope}/{self.subject}"
 
 
+ADMIN_CREATOR: Final = Grant(Role.ADMIN).holder
+"""The admin's `creator_key`. No limit for each caller applies to what it creates."""
+
+
 def player_grant(match_id: str, player_id: str) -> Grant:
     """What a seat token allows. It names a player, and the match's log says where that player sits."""
     return Grant(Role.SEAT, match_id, player_id)

@@ -18,7 +18,6 @@ from guandan.server.lobby.roster import Roster
 from guandan.server.ops import traces
 from guandan.server.ops.metrics import Metrics
 from guandan.server.replicas.links import Channel
-from guandan.server.replicas.membership import Membership
 from guandan.server.replicas.ownership import Ownership
 from guandan.server.replicas.peers import Peers
 from guandan.server.transport.gate import Gate
@@ -81,7 +80,7 @@ class Forwarder:
         stack.enter_context(self.ownership.serving(call.scope))
         return None
 
-    def open(self, replica: str, call: Call, stack: ExitStack, replicas: Sequence[str] = ()) -> Channel | None:
+    def open(self, replica: str, call: Call, stack: ExitStack) -> Channel | None:
         """A channel that the stack will close, or None while there is no link to that replica."""
         if not self.peers.reaches(replica):
             return None
@@ -94,7 +93,6 @@ class Forwarder:
             backend=caller.backend,
             request=call.request.SerializeToString(),
             scope=call.scope,
-            replicas=replicas,
         )
         if caller is not A_REPLICA and replica != self.peers.me:
             self.metrics.forwarded_calls.inc()
@@ -121,14 +119,15 @@ def refusal_in(end: pb.End | None) -> Refused:
 
 
 class ForwardedCalls:
-    def __init__(
-        self, endpoints: Sequence[Endpoint], gate: Gate, membership: Membership, ownership: Ownership, roster: Roster
-    ) -> None:
-        self.bots_replicas: dict[str, tuple[str, Channel]] = {}
-        """By holder, the replica that its bot's stream is connected to."""
+    def __init__(self, endpoints: Sequence[Endpoint], gate: Gate, ownership: Ownership, roster: Roster) -> None:
+        self._account_streams: dict[str, tuple[str, Channel]] = {}
+        """By account, the replica that its bot is connected to, and the channel from there."""
         self._endpoints = {endpoint.method.full_name: endpoint for endpoint in endpoints}
-        self._gate, self._membership, self._ownership, self._roster = gate, membership, ownership, roster
+        self._gate, self._ownership, self._roster = gate, ownership, roster
         self._tasks: set[asyncio.Task[None]] = set()
+
+    def replica_of_bot(self, account: str) -> str | None:
+        return self._account_streams[account][0] if account in self._account_streams else None
 
     def start(self, sender: str, call: pb.Call, channel: Channel) -> None:
         task = asyncio.create_task(self._serve(sender, call, channel))
@@ -139,14 +138,14 @@ class ForwardedCalls:
     async def _serve(self, sender: str, call: pb.Call, channel: Channel) -> None:
         token = call.token
         caller = Caller(call.address, Grant(Role(token.role), token.scope, token.subject), token.id, call.backend)
-        holder, endpoint = caller.grant.holder, self._endpoints.get(call.method)
+        endpoint = self._endpoints.get(call.method)
         try:
             # During an upgrade, the method may be one that only a newer replica knows.
             if endpoint is None or not await self._is_for_this_replica(call):
                 channel.close(pb.End(is_misdirected=True))
                 return
-            if call.replicas:
-                self.bots_replicas[holder] = (sender, channel)
+            if caller.account and endpoint.method.client_streaming:
+                self._account_streams[caller.account] = (sender, channel)
             is_traced = bool(call.trace_context)
             with (
                 self._ownership.serving(call.scope),
@@ -157,19 +156,14 @@ class ForwardedCalls:
         except Exception as error:
             channel.close(pb.End(refusal=as_refusal(error, call.method).to_wire()))
         finally:
-            if self.bots_replicas.get(holder) == (sender, channel):
-                del self.bots_replicas[holder]
+            if self._account_streams.get(caller.account) == (sender, channel):
+                del self._account_streams[caller.account]
             # Not for a caller who just left, or a bot could gain time by doing so.
             if endpoint and endpoint.method.server_streaming and channel.end and channel.end.is_cut_off:
-                self._roster.note_cut_off(holder)
+                self._roster.note_cut_off(caller.grant.holder)
 
     async def _is_for_this_replica(self, call: pb.Call) -> bool:
         """A call goes one hop at most."""
-        if call.replicas:
-            # A bot's first message must list all its seats, those of a replica that has just left included.
-            if self._membership.replicas.keys() != set(call.replicas):
-                await self._membership.refresh()
-            await self._ownership.is_settled.wait()
         if not self._gate.is_open:
             return False
         self._ownership.forget_owner(call.scope)

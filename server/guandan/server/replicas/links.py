@@ -108,11 +108,11 @@ Serve = Callable[[pb.Call, Channel], None]
 
 
 class Link:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, *, has_connected: bool) -> None:
-        """`has_connected` is true at the end that made the connection."""
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, *, is_initiator: bool) -> None:
+        """`is_initiator` is true at the end that made the connection."""
         self.channels: dict[int, Channel] = {}
         self._reader, self._writer = reader, writer
-        self._numbers = count(1 if has_connected else 2, 2)
+        self._numbers = count(1 if is_initiator else 2, 2)
         self._batch: pb.Batch | None = None
         self._unanswered_heartbeats = 0
 

@@ -2,19 +2,21 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from itertools import islice
 from typing import Final
 from weakref import WeakValueDictionary
 
+import structlog
 from cachetools import LRUCache
 
 from guandan.server.errors import Refused, StoreFailed, unavailable
 from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.lobby.lobby import Lobby
+from guandan.server.ops.logs import without_values
 from guandan.server.replicas.membership import Membership
-from guandan.server.store.database import Conflict
+from guandan.server.store.database import Conflict, Damaged
 from guandan.server.store.leases import Kind, Leases
 from guandan.server.tournaments.registry import Registry
 
@@ -31,6 +33,8 @@ class Ownership:
         self.me = leases.me
         self.is_settled = asyncio.Event()
         """Set once this replica has loaded its share of what any that have left had owned."""
+        self.on_lost_scopes: Callable[[], None] = lambda: None
+        """Called when the database no longer gives this replica a scope that it did, and so must have gone back."""
         self._leases, self._membership, self._lobby, self._registry = leases, membership, lobby, registry
         self._finders = {"match": lobby.find, "tournament": registry.find, "ladder": ladders.find}
         self._mine: dict[str, asyncio.Task[None]] = {}
@@ -74,9 +78,10 @@ class Ownership:
                 del self._calls[scope]
 
     async def hand_over(self, match_id: str, replica: str) -> bool:
-        """Whether the match has moved. It does so only once, and only if no call is being served for it."""
+        """Whether the match has moved. It does so only once, and only before its players or a spectator have come."""
         async with self._lock(match_id):
-            if match_id not in self._created_here or match_id in self._calls:
+            is_untouched = match_id in self._lobby.live and self._lobby.live[match_id].table.is_untouched
+            if not is_untouched or match_id not in self._created_here or match_id in self._calls:
                 return False
             self._drop([match_id])
             await self._lobby.give_up([match_id])
@@ -89,6 +94,13 @@ class Ownership:
                 except StoreFailed:
                     await asyncio.sleep(self._membership.interval)
             return False
+
+    async def release_unused(self, scope: str) -> None:
+        """For a scope that was assigned to this replica and then not created, so that another may be chosen."""
+        async with self._lock(scope):
+            if scope in self._mine and scope not in self._lobby.live:
+                self._drop([scope])
+                await self._leases.release([scope])
 
     async def run(self) -> None:
         """Matches that nobody calls about also need an owner, for their clocks and built-in bots."""
@@ -112,11 +124,13 @@ class Ownership:
     async def reload(self) -> None:
         """Go by the owners that the database names now, after it has lost writes."""
         owned = await self._leases.own_scopes()
+        # Any other may be in the middle of a handover, and is left to `find`.
+        kept = self._mine.keys() & owned
         self._drop(list(self._mine))
         self._owners.clear()
-        for scope, (kind, _) in owned.items():
-            self._start_loading(scope, kind)
-        await self._lobby.give_up(self._lobby.live.keys() - owned)
+        for scope in kept:
+            self._start_loading(scope, owned[scope].kind)
+        await self._lobby.give_up(self._lobby.live.keys() - kept)
         self._replicas_changed.set()
 
     async def _owner_of(self, scope: str, candidate: str | None) -> str | None:
@@ -143,7 +157,12 @@ class Ownership:
 
     async def _check_scopes(self) -> None:
         await self._leases.assign_unowned()
+        before = dict(self._mine)
         owned = await self._leases.own_scopes()
+        has_lost_some = any(self._mine.get(scope) is before[scope] for scope in before.keys() - owned)
+        # A replica that has been expelled has lost them for that reason.
+        if has_lost_some and await self._leases.port_of(self.me):
+            self.on_lost_scopes()
         unloaded = [scope for scope, (kind, _) in owned.items() if kind and not self._is_loaded(scope)]
         for scope in unloaded:
             self.forget_owner(scope)
@@ -185,9 +204,11 @@ class Ownership:
         while kind:
             try:
                 await self._finders[kind](scope)
-            except StoreFailed:
-                await asyncio.sleep(self._membership.interval)
-                continue
             except Refused:
                 pass
+            except Exception as error:
+                if isinstance(error, StoreFailed) and not isinstance(error, Damaged):
+                    await asyncio.sleep(self._membership.interval)
+                    continue
+                structlog.get_logger().error(f"{kind} unreadable", **{str(kind): scope}, cause=without_values(error))
             return

@@ -1,6 +1,7 @@
 """Keeps a link to each other replica: listens, connects, and checks who is at the other end."""
 
 import asyncio
+import contextvars
 import hmac
 import socket
 import ssl
@@ -78,7 +79,8 @@ class Peers:
             for reading in self._links.get(replica, {}).values():
                 reading.cancel()
         for replica in others - self._connecting.keys():
-            self._connecting[replica] = asyncio.create_task(self._keep_linked(replica))
+            # Otherwise the link would join the trace of whichever call noticed the replica.
+            self._connecting[replica] = asyncio.create_task(self._keep_linked(replica), context=contextvars.Context())
         self._tell_listeners()
 
     async def _keep_linked(self, replica: str) -> None:
@@ -121,7 +123,7 @@ class Peers:
             if writer:
                 writer.transport.abort()
             raise
-        self._add_link(replica, Link(reader, writer, has_connected=True))
+        self._add_link(replica, Link(reader, writer, is_initiator=True))
 
     async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, EOFError, DecodeError, StoreFailed, asyncio.CancelledError):
@@ -131,7 +133,7 @@ class Peers:
             # One that has lost its lease must not go on steering its tournaments' tables.
             if is_for_me and await self._leases.port_of(greeting.sender):
                 write_message(writer, b"")
-                self._add_link(greeting.sender, Link(reader, writer, has_connected=False))
+                self._add_link(greeting.sender, Link(reader, writer, is_initiator=False))
                 await self._membership.refresh()
                 return
         writer.transport.abort()

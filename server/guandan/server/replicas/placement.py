@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Final
 
 from guandan.internal.v1 import peer_pb2
-from guandan.server.access.callers import Grant, Role, account_grant
+from guandan.server.access.callers import ADMIN_CREATOR
 from guandan.server.errors import Refused, StoreFailed
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.replicas.forwarding import ForwardedCalls
@@ -41,8 +41,7 @@ class Placement:
         reachable = list(filter(self._peers.reaches, self._membership.replicas))
         with_room = list(filter(self._has_room, reachable))
         chosen = list(filterfalse(self._is_busy, with_room)) or with_room or [self._peers.me]
-        bots = filter(None, (self._forwarded.bots_replicas.get(account_grant(name).holder) for name in accounts))
-        if votes := Counter(replica for replica, _ in bots if replica in chosen):
+        if votes := Counter(each for each in map(self._forwarded.replica_of_bot, accounts) if each in chosen):
             # A tie always goes the same way, since matches that share their commits cost less.
             return max(chosen, key=votes.__getitem__)
         return chosen[next(self._turns) % len(chosen)]
@@ -64,7 +63,7 @@ class Placement:
             ):
                 return
             creator = row.header.creator
-            with self._lobby.expecting(match_id, creator, unlimited=creator == Grant(Role.ADMIN).holder):
+            with self._lobby.expecting(match_id, creator, unlimited=creator == ADMIN_CREATOR):
                 request = peer_pb2.HandOverMatchRequest(match_id=match_id, replica=self._peers.me)
                 if (response := await self._calls.ask(owner, request)) and response.has_moved:
                     self._ownership.forget_owner(match_id)

@@ -1,10 +1,9 @@
 """Carries a caller's stream to the replicas that serve it, and their messages back, without decoding the turns."""
 
 import asyncio
-import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Final
 
@@ -22,6 +21,8 @@ from guandan.v1.stream_pb2 import STREAM_END_REASON_RECONNECT as RECONNECT
 
 # No further replica's message is added beyond this, so the whole stays under the 4 MB that a gRPC client accepts.
 _FULL_MESSAGE_BYTES: Final = 1_000_000
+# Well within the default grace, and the time after which clients give up a silent stream.
+_LONGEST_TAKEOVER_SECONDS: Final = 15
 _CUT_OFF: Final = peer_pb2.End(is_cut_off=True)
 
 
@@ -118,12 +119,12 @@ class MergedBotStream:
         yield response + pb.PlayResponse(end=stream.end).SerializeToString()
 
     async def _open(self) -> None:
-        """Waits for a lost replica to be replaced, since a bot forgets the seats that it is not told at first."""
-        peers, give_up = self._forwarder.peers, time.monotonic() + self._forwarder.patience_seconds
         if not self._membership.holds_lease:
             raise unavailable()
-        while not all(map(peers.reaches, self._membership.replicas)) and time.monotonic() < give_up:
-            await peers.wait_for_change(give_up - time.monotonic())
+        # A bot forgets the seats that it is not told at first. No replica hears the hello yet, or clocks would start.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(self._forwarder.patience_seconds, _LONGEST_TAKEOVER_SECONDS)):
+                await self._calls.await_takeovers()
         self._add_channels()
         for channel in self._channels.values():
             await channel.wait()
@@ -132,10 +133,9 @@ class MergedBotStream:
         self._unanswered.clear()
 
     def _add_channels(self) -> None:
-        replicas = list(self._membership.replicas)
-        for replica in replicas:
+        for replica in self._membership.replicas:
             is_wanted = replica not in self._channels and not self._finished
-            if is_wanted and (channel := self._forwarder.open(replica, self._hello, self._stack, replicas)):
+            if is_wanted and (channel := self._forwarder.open(replica, self._hello, self._stack)):
                 self._channels[replica], channel.on_news = channel, partial(self._note_news, channel)
                 self._unanswered.add(channel)
 

@@ -4,7 +4,9 @@ import asyncio
 import socket
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import structlog
 
 from guandan.server.access.endpoints import Endpoint, endpoints_of
 from guandan.server.access.tokens import Tokens
@@ -12,6 +14,7 @@ from guandan.server.errors import CannotStart, StoreFailed
 from guandan.server.ladders.registry import LadderRegistry
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.ops.certificates import Certificate
+from guandan.server.ops.logs import without_values
 from guandan.server.ops.metrics import Metrics
 from guandan.server.ops.ports import address_of, listen
 from guandan.server.ops.settings import Settings
@@ -48,6 +51,7 @@ class Replica:
     rewinds: Rewinds
     expelled: asyncio.Event
     _has_lost_writes: bool = False
+    _must_announce: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def listen(self, endpoints: Sequence[Endpoint], gate: Gate, stack: AsyncExitStack) -> list[Endpoint]:
         """Open the internal port, and return endpoints that forward each call to its owner."""
@@ -63,8 +67,8 @@ class Replica:
         self.metrics.replicas.set_function(lambda: len(membership.replicas))
         self._ownership = ownership = Ownership(leases, membership, lobby, self.registry, self.ladders)
 
-        own_endpoints = endpoints_of([ReplicaService(lobby, Tables(lobby), ownership, self.rewinds)])
-        forwarded = ForwardedCalls([*endpoints, *own_endpoints], gate, membership, ownership, lobby.roster)
+        own_endpoints = endpoints_of([ReplicaService(lobby, Tables(lobby), membership, ownership, self.rewinds)])
+        forwarded = ForwardedCalls([*endpoints, *own_endpoints], gate, ownership, lobby.roster)
         peers = Peers(membership, leases, await TokenStore(self.database).server_key("peer"), forwarded.start)
         self.metrics.unreachable_replicas.set_function(lambda: sum(not peers.reaches(id) for id in membership.replicas))
         stack.push_async_callback(peers.close)
@@ -81,10 +85,13 @@ class Replica:
     async def join(self, stack: AsyncExitStack) -> None:
         await self._membership.join()
         self.database.is_fenced = True
-        self.database.on_lost_writes = self.lobby.on_lost_entries = self._note_lost_writes
+        self.database.on_lost_writes = self._note_lost_writes
+        self.lobby.on_lost_entries = self._ownership.on_lost_scopes = self._note_lost_writes
         self.rewinds.reopen = self._reopen
-        for work in (self._membership.run(), self._ownership.run(), self._poll_database()):
-            stack.callback(asyncio.create_task(work).cancel)
+        for work in (self._membership.run(), self._ownership.run(), self._poll_database(), self._announce_rewinds()):
+            task = asyncio.create_task(work)
+            task.add_done_callback(self._start_afresh_if_failed)
+            stack.callback(task.cancel)
 
     async def leave(self) -> None:
         """Call only after the tables have stopped, since the other replicas may take them at once."""
@@ -100,7 +107,17 @@ class Replica:
         # A replica that has lost nothing of its own may have counted the result of a table here.
         if self._has_lost_writes:
             self._has_lost_writes = False
+            self._must_announce.set()
+
+    async def _announce_rewinds(self) -> None:
+        while await self._must_announce.wait():
+            self._must_announce.clear()
             await self._calls.announce_rewind()
+
+    def _start_afresh_if_failed(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and isinstance(error := task.exception(), Exception):
+            structlog.get_logger().error("replica failed", cause=without_values(error))
+            self.expelled.set()
 
     async def _poll_database(self) -> None:
         """Finds out what an idle replica would not: an outage, lost writes, and deletions by other replicas."""

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 from google.protobuf.descriptor import ServiceDescriptor
 from google.protobuf.message import Message
 
-from guandan.engine.seats import SEATS
 from guandan.internal.v1 import peer_pb2 as pb
 from guandan.server.access.callers import Caller
 from guandan.server.access.endpoints import ADMIN, Endpoint, rpc
@@ -32,7 +31,7 @@ class ReplicaCalls:
         return await self._forwarder.call(Call(self._endpoints[type(request)], request, A_REPLICA, scope), choose)
 
     async def ask(self, replica: str, request: Message) -> Any:
-        """None if that replica is down."""
+        """None if that replica is down, or refuses."""
         with suppress(Refused):
             return await self._forwarder.call_replica(replica, Call(self._endpoints[type(request)], request, A_REPLICA))
         return None
@@ -47,8 +46,24 @@ class ReplicaCalls:
     async def dismiss(self, replica: str, holder: str) -> None:
         await self.ask(replica, pb.DismissBotRequest(holder=holder))
 
+    async def await_takeovers(self) -> None:
+        """Until any replica that is down has been removed, and each of the rest has loaded its share."""
+        while True:
+            replicas = list(self._membership.replicas)
+            if all(map(self._forwarder.peers.reaches, replicas)):
+                request = pb.AwaitTakeoverRequest(replicas=replicas)
+                if all(await asyncio.gather(*(self.ask(replica, request) for replica in replicas))):
+                    return
+            await self._forwarder.peers.wait_for_change(self._membership.interval)
+
     async def announce_rewind(self) -> None:
-        await asyncio.gather(*(self.ask(replica, pb.NoteRewindRequest()) for replica in self._others()))
+        """Returns once each other replica has heard of it, or has left."""
+        untold = set(self._others())
+        while True:
+            untold = {each for each in untold & set(self._others()) if not await self.ask(each, pb.NoteRewindRequest())}
+            if not untold:
+                return
+            await self._forwarder.peers.wait_for_change(self._membership.interval)
 
     def _others(self) -> list[str]:
         return [replica for replica in self._membership.replicas if replica != self._forwarder.peers.me]
@@ -60,6 +75,7 @@ class ReplicaService:
 
     _lobby: Lobby
     _tables: Tables
+    _membership: Membership
     _ownership: Ownership
     _rewinds: Rewinds
 
@@ -70,11 +86,15 @@ class ReplicaService:
             request.match_id, request.header, request.settings, players, request.prearranged, forfeited=forfeited
         )
         roster = self._lobby.roster
+        has_bots = all(slot in roster.bots for slot in filter(None, request.header.slots))
+        may_create = request.may_create and (has_bots or not request.needs_bots)
         keep_faults(roster, request.faults)
         try:
-            exists = await self._tables.open(new, may_create=request.may_create, unlimited=request.unlimited)
+            exists = await self._tables.open(new, may_create=may_create, unlimited=request.unlimited)
         finally:
             unrecorded = take_faults(roster, {fault.holder for fault in request.faults})
+        if not exists:
+            await self._ownership.release_unused(new.id)
         return pb.OpenTableResponse(exists=exists, faults=unrecorded)
 
     @rpc(ADMIN)
@@ -91,6 +111,13 @@ class ReplicaService:
         return pb.DescribeTablesResponse(tables=await self._tables.statuses(request.match_ids))
 
     @rpc(ADMIN)
+    async def await_takeover(self, request: pb.AwaitTakeoverRequest, _: Caller) -> pb.AwaitTakeoverResponse:
+        if self._membership.replicas.keys() != set(request.replicas):
+            await self._membership.refresh()
+        await self._ownership.is_settled.wait()
+        return pb.AwaitTakeoverResponse()
+
+    @rpc(ADMIN)
     async def record_fault(self, request: pb.RecordFaultRequest, _: Caller) -> pb.RecordFaultResponse:
         is_recorded = await self._lobby.roster.record_fault(request.fault.holder, request.fault.detail)
         return pb.RecordFaultResponse(is_recorded=is_recorded)
@@ -103,19 +130,12 @@ class ReplicaService:
 
     @rpc(ADMIN)
     async def hand_over_match(self, request: pb.HandOverMatchRequest, _: Caller) -> pb.HandOverMatchResponse:
-        handle = self._lobby.live.get(request.match_id)
-        # Once a player has moved, a handover could give a running clock its time again.
-        if handle is None or any(
-            handle.table.is_connected(number) or (seat.holder and seat.answer_sequences)
-            for number, seat in zip(SEATS, handle.state.seats, strict=True)
-        ):
-            return pb.HandOverMatchResponse()
         has_moved = await asyncio.shield(self._ownership.hand_over(request.match_id, request.replica))
         return pb.HandOverMatchResponse(has_moved=has_moved)
 
     @rpc(ADMIN)
     async def note_rewind(self, request: pb.NoteRewindRequest, _: Caller) -> pb.NoteRewindResponse:
-        self._rewinds.notice()
+        await self._rewinds.notice_afresh()
         return pb.NoteRewindResponse()
 
 

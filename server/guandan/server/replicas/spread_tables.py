@@ -9,6 +9,7 @@ from guandan.internal.v1 import peer_pb2 as pb
 from guandan.internal.v1 import tables_pb2
 from guandan.server.errors import Refused
 from guandan.server.lobby.lobby import Lobby, NewMatch
+from guandan.server.replicas.forwarding import Choose
 from guandan.server.replicas.ownership import Ownership
 from guandan.server.replicas.placement import Placement
 from guandan.server.replicas.replica_service import ReplicaCalls, keep_faults, take_faults
@@ -26,6 +27,7 @@ class SpreadTables(Tables):
         self._ownership, self._placement, self._calls = ownership, placement, calls
 
     async def open(self, new: NewMatch, *, may_create: bool, unlimited: bool) -> bool:
+        """A table goes to the next replica in turn, or here if that one is at a limit or does not hear its bots."""
         request = pb.OpenTableRequest(
             match_id=new.id,
             header=new.header,
@@ -35,14 +37,21 @@ class SpreadTables(Tables):
             forfeited=new.forfeited,
             may_create=may_create,
             unlimited=unlimited,
-            faults=take_faults(self._lobby.roster, new.header.slots),
         )
-        unrecorded = request.faults
-        try:
-            response = await self._calls.ask_owner(new.id, request, self._placement.choose if may_create else None)
-            unrecorded = response.faults
-        finally:
-            keep_faults(self._lobby.roster, unrecorded)
+        if not may_create:
+            return await self._open(request, None)
+        request.needs_bots = not new.forfeited
+        if await self._open(request, self._placement.choose):
+            return True
+        request.needs_bots = False
+        return await self._open(request, lambda: self._ownership.me)
+
+    async def _open(self, request: pb.OpenTableRequest, choose: Choose | None) -> bool:
+        """After a failure the faults are dropped, since the table may have recorded them."""
+        del request.faults[:]
+        request.faults.extend(take_faults(self._lobby.roster, request.header.slots))
+        response = await self._calls.ask_owner(request.match_id, request, choose)
+        keep_faults(self._lobby.roster, response.faults)
         return bool(response.exists)
 
     async def ended(self, match_id: str) -> match_pb2.Match:

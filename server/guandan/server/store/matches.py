@@ -33,9 +33,9 @@ class Ending(NamedTuple):
     time_ms: int
 
 
-def scope_of(match_or_tournament_id: str) -> str:
-    """The id of the tournament that a match belongs to, with which the match's id begins, or else the id itself."""
-    return match_or_tournament_id.partition("-")[0]
+def _tournament_of(match_id: str) -> str:
+    """The id of a tournament's match begins with the tournament's."""
+    return match_id.partition("-")[0]
 
 
 def insert_match(header: storage_pb2.MatchHeader, summary: match_pb2.Match) -> list[Statement]:
@@ -135,8 +135,8 @@ class MatchStore:
         ended = {match_id for match_id, ended_ms in stored.items() if ended_ms is not None}
         if missing := [match_id for match_id in match_ids if match_id not in stored]:
             sql = f"SELECT id FROM tournaments WHERE ended_ms IS NOT NULL AND id IN ({placeholders(len(missing))})"
-            rows = await self._database.query(sql, *map(scope_of, missing))
-            ended.update(match_id for match_id in missing if (scope_of(match_id),) in rows)
+            rows = await self._database.query(sql, *map(_tournament_of, missing))
+            ended.update(match_id for match_id in missing if (_tournament_of(match_id),) in rows)
         return ended
 
     async def ended_before(self, cutoff_ms: int, limit: int) -> list[str]:

@@ -100,6 +100,8 @@ class Table:
         """The one whose change is being committed, if any."""
         self.agrees_with_database = True
         """False from a failed commit until `catch_up`."""
+        self.is_untouched = True
+        """No seat has connected, been shown a turn or been cut off, so all its times follow from the log."""
         self._limits = limits
         self._inbox: deque[Request] = deque()
         self._change: Change | None = None
@@ -143,6 +145,7 @@ class Table:
     def note_connected(self, seat: int, *, is_return: bool = True) -> None:
         """A stream that only follows its player to another seat is no sign that the player has returned."""
         self._connected[seat], self._away[seat], self._presence_changed = True, False, True
+        self.is_untouched = False
         self.ready_seats.discard(seat)
         if is_return:
             self._returned.add(seat)
@@ -161,12 +164,17 @@ class Table:
     def note_shown(self, seat: int, now: float) -> None:
         """The seat has been shown the match, so the clock of any open turn runs."""
         turn = self.clocks.turn_of(seat)
-        if turn is not None and now < turn.starts:
+        if turn is None:
+            return
+        self.is_untouched = False
+        if now < turn.starts:
             turn.starts = now
             self._schedule_next()
 
     def note_cut_off(self, seats: Sequence[int], now: float) -> None:
         """These seats could not reach the table, through the server's fault."""
+        if seats:
+            self.is_untouched = False
         if self.agrees_with_database:
             self._expiry_counts_from = now + (self._limits.grace if seats else 0.0)
             self.clocks.wait_for_return(seats, now)

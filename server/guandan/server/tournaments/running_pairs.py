@@ -9,7 +9,7 @@ from typing import Final
 from guandan.engine.seats import SEATS
 from guandan.internal.v1 import tables_pb2 as pb
 from guandan.internal.v1.storage_pb2 import TournamentRecord
-from guandan.server.access.callers import Grant, Role
+from guandan.server.access.callers import ADMIN_CREATOR
 from guandan.server.errors import Refused, StoreFailed
 from guandan.server.lobby.lobby import Lobby, NewMatch
 from guandan.server.tournaments.pairs import entry_at, new_matches
@@ -57,7 +57,7 @@ class RunningPairs:
         self._ended: list[PairInPlay] = []
         self._lobby, self._tables, self._may_create, self._wake = lobby, tables, may_create, wake
         self._creator = record.creator
-        self._is_unlimited = record.creator == Grant(Role.ADMIN).holder or bool(record.tournament.ladder_id)
+        self._is_unlimited = record.creator == ADMIN_CREATOR or bool(record.tournament.ladder_id)
         self._held: set[str] = set()
         """The tables that `release` will resume."""
         self._pausing_or_resuming = asyncio.Lock()
@@ -168,6 +168,9 @@ class RunningPairs:
                     with suppress(StoreFailed, Refused):
                         await self._control_all(pair.tables.values(), pb.TABLE_CONTROL_KIND_ABORT)
                     return None
+                if isinstance(error, Refused) and error.reason == "NOT_FOUND":
+                    # The database has gone back to before a table on another replica was created.
+                    pair.tables.clear()
                 self._failed_to_store.add(pair)
             await asyncio.sleep(RETRY_SECONDS)
 
