@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 PROTO = Path(__file__).resolve().parent
+UNUSED = "peer.proto"
 
 # The generators add checks that refuse a grpcio or protobuf older than themselves, though the code runs on far older
 # ones. clients/python/pyproject.toml states the oldest, and tests/packaging runs the stubs on them.
@@ -23,7 +24,7 @@ VERSION_CHECKS = re.compile(
 
 def generate(out: Path) -> dict[str, bytes]:
     plugins = Path(sys.executable).parent
-    sources = sorted(str(path.relative_to(PROTO)) for path in PROTO.rglob("*.proto"))
+    sources = sorted(str(path.relative_to(PROTO)) for path in PROTO.rglob("*.proto") if path.name != UNUSED)
     services = [source for source in sources if "\nservice " in (PROTO / source).read_text(encoding="utf-8")]
     protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I."]
     for files, builtin, typed in ((sources, "python", "mypy"), (services, "grpc_python", "mypy_grpc")):

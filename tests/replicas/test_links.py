@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 import trustme
 
-from guandan.internal.v1 import peer_pb2 as pb
+from guandan.internal.v1 import link_pb2 as pb
 from guandan.server.replicas import links
 from guandan.server.replicas.links import Link, read_message, write_message
 from guandan.server.store.tokens import TokenStore

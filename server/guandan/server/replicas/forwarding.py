@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 
 from google.protobuf.message import Message
 
-from guandan.internal.v1 import peer_pb2 as pb
+from guandan.internal.v1 import link_pb2 as pb
 from guandan.server.access.callers import Caller, Grant, Role
 from guandan.server.access.endpoints import Endpoint, encoded
 from guandan.server.errors import Refused, as_refusal, unavailable

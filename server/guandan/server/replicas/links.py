@@ -1,6 +1,6 @@
 """The connection between two replicas. It carries many calls both ways, in one write for each turn of the loop.
 
-It is plain TCP because a message on a gRPC stream costs as much CPU as a move. peer.proto has the format.
+It is plain TCP because a message on a gRPC stream costs as much CPU as a move. link.proto has the format.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Final, NamedTuple, Protocol
 
-from guandan.internal.v1 import peer_pb2 as pb
+from guandan.internal.v1 import link_pb2 as pb
 
 # A channel sends nothing more while this much is unread, so a slow caller costs little memory and delays no other.
 _MOST_UNREAD_BYTES: Final = 32 * 1024

@@ -13,7 +13,7 @@ from typing import Final
 import structlog
 from google.protobuf.message import DecodeError
 
-from guandan.internal.v1 import peer_pb2 as pb
+from guandan.internal.v1 import link_pb2 as pb
 from guandan.server.errors import StoreFailed
 from guandan.server.ops.certificates import Certificate
 from guandan.server.replicas.links import Channel, Link, read_message, write_message

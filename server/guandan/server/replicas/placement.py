@@ -9,7 +9,7 @@ from itertools import count, filterfalse
 from statistics import fmean
 from typing import Final
 
-from guandan.internal.v1 import peer_pb2
+from guandan.internal.v1 import link_pb2
 from guandan.server.access.callers import ADMIN_CREATOR
 from guandan.server.errors import Refused, StoreFailed
 from guandan.server.lobby.lobby import Lobby
@@ -64,7 +64,7 @@ class Placement:
                 return
             creator = row.header.creator
             with self._lobby.expecting(match_id, creator, unlimited=creator == ADMIN_CREATOR):
-                request = peer_pb2.HandOverMatchRequest(match_id=match_id, replica=self._peers.me)
+                request = link_pb2.HandOverMatchRequest(match_id=match_id, replica=self._peers.me)
                 if (response := await self._calls.ask(owner, request)) and response.has_moved:
                     self._ownership.forget_owner(match_id)
                     await self._ownership.find(match_id)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Final
 
-from guandan.internal.v1 import peer_pb2
+from guandan.internal.v1 import link_pb2
 from guandan.server.access.endpoints import decoded
 from guandan.server.errors import Refused, as_refusal, unavailable
 from guandan.server.replicas.forwarding import Call, Forwarder, refusal_in
@@ -23,7 +23,7 @@ from guandan.v1.stream_pb2 import STREAM_END_REASON_RECONNECT as RECONNECT
 _FULL_MESSAGE_BYTES: Final = 1_000_000
 # Well within the default grace, and the time after which clients give up a silent stream.
 _LONGEST_TAKEOVER_SECONDS: Final = 15
-_CUT_OFF: Final = peer_pb2.End(is_cut_off=True)
+_CUT_OFF: Final = link_pb2.End(is_cut_off=True)
 
 
 async def relay(stream: Stream, channel: Channel, response_class: type[Any]) -> AsyncGenerator[bytes, None]:
@@ -36,7 +36,7 @@ async def relay(stream: Stream, channel: Channel, response_class: type[Any]) -> 
             yield channel.take()
         elif channel.end is None or stream.has_failed:
             await stream.wait()
-        elif channel.end == peer_pb2.End():
+        elif channel.end == link_pb2.End():
             return
         else:
             _end_for(stream, refusal_in(channel.end))
@@ -146,7 +146,7 @@ class MergedBotStream:
     def _take_first_messages(self) -> list[bytes]:
         """All the seatings move to the very first message. The turns stay apart, or it could grow too large."""
         first, *others = (
-            peer_pb2.PlayResponseOutline.FromString(self._read(channel, channel.take()))
+            link_pb2.PlayResponseOutline.FromString(self._read(channel, channel.take()))
             for channel in self._channels.values()
         )
         for other in others:
@@ -174,7 +174,7 @@ class MergedBotStream:
     def _read(self, channel: Channel, message: bytes) -> bytes:
         """The message, without any end."""
         self._unanswered.discard(channel)
-        outline = peer_pb2.PlayResponseOutline.FromString(message)
+        outline = link_pb2.PlayResponseOutline.FromString(message)
         for seating in outline.seatings:
             self._forget_seat(seating.match_id, seating.seat)
             self._seats[seating.match_id, seating.seat] = channel

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from google.protobuf.descriptor import ServiceDescriptor
 from google.protobuf.message import Message
 
-from guandan.internal.v1 import peer_pb2 as pb
+from guandan.internal.v1 import link_pb2 as pb
 from guandan.server.access.callers import Caller
 from guandan.server.access.endpoints import ADMIN, Endpoint, rpc
 from guandan.server.errors import Refused

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Final
 
-from guandan.internal.v1 import peer_pb2 as pb
+from guandan.internal.v1 import link_pb2 as pb
 from guandan.internal.v1 import tables_pb2
 from guandan.server.errors import Refused
 from guandan.server.lobby.lobby import Lobby, NewMatch

@@ -5,7 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
-from guandan.internal.v1 import peer_pb2 as _peer_pb2
+from guandan.internal.v1 import link_pb2 as _link_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -33,23 +33,23 @@ class ReplicaServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ReplicaServiceAsyncStub: ...
-    OpenTable: _grpc.UnaryUnaryMultiCallable[_peer_pb2.OpenTableRequest, _peer_pb2.OpenTableResponse]
+    OpenTable: _grpc.UnaryUnaryMultiCallable[_link_pb2.OpenTableRequest, _link_pb2.OpenTableResponse]
     """Creates or looks up a tournament's table."""
-    AwaitTable: _grpc.UnaryUnaryMultiCallable[_peer_pb2.AwaitTableRequest, _peer_pb2.AwaitTableResponse]
+    AwaitTable: _grpc.UnaryUnaryMultiCallable[_link_pb2.AwaitTableRequest, _link_pb2.AwaitTableResponse]
     """Answers once a tournament's table has ended."""
-    ControlTable: _grpc.UnaryUnaryMultiCallable[_peer_pb2.ControlTableRequest, _peer_pb2.ControlTableResponse]
+    ControlTable: _grpc.UnaryUnaryMultiCallable[_link_pb2.ControlTableRequest, _link_pb2.ControlTableResponse]
     """Pauses, resumes or ends a tournament's table."""
-    DescribeTables: _grpc.UnaryUnaryMultiCallable[_peer_pb2.DescribeTablesRequest, _peer_pb2.DescribeTablesResponse]
+    DescribeTables: _grpc.UnaryUnaryMultiCallable[_link_pb2.DescribeTablesRequest, _link_pb2.DescribeTablesResponse]
     """Describes those of a tournament's tables that are live here."""
-    AwaitTakeover: _grpc.UnaryUnaryMultiCallable[_peer_pb2.AwaitTakeoverRequest, _peer_pb2.AwaitTakeoverResponse]
+    AwaitTakeover: _grpc.UnaryUnaryMultiCallable[_link_pb2.AwaitTakeoverRequest, _link_pb2.AwaitTakeoverResponse]
     """Answers once this replica has loaded its share of what any that have left had owned."""
-    RecordFault: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RecordFaultRequest, _peer_pb2.RecordFaultResponse]
+    RecordFault: _grpc.UnaryUnaryMultiCallable[_link_pb2.RecordFaultRequest, _link_pb2.RecordFaultResponse]
     """Records a bot's crash in a match that it is playing here."""
-    DismissBot: _grpc.UnaryUnaryMultiCallable[_peer_pb2.DismissBotRequest, _peer_pb2.DismissBotResponse]
+    DismissBot: _grpc.UnaryUnaryMultiCallable[_link_pb2.DismissBotRequest, _link_pb2.DismissBotResponse]
     """Ends a bot's stream once all that is pending has been sent."""
-    HandOverMatch: _grpc.UnaryUnaryMultiCallable[_peer_pb2.HandOverMatchRequest, _peer_pb2.HandOverMatchResponse]
+    HandOverMatch: _grpc.UnaryUnaryMultiCallable[_link_pb2.HandOverMatchRequest, _link_pb2.HandOverMatchResponse]
     """Gives a new match to the replica that its first player has connected to."""
-    NoteRewind: _grpc.UnaryUnaryMultiCallable[_peer_pb2.NoteRewindRequest, _peer_pb2.NoteRewindResponse]
+    NoteRewind: _grpc.UnaryUnaryMultiCallable[_link_pb2.NoteRewindRequest, _link_pb2.NoteRewindResponse]
     """Says that the database has lost writes, which a tournament on another replica may have counted."""
 
 @_typing.type_check_only
@@ -59,23 +59,23 @@ class ReplicaServiceAsyncStub(ReplicaServiceStub):
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    OpenTable: _aio.UnaryUnaryMultiCallable[_peer_pb2.OpenTableRequest, _peer_pb2.OpenTableResponse]  # type: ignore[assignment]
+    OpenTable: _aio.UnaryUnaryMultiCallable[_link_pb2.OpenTableRequest, _link_pb2.OpenTableResponse]  # type: ignore[assignment]
     """Creates or looks up a tournament's table."""
-    AwaitTable: _aio.UnaryUnaryMultiCallable[_peer_pb2.AwaitTableRequest, _peer_pb2.AwaitTableResponse]  # type: ignore[assignment]
+    AwaitTable: _aio.UnaryUnaryMultiCallable[_link_pb2.AwaitTableRequest, _link_pb2.AwaitTableResponse]  # type: ignore[assignment]
     """Answers once a tournament's table has ended."""
-    ControlTable: _aio.UnaryUnaryMultiCallable[_peer_pb2.ControlTableRequest, _peer_pb2.ControlTableResponse]  # type: ignore[assignment]
+    ControlTable: _aio.UnaryUnaryMultiCallable[_link_pb2.ControlTableRequest, _link_pb2.ControlTableResponse]  # type: ignore[assignment]
     """Pauses, resumes or ends a tournament's table."""
-    DescribeTables: _aio.UnaryUnaryMultiCallable[_peer_pb2.DescribeTablesRequest, _peer_pb2.DescribeTablesResponse]  # type: ignore[assignment]
+    DescribeTables: _aio.UnaryUnaryMultiCallable[_link_pb2.DescribeTablesRequest, _link_pb2.DescribeTablesResponse]  # type: ignore[assignment]
     """Describes those of a tournament's tables that are live here."""
-    AwaitTakeover: _aio.UnaryUnaryMultiCallable[_peer_pb2.AwaitTakeoverRequest, _peer_pb2.AwaitTakeoverResponse]  # type: ignore[assignment]
+    AwaitTakeover: _aio.UnaryUnaryMultiCallable[_link_pb2.AwaitTakeoverRequest, _link_pb2.AwaitTakeoverResponse]  # type: ignore[assignment]
     """Answers once this replica has loaded its share of what any that have left had owned."""
-    RecordFault: _aio.UnaryUnaryMultiCallable[_peer_pb2.RecordFaultRequest, _peer_pb2.RecordFaultResponse]  # type: ignore[assignment]
+    RecordFault: _aio.UnaryUnaryMultiCallable[_link_pb2.RecordFaultRequest, _link_pb2.RecordFaultResponse]  # type: ignore[assignment]
     """Records a bot's crash in a match that it is playing here."""
-    DismissBot: _aio.UnaryUnaryMultiCallable[_peer_pb2.DismissBotRequest, _peer_pb2.DismissBotResponse]  # type: ignore[assignment]
+    DismissBot: _aio.UnaryUnaryMultiCallable[_link_pb2.DismissBotRequest, _link_pb2.DismissBotResponse]  # type: ignore[assignment]
     """Ends a bot's stream once all that is pending has been sent."""
-    HandOverMatch: _aio.UnaryUnaryMultiCallable[_peer_pb2.HandOverMatchRequest, _peer_pb2.HandOverMatchResponse]  # type: ignore[assignment]
+    HandOverMatch: _aio.UnaryUnaryMultiCallable[_link_pb2.HandOverMatchRequest, _link_pb2.HandOverMatchResponse]  # type: ignore[assignment]
     """Gives a new match to the replica that its first player has connected to."""
-    NoteRewind: _aio.UnaryUnaryMultiCallable[_peer_pb2.NoteRewindRequest, _peer_pb2.NoteRewindResponse]  # type: ignore[assignment]
+    NoteRewind: _aio.UnaryUnaryMultiCallable[_link_pb2.NoteRewindRequest, _link_pb2.NoteRewindResponse]  # type: ignore[assignment]
     """Says that the database has lost writes, which a tournament on another replica may have counted."""
 
 class ReplicaServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -86,73 +86,73 @@ class ReplicaServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def OpenTable(
         self,
-        request: _peer_pb2.OpenTableRequest,
+        request: _link_pb2.OpenTableRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.OpenTableResponse, _abc.Awaitable[_peer_pb2.OpenTableResponse]]:
+    ) -> _typing.Union[_link_pb2.OpenTableResponse, _abc.Awaitable[_link_pb2.OpenTableResponse]]:
         """Creates or looks up a tournament's table."""
 
     @_abc_1.abstractmethod
     def AwaitTable(
         self,
-        request: _peer_pb2.AwaitTableRequest,
+        request: _link_pb2.AwaitTableRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.AwaitTableResponse, _abc.Awaitable[_peer_pb2.AwaitTableResponse]]:
+    ) -> _typing.Union[_link_pb2.AwaitTableResponse, _abc.Awaitable[_link_pb2.AwaitTableResponse]]:
         """Answers once a tournament's table has ended."""
 
     @_abc_1.abstractmethod
     def ControlTable(
         self,
-        request: _peer_pb2.ControlTableRequest,
+        request: _link_pb2.ControlTableRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.ControlTableResponse, _abc.Awaitable[_peer_pb2.ControlTableResponse]]:
+    ) -> _typing.Union[_link_pb2.ControlTableResponse, _abc.Awaitable[_link_pb2.ControlTableResponse]]:
         """Pauses, resumes or ends a tournament's table."""
 
     @_abc_1.abstractmethod
     def DescribeTables(
         self,
-        request: _peer_pb2.DescribeTablesRequest,
+        request: _link_pb2.DescribeTablesRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.DescribeTablesResponse, _abc.Awaitable[_peer_pb2.DescribeTablesResponse]]:
+    ) -> _typing.Union[_link_pb2.DescribeTablesResponse, _abc.Awaitable[_link_pb2.DescribeTablesResponse]]:
         """Describes those of a tournament's tables that are live here."""
 
     @_abc_1.abstractmethod
     def AwaitTakeover(
         self,
-        request: _peer_pb2.AwaitTakeoverRequest,
+        request: _link_pb2.AwaitTakeoverRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.AwaitTakeoverResponse, _abc.Awaitable[_peer_pb2.AwaitTakeoverResponse]]:
+    ) -> _typing.Union[_link_pb2.AwaitTakeoverResponse, _abc.Awaitable[_link_pb2.AwaitTakeoverResponse]]:
         """Answers once this replica has loaded its share of what any that have left had owned."""
 
     @_abc_1.abstractmethod
     def RecordFault(
         self,
-        request: _peer_pb2.RecordFaultRequest,
+        request: _link_pb2.RecordFaultRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.RecordFaultResponse, _abc.Awaitable[_peer_pb2.RecordFaultResponse]]:
+    ) -> _typing.Union[_link_pb2.RecordFaultResponse, _abc.Awaitable[_link_pb2.RecordFaultResponse]]:
         """Records a bot's crash in a match that it is playing here."""
 
     @_abc_1.abstractmethod
     def DismissBot(
         self,
-        request: _peer_pb2.DismissBotRequest,
+        request: _link_pb2.DismissBotRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.DismissBotResponse, _abc.Awaitable[_peer_pb2.DismissBotResponse]]:
+    ) -> _typing.Union[_link_pb2.DismissBotResponse, _abc.Awaitable[_link_pb2.DismissBotResponse]]:
         """Ends a bot's stream once all that is pending has been sent."""
 
     @_abc_1.abstractmethod
     def HandOverMatch(
         self,
-        request: _peer_pb2.HandOverMatchRequest,
+        request: _link_pb2.HandOverMatchRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.HandOverMatchResponse, _abc.Awaitable[_peer_pb2.HandOverMatchResponse]]:
+    ) -> _typing.Union[_link_pb2.HandOverMatchResponse, _abc.Awaitable[_link_pb2.HandOverMatchResponse]]:
         """Gives a new match to the replica that its first player has connected to."""
 
     @_abc_1.abstractmethod
     def NoteRewind(
         self,
-        request: _peer_pb2.NoteRewindRequest,
+        request: _link_pb2.NoteRewindRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.NoteRewindResponse, _abc.Awaitable[_peer_pb2.NoteRewindResponse]]:
+    ) -> _typing.Union[_link_pb2.NoteRewindResponse, _abc.Awaitable[_link_pb2.NoteRewindResponse]]:
         """Says that the database has lost writes, which a tournament on another replica may have counted."""
 
 def add_ReplicaServiceServicer_to_server(servicer: ReplicaServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -3,7 +3,7 @@
 import grpc
 import warnings
 
-from guandan.internal.v1 import peer_pb2 as guandan_dot_internal_dot_v1_dot_peer__pb2
+from guandan.internal.v1 import link_pb2 as guandan_dot_internal_dot_v1_dot_link__pb2
 
 
 class ReplicaServiceStub:
@@ -19,48 +19,48 @@ class ReplicaServiceStub:
         """
         self.OpenTable = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/OpenTable',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableResponse.FromString,
+                request_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.OpenTableRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.OpenTableResponse.FromString,
                 _registered_method=True)
         self.AwaitTable = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/AwaitTable',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableResponse.FromString,
+                request_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTableRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTableResponse.FromString,
                 _registered_method=True)
         self.ControlTable = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/ControlTable',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableResponse.FromString,
+                request_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.ControlTableRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.ControlTableResponse.FromString,
                 _registered_method=True)
         self.DescribeTables = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/DescribeTables',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesResponse.FromString,
+                request_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.DescribeTablesRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.DescribeTablesResponse.FromString,
                 _registered_method=True)
         self.AwaitTakeover = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/AwaitTakeover',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverResponse.FromString,
+                request_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTakeoverRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTakeoverResponse.FromString,
                 _registered_method=True)
         self.RecordFault = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/RecordFault',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultResponse.FromString,
+                request_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.RecordFaultRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.RecordFaultResponse.FromString,
                 _registered_method=True)
         self.DismissBot = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/DismissBot',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotResponse.FromString,
+                request_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.DismissBotRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.DismissBotResponse.FromString,
                 _registered_method=True)
         self.HandOverMatch = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/HandOverMatch',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchResponse.FromString,
+                request_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.HandOverMatchRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.HandOverMatchResponse.FromString,
                 _registered_method=True)
         self.NoteRewind = channel.unary_unary(
                 '/guandan.internal.v1.ReplicaService/NoteRewind',
-                request_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindRequest.SerializeToString,
-                response_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindResponse.FromString,
+                request_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.NoteRewindRequest.SerializeToString,
+                response_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.NoteRewindResponse.FromString,
                 _registered_method=True)
 
 
@@ -137,48 +137,48 @@ def add_ReplicaServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'OpenTable': grpc.unary_unary_rpc_method_handler(
                     servicer.OpenTable,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableResponse.SerializeToString,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.OpenTableRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.OpenTableResponse.SerializeToString,
             ),
             'AwaitTable': grpc.unary_unary_rpc_method_handler(
                     servicer.AwaitTable,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableResponse.SerializeToString,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTableRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTableResponse.SerializeToString,
             ),
             'ControlTable': grpc.unary_unary_rpc_method_handler(
                     servicer.ControlTable,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableResponse.SerializeToString,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.ControlTableRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.ControlTableResponse.SerializeToString,
             ),
             'DescribeTables': grpc.unary_unary_rpc_method_handler(
                     servicer.DescribeTables,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesResponse.SerializeToString,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.DescribeTablesRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.DescribeTablesResponse.SerializeToString,
             ),
             'AwaitTakeover': grpc.unary_unary_rpc_method_handler(
                     servicer.AwaitTakeover,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverResponse.SerializeToString,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTakeoverRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTakeoverResponse.SerializeToString,
             ),
             'RecordFault': grpc.unary_unary_rpc_method_handler(
                     servicer.RecordFault,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultResponse.SerializeToString,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.RecordFaultRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.RecordFaultResponse.SerializeToString,
             ),
             'DismissBot': grpc.unary_unary_rpc_method_handler(
                     servicer.DismissBot,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotResponse.SerializeToString,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.DismissBotRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.DismissBotResponse.SerializeToString,
             ),
             'HandOverMatch': grpc.unary_unary_rpc_method_handler(
                     servicer.HandOverMatch,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchResponse.SerializeToString,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.HandOverMatchRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.HandOverMatchResponse.SerializeToString,
             ),
             'NoteRewind': grpc.unary_unary_rpc_method_handler(
                     servicer.NoteRewind,
-                    request_deserializer=guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindRequest.FromString,
-                    response_serializer=guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindResponse.SerializeToString,
+                    request_deserializer=guandan_dot_internal_dot_v1_dot_link__pb2.NoteRewindRequest.FromString,
+                    response_serializer=guandan_dot_internal_dot_v1_dot_link__pb2.NoteRewindResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -208,8 +208,8 @@ class ReplicaService:
             request,
             target,
             '/guandan.internal.v1.ReplicaService/OpenTable',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.OpenTableResponse.FromString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.OpenTableRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.OpenTableResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -235,8 +235,8 @@ class ReplicaService:
             request,
             target,
             '/guandan.internal.v1.ReplicaService/AwaitTable',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTableResponse.FromString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTableRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTableResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -262,8 +262,8 @@ class ReplicaService:
             request,
             target,
             '/guandan.internal.v1.ReplicaService/ControlTable',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.ControlTableResponse.FromString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.ControlTableRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.ControlTableResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -289,8 +289,8 @@ class ReplicaService:
             request,
             target,
             '/guandan.internal.v1.ReplicaService/DescribeTables',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.DescribeTablesResponse.FromString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.DescribeTablesRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.DescribeTablesResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -316,8 +316,8 @@ class ReplicaService:
             request,
             target,
             '/guandan.internal.v1.ReplicaService/AwaitTakeover',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.AwaitTakeoverResponse.FromString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTakeoverRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.AwaitTakeoverResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -343,8 +343,8 @@ class ReplicaService:
             request,
             target,
             '/guandan.internal.v1.ReplicaService/RecordFault',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.RecordFaultResponse.FromString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.RecordFaultRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.RecordFaultResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -370,8 +370,8 @@ class ReplicaService:
             request,
             target,
             '/guandan.internal.v1.ReplicaService/DismissBot',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.DismissBotResponse.FromString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.DismissBotRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.DismissBotResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -397,8 +397,8 @@ class ReplicaService:
             request,
             target,
             '/guandan.internal.v1.ReplicaService/HandOverMatch',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.HandOverMatchResponse.FromString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.HandOverMatchRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.HandOverMatchResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -424,8 +424,8 @@ class ReplicaService:
             request,
             target,
             '/guandan.internal.v1.ReplicaService/NoteRewind',
-            guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindRequest.SerializeToString,
-            guandan_dot_internal_dot_v1_dot_peer__pb2.NoteRewindResponse.FromString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.NoteRewindRequest.SerializeToString,
+            guandan_dot_internal_dot_v1_dot_link__pb2.NoteRewindResponse.FromString,
             options,
             channel_credentials,
             insecure,
