@@ -16,11 +16,14 @@ REACH_COMPILED_CODE = (
     "tests/test_wire.py",
     "tests/tournaments/test_service.py",
 )
-# These are in those folders, but test settings and the HTTP and gRPC ports, which are never compiled.
+# These are in those folders, but test settings and the ports, which are never compiled.
 EXCEPTIONS = (
+    "tests/replicas/test_links.py",
     "tests/replicas/test_urls.py",
     "tests/server/test_admin_token.py",
+    "tests/server/test_certificates.py",
     "tests/server/test_connection_limits.py",
+    "tests/server/test_proxies.py",
     "tests/server/test_site_guard.py",
     # The long versions of these are slow, and so run here.
     "tests/server/test_arbitrary_requests.py",

@@ -13,6 +13,8 @@ from guandan.v1 import match_pb2
 from tests.replicas.support import by_role, watched
 from tests.server.support import BareBot, metrics_of, seat_table, until
 
+pytestmark = pytest.mark.slow
+
 BOTS = [remote_bot()] * 4
 
 

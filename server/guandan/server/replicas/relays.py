@@ -119,12 +119,12 @@ class MergedBotStream:
         yield response + pb.PlayResponse(end=stream.end).SerializeToString()
 
     async def _open(self) -> None:
-        if not self._membership.holds_lease:
-            raise unavailable()
         # A bot forgets the seats that it is not told at first. No replica hears the hello yet, or clocks would start.
         with suppress(TimeoutError):
             async with asyncio.timeout(min(self._forwarder.patience_seconds, _LONGEST_TAKEOVER_SECONDS)):
                 await self._calls.await_takeovers()
+        if not self._membership.holds_lease:
+            raise unavailable()
         self._add_channels()
         for channel in self._channels.values():
             await channel.wait()
@@ -217,13 +217,13 @@ class MergedBotStream:
 
     def _split(self, message: bytes) -> dict[Channel, bytes]:
         """What belongs to no known seat is refused by whichever replica gets it."""
-        own = self._channels[self._forwarder.peers.me]
+        default = next(iter(self._channels.values()))
         if len(with_seats := +self._seat_counts) <= 1:
-            return {next(iter(with_seats), own): message}
+            return {next(iter(with_seats), default): message}
         request, seats = decoded(pb.PlayRequest, message), self._seats
         parts: dict[Channel, pb.PlayRequest] = defaultdict(pb.PlayRequest)
         for ready in request.ready:
-            parts[seats.get((ready.match_id, ready.seat), own)].ready.append(ready)
+            parts[seats.get((ready.match_id, ready.seat), default)].ready.append(ready)
         for answer in request.answers:
-            parts[seats.get((answer.match_id, answer.seat), own)].answers.append(answer)
-        return {channel: part.SerializeToString() for channel, part in parts.items()} or {own: message}
+            parts[seats.get((answer.match_id, answer.seat), default)].answers.append(answer)
+        return {channel: part.SerializeToString() for channel, part in parts.items()} or {default: message}
