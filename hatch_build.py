@@ -25,7 +25,7 @@ INTERPRETED = {"__init__", "build", "errors", "events", "match", "notation", "po
 INTERPRETED |= {"aec", "encoders"}
 # What runs for every move. The rest of the server would only lengthen the build.
 SERVER_MODULES = """
-    server/table/encoding server/play_time server/lobby/loop server/lobby/handle
+    server/table/encoding server/play_time server/lobby/loop server/lobby/handle server/lobby/gathering
     server/services/bot_stream server/services/streams
     server/store/log_writer server/table/change server/table/clocks server/table/event_log server/table/moves
     server/table/state server/table/summary server/table/table server/table/lifecycle server/table/visibility

@@ -17,6 +17,7 @@ from guandan.server.access.tokens import Tokens, ensure_admin_token
 from guandan.server.errors import CannotStart, StoreFailed
 from guandan.server.ladders.director import SharedParts
 from guandan.server.ladders.registry import LadderRegistry
+from guandan.server.lobby.gathering import Gathering
 from guandan.server.lobby.lobby import Lobby
 from guandan.server.lobby.loop import TableLoop
 from guandan.server.ops.certificates import Certificate
@@ -107,7 +108,9 @@ async def _start(settings: Settings, stack: AsyncExitStack, with_own_port: bool)
     stack.push_async_callback(thinkers.close)
     reviews = Reviews(metrics)
     stack.push_async_callback(reviews.close)
-    loop = TableLoop(LogWriter(database, metrics), thinkers, time, metrics)
+    loop = TableLoop(
+        LogWriter(database, metrics), thinkers, time, metrics, Gathering() if settings.uses_postgres else None
+    )
     lobby = Lobby(settings, loop, MatchStore(database), metrics)
     stack.push_async_callback(lobby.close)
     registry = Registry(lobby, TournamentStore(database), tokens, time.now)

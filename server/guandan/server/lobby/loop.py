@@ -15,6 +15,7 @@ import structlog
 
 from guandan.server.errors import Refused, unavailable
 from guandan.server.lobby.change_logging import log_change
+from guandan.server.lobby.gathering import Gathering
 from guandan.server.lobby.handle import Command, TableHandle
 from guandan.server.ops import traces
 from guandan.server.ops.logs import without_values
@@ -43,7 +44,14 @@ _KINDS_WITHIN_A_DEAL: Final = frozenset(
 
 
 class TableLoop:
-    def __init__(self, writer: LogWriter, thinkers: Thinkers, time: PlayTime, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        writer: LogWriter,
+        thinkers: Thinkers,
+        time: PlayTime,
+        metrics: Metrics,
+        gathering: Gathering | None = None,
+    ) -> None:
         self.time = time
         self.live: dict[str, TableHandle] = {}
         self.is_stopping = False
@@ -62,6 +70,7 @@ class TableLoop:
         """A heap. An entry may be early or outdated: it only causes a step that finds nothing to do."""
         self.round_lock = asyncio.Lock()
         """Held from stepping tables until their commit's outcome is applied."""
+        self._gathering = gathering
         self._effects = Effects()
         self._move_sources: list[int] = []
         """Of this round's moves, which are counted together because each call of a counter takes a lock."""
@@ -72,7 +81,13 @@ class TableLoop:
         if not handle.is_queued:
             handle.is_queued = True
             self._queue.append(handle)
-            self._wake()
+            gathering = self._gathering
+            if (
+                gathering is None
+                or gathering.note_input(handle.id, self.time.now())
+                or not self._awaits_more(gathering)
+            ):
+                self._wake()
 
     def schedule(self, handle: TableHandle) -> None:
         """Call after anything that may bring the table's next step forward."""
@@ -136,10 +151,17 @@ class TableLoop:
                 async with self.round_lock:
                     await self._play_round()
             else:
-                await self._sleep()
+                await self._sleep(self._timers[0][0] if self._timers else NEVER)
+
+    def _awaits_more(self, gathering: Gathering) -> bool:
+        is_hurried = bool(self._creations) or self.is_stopping
+        return 0 < len(self._queue) < min(gathering.awaited, _MOST_TABLES_A_ROUND) and not is_hurried
 
     async def _gather(self) -> None:
-        """Wait for as long as inputs keep arriving, since a commit costs as much CPU as several moves."""
+        """Wait for any tables that are expected, and then for as long as inputs keep arriving, to share the commit."""
+        gathering = self._gathering
+        while gathering is not None and self._awaits_more(gathering) and self.time.now() < gathering.deadline:
+            await self._sleep(gathering.deadline)
         waiting, deadline = 0, self.time.now() + _LONGEST_GATHERING_SECONDS
         while waiting < len(self._queue) < _MOST_TABLES_A_ROUND and self.time.now() < deadline:
             waiting = len(self._queue)
@@ -166,6 +188,8 @@ class TableLoop:
                 self._carry_out_effects(handle, reschedule=change is None)
             except Exception as error:
                 self.set_aside_on_error(handle, error)
+        if self._gathering is not None:
+            self._gathering.deadline = now if self._queue else NEVER
         if not appends:
             await asyncio.sleep(0)
             return
@@ -187,6 +211,8 @@ class TableLoop:
                     self._fail_commit(handle)
             except Exception as error:
                 self.set_aside_on_error(handle, error)
+        if self._gathering is not None:
+            self._gathering.note_commit([handle.id for handle, _ in changed], now)
         for source in set(self._move_sources):
             self._metrics.actions[source].inc(self._move_sources.count(source))
         self._move_sources.clear()
@@ -242,9 +268,9 @@ class TableLoop:
         if len(self._timers) > 4 * len(self.live) + 1000:
             self._timers = sorted((each.timer_at, each.id) for each in self.live.values() if each.timer_at < NEVER)
 
-    async def _sleep(self) -> None:
+    async def _sleep(self, until: float) -> None:
         loop = asyncio.get_running_loop()
-        timer = loop.call_later(self._timers[0][0] - self.time.now(), self._wake) if self._timers else None
+        timer = loop.call_later(until - self.time.now(), self._wake) if until < NEVER else None
         self._wake_up = loop.create_future()
         await self._wake_up
         if timer is not None:
