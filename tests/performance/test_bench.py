@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.processes import run_guandan
+from tests.replicas.support import ADMIN_TOKEN, running_replica
 from tests.server.support import metrics_of, until
 
 
@@ -26,10 +27,9 @@ async def test_loading_a_running_server_leaves_no_match(server, admin):
     assert [match async for match in admin.list_matches()] == []
 
 
-async def test_a_replica_that_joins_ends_the_run_with_one_line(start_server, postgres_url):
-    options = {"database": postgres_url, "admin_token": "a-token-for-this-benchmark"}
-    server = await start_server(**options)
-    where = ["--server", server.grpc_address, "--token", options["admin_token"]]
+async def test_a_replica_that_leaves_ends_the_run_with_one_line(start_server, postgres_url):
+    server = await start_server(database=postgres_url, admin_token=ADMIN_TOKEN)
+    where = ["--server", server.grpc_address, "--token", ADMIN_TOKEN]
     load = ["--only", "multiplexed", "--seconds", 100, "--tables", 1, "--think-ms", 100]
     running = asyncio.create_task(asyncio.to_thread(run_guandan, "bench", *where, *load))
 
@@ -37,10 +37,11 @@ async def test_a_replica_that_joins_ends_the_run_with_one_line(start_server, pos
         return (await metrics_of(server))["guandan_matches", "playing"]
 
     await until(is_playing)
-    await start_server(**options)
+    async with running_replica(postgres_url) as other:
+        await until(lambda: len(other.server.lobby.roster.bots) == 2)
     run = await running
     assert (run.returncode, run.stderr.count("\n")) == (2, 1)
-    assert "a replica joined" in run.stderr
+    assert "a replica left" in run.stderr
 
 
 async def test_a_wrong_token_gets_one_line(server):

@@ -14,7 +14,7 @@ import pytest
 from guandan.server import CannotStart
 from guandan.server.errors import StoreFailed
 from guandan.server.store.database import Conflict, Statement
-from guandan.server.store.leases import Leases
+from guandan.server.store.leases import Leases, Port
 from guandan.server.store.postgres import PostgresDatabase
 from guandan.server.store.schema import MIGRATIONS
 from tests import needs
@@ -247,4 +247,4 @@ async def test_a_migration_stops_the_replicas_of_the_older_format(postgres_url):
             await old.server.database.write(account("alice"))
         await old.server.expelled.wait()
         with pytest.raises(CannotStart, match="upgrade the server"):
-            await Leases(starting, "127.0.0.1:1", 10).join()
+            await Leases(starting, 10).join(Port("127.0.0.1:1", None))
