@@ -44,9 +44,9 @@ class Ownership:
         self._owners: LRUCache[str, str] = LRUCache(_REMEMBERED_OWNERS)
         # Each is held from reading a scope's owner to acting on it, so that none is loaded while it is being given up.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._replicas_changed = asyncio.Event()
+        self._must_check = asyncio.Event()
         lobby.may_run = registry.may_run = ladders.may_run = lambda scope: scope in self._mine
-        membership.listeners.add(self._note_change_of_replicas)
+        membership.listeners.add(self._check_soon)
 
     async def find(self, scope: str, candidate: str | None = None) -> str | None:
         """The replica to forward to. None to serve here: the scope is this replica's, is over, or does not exist.
@@ -106,17 +106,17 @@ class Ownership:
         """Matches that nobody calls about also need an owner, for their clocks and built-in bots."""
         try:
             while True:
-                self._replicas_changed.clear()
+                self._must_check.clear()
                 try:
                     await self._check_scopes()
                 except (StoreFailed, Conflict, Refused):
                     await asyncio.sleep(self._membership.interval)
                     continue
-                if not self._replicas_changed.is_set():
+                if not self._must_check.is_set():
                     self.is_settled.set()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_RENEWALS_BETWEEN_CHECKS * self._membership.interval):
-                        await self._replicas_changed.wait()
+                        await self._must_check.wait()
         finally:
             for loading in self._mine.values():
                 loading.cancel()
@@ -131,7 +131,7 @@ class Ownership:
         for scope in kept:
             self._start_loading(scope, owned[scope].kind)
         await self._lobby.give_up(self._lobby.live.keys() - kept)
-        self._replicas_changed.set()
+        self._check_soon()
 
     async def _owner_of(self, scope: str, candidate: str | None) -> str | None:
         owner = None if candidate else self._owners.get(scope)
@@ -156,7 +156,9 @@ class Ownership:
         return owner
 
     async def _check_scopes(self) -> None:
-        await self._leases.assign_unowned()
+        # This reads every live scope, so while nothing changes only one replica does it.
+        if not self.is_settled.is_set() or self.me == min(self._membership.replicas, default=self.me):
+            await self._leases.assign_unowned()
         before = dict(self._mine)
         owned = await self._leases.own_scopes()
         has_lost_some = any(self._mine.get(scope) is before[scope] for scope in before.keys() - owned)
@@ -179,9 +181,9 @@ class Ownership:
                 self._drop(idle)
                 await self._leases.release(idle)
 
-    def _note_change_of_replicas(self) -> None:
+    def _check_soon(self) -> None:
         self.is_settled.clear()
-        self._replicas_changed.set()
+        self._must_check.set()
 
     def _lock(self, scope: str) -> asyncio.Lock:
         return self._locks.setdefault(scope, asyncio.Lock())
