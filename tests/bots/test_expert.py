@@ -9,7 +9,7 @@ import pytest
 from guandan.bots import STRATEGIES, sample_hands
 from guandan.bots.expert import assess
 from guandan.bots.expert.moves import list_candidates
-from guandan.bots.expert.stakes import stakes_for
+from guandan.bots.expert.stakes import level_stakes, stakes_for
 from guandan.bots.expert.views import action_of, candidate_of, move_of, situation_of
 from guandan.engine import PASS, Kind, Match, MustLead, Phase, Position, Rank
 from tests.bots.positions import choice, first_outs, random_views, turn
@@ -65,9 +65,14 @@ def view_at(ours, theirs, level_team, rules=COMPETITION):
     return Match(rules, start=Position(team_levels=[ours, theirs], level_team=level_team)).view(0)
 
 
-def test_on_a_board_a_result_is_worth_its_levels():
-    assert [3 * stake for stake in stakes_for(view_at("A", "A", None))] == pytest.approx([3, 2, 1, -1, -2, -3])
-    assert [3 * stake for stake in stakes_for(view_at("2", "2", None, HOUSE))] == pytest.approx([3, 2, 0, 0, -2, -3])
+def test_in_a_review_a_result_is_worth_its_levels():
+    assert [3 * stake for stake in level_stakes(COMPETITION)] == pytest.approx([3, 2, 1, -1, -2, -3])
+    assert [3 * stake for stake in level_stakes(HOUSE)] == pytest.approx([3, 2, 0, 0, -2, -3])
+
+
+def test_on_a_board_going_out_first_counts_for_more_than_the_levels():
+    assert [9 * stake for stake in stakes_for(view_at("A", "A", None))] == pytest.approx([9, 8, 7, -7, -8, -9])
+    assert [9 * stake for stake in stakes_for(view_at("2", "2", None, HOUSE))] == pytest.approx([9, 8, 6, -6, -8, -9])
 
 
 def test_at_its_own_ace_a_team_needs_its_partner_second_or_third():

@@ -83,10 +83,10 @@ def test_a_run_that_is_stopped_and_resumed_gives_the_same_weights(training, tmp_
 
     train_round = learning.train_round
 
-    def stop_in_the_last_round(progress, rounds, threads):
+    def stop_in_the_last_round(progress, threads):
         if progress.round == 2:
             raise KeyboardInterrupt
-        train_round(progress, rounds, threads)
+        train_round(progress, threads)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(command, "_ROUNDS_PER_SAVE", 1)

@@ -11,6 +11,7 @@ from guandan.bots.expert import features, network
 from guandan.bots.expert.features import Situation
 from guandan.bots.expert.moves import Candidate, list_candidates
 from guandan.bots.expert.splits import best_split, read_odds
+from guandan.bots.expert.stakes import level_stakes
 from guandan.bots.expert.views import action_of, candidate_of, situation_of
 from guandan.bots.heuristic import choose_card
 from guandan.engine import Action, Phase, View
@@ -34,8 +35,9 @@ def best_action(view: View) -> Action:
 
 
 def value_and_loss(view: View, action: Action, best: Action) -> tuple[float, float]:
-    """The stake that the seat's team can expect, and how much less `action` gains than `best`."""
-    situation, candidates = situation_of(view), [candidate_of(each, view) for each in (best, action)]
+    """The share of the greatest gain in levels that the team can expect, and how much less `action` gains than `best`."""
+    situation = situation_of(view)._replace(stakes=level_stakes(view.rules))
+    candidates = [candidate_of(each, view) for each in (best, action)]
     if view.phase is Phase.PLAY:
         ratings = _rate(situation, candidates)
         return ratings.value, float(ratings.advantages[0] - ratings.advantages[1])

@@ -23,14 +23,24 @@ _ORDERS: Final = ((0, 2, 1), (0, 1, 2), (0, 1, 3), (1, 0, 2), (1, 0, 3), (1, 3, 
 _SHARES: Final = (0.21, 0.14, 0.15, 0.15, 0.14, 0.21)
 # Few matches last longer.
 _DEALS_AHEAD: Final = 30
+# Play for levels alone goes out first in one or two deals fewer of a hundred, to gain a few hundredths of a level.
+_GOING_OUT_FIRST_SHARE: Final = 2 / 3
 
 
 def stakes_for(view: View) -> Stakes:
-    """In a match, results count by the chance that they leave of winning it. On a board, they count by levels."""
+    """In a match, results count by the chance that they leave of winning it."""
     if view.level_team is None:
-        return level_stakes(view.rules)
+        return board_stakes(view.rules)
     levels = view.team_levels[view.team], view.team_levels[1 - view.team]
     return _match_stakes(view.rules.first_and_last_gains)[levels, int(view.level_team != view.team)]
+
+
+def board_stakes(rules: Rules) -> Stakes:
+    """Mostly for going out first, and the rest by levels."""
+    return tuple(
+        _GOING_OUT_FIRST_SHARE * (-1 if team_of(order[0]) else 1) + (1 - _GOING_OUT_FIRST_SHARE) * stake
+        for order, stake in zip(_ORDERS, level_stakes(rules), strict=True)
+    )
 
 
 def level_stakes(rules: Rules) -> Stakes:

@@ -22,7 +22,8 @@ def main() -> None:
         description="Train the built-in bot `expert` by self-play. The defaults made the weights that are shipped.",
     )
     parser.add_argument("folder", type=Path, help="gets weights.npz, and a checkpoint from which a later run resumes")
-    parser.add_argument("--rounds", type=int, default=12_000, help="the number of updates")
+    cycle = learning.ROUNDS_PER_CYCLE
+    parser.add_argument("--rounds", type=int, default=cycle, help=f"the number of updates, best a multiple of {cycle}")
     parser.add_argument("--groups", type=int, default=2, help="of tables, each of which can use one core")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -34,7 +35,7 @@ def main() -> None:
 
 
 def train(folder: Path, rounds: int, groups: int, seed: int) -> None:
-    checkpoint, settings = folder / "checkpoint.pickle", f"--rounds {rounds} --groups {groups} --seed {seed}"
+    checkpoint, settings = folder / "checkpoint.pickle", f"--groups {groups} --seed {seed}"
     if checkpoint.exists():
         saved_settings, progress = pickle.loads(checkpoint.read_bytes())
         if saved_settings != settings:
@@ -45,7 +46,7 @@ def train(folder: Path, rounds: int, groups: int, seed: int) -> None:
     began = time.monotonic()
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         while progress.round < rounds:
-            learning.train_round(progress, rounds, threads)
+            learning.train_round(progress, threads)
             if progress.round % _ROUNDS_PER_SAVE == 0 or progress.round == rounds:
                 _save(checkpoint, settings, progress)
                 deals = sum(group.deals for group in progress.groups)

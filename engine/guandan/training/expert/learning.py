@@ -13,25 +13,30 @@ from guandan.bots.expert.features import CANDIDATE_WIDTH, HAND_WIDTH, SITUATION_
 from guandan.bots.expert.network import Array, Pass, Weights
 from guandan.training.expert import tables
 
-_CONTEXT_WIDTH: Final = 96
+_CONTEXT_WIDTH: Final = 128
 _WIDTHS: Final = {
-    "situation": (SITUATION_WIDTH, 128, 1 + _CONTEXT_WIDTH),
-    "candidate": (CANDIDATE_WIDTH, _CONTEXT_WIDTH, 48, 2),
-    "critic": (SITUATION_WIDTH + 3 * HAND_WIDTH, 128, 64, 1),
+    "situation": (SITUATION_WIDTH, 192, 1 + _CONTEXT_WIDTH),
+    "candidate": (CANDIDATE_WIDTH, _CONTEXT_WIDTH, 64, 2),
+    "critic": (SITUATION_WIDTH + 3 * HAND_WIDTH, 192, 96, 1),
 }
-_TABLES_PER_GROUP: Final = 64
+_TABLES_PER_GROUP: Final = 128
 _MOVES_PER_ROUND: Final = 24
 
-_LEARNING_RATE: Final = 1.2e-3
+_LEARNING_RATE: Final = 9e-4
+ROUNDS_PER_CYCLE: Final = 8000
+"""The weights are at their best at the end of each cycle, so a run can be extended by another."""
+_WARMING_ROUNDS: Final = 100
+# Over this last share of a cycle, the rate falls to nothing and the entropy's weight to its last value.
+_COOLING_SHARE: Final = 0.4
 _WEIGHT_DECAY: Final = 0.05
 _MOMENTUM: Final = 0.9
-_TRACE_DECAY: Final = 0.85
+_TRACE_DECAY: Final = 0.8
 # Brings the advantages near a standard deviation of 1.
 _ADVANTAGE_SCALE: Final = 6.0
-_FIRST_ENTROPY_WEIGHT: Final = 0.05
+_FIRST_ENTROPY_WEIGHT: Final = 0.035
 _LAST_ENTROPY_WEIGHT: Final = 0.01
 # Random moves teach the cost of mistakes, which a review needs, and what to do after other players' odd moves.
-_RANDOM_MOVE_SHARE: Final = 0.02
+_RANDOM_MOVE_SHARE: Final = 0.015
 
 
 class _Step(NamedTuple):
@@ -146,13 +151,14 @@ def _first_weights(random: np.random.Generator) -> Iterator[tuple[str, Array]]:
             yield f"{stack}.{layer}.bias", np.zeros(outputs, np.float32)
 
 
-def train_round(progress: Progress, rounds: int, threads: Executor) -> None:
-    """One update, of `rounds` in all. The result does not depend on the number of threads."""
-    done = progress.round / rounds
-    entropy_weight = _FIRST_ENTROPY_WEIGHT * (_LAST_ENTROPY_WEIGHT / _FIRST_ENTROPY_WEIGHT) ** done
+def train_round(progress: Progress, threads: Executor) -> None:
+    """One update. The result does not depend on the number of threads."""
+    position = progress.round % ROUNDS_PER_CYCLE
+    cooled = max(0.0, 1 - (1 - position / ROUNDS_PER_CYCLE) / _COOLING_SHARE)
+    entropy_weight = _FIRST_ENTROPY_WEIGHT * (_LAST_ENTROPY_WEIGHT / _FIRST_ENTROPY_WEIGHT) ** cooled
     gradients = list(threads.map(lambda group: group.gradient(progress.weights, entropy_weight), progress.groups))
     progress.round += 1
-    rate = _LEARNING_RATE * min(progress.round / 100, 1 - done)
+    rate = _LEARNING_RATE * min((position + 1) / _WARMING_ROUNDS, 1 - cooled)
     for name, weight in progress.weights.items():
         gradient = np.sum([each[name] for each in gradients], axis=0)
         mean, mean_square = progress.means[name], progress.mean_squares[name]

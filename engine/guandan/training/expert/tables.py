@@ -24,7 +24,7 @@ from guandan.bots.expert.hands import ACE_ROW, WILD, Hand, counts_of, total_of, 
 from guandan.bots.expert.moves import PASS, Move, list_candidates
 from guandan.bots.expert.network import Array
 from guandan.bots.expert.splits import Setting, best_split, read_odds
-from guandan.bots.expert.stakes import level_stakes
+from guandan.bots.expert.stakes import board_stakes, level_stakes
 from guandan.engine import Rules, Suit
 from guandan.engine.cards import DECK
 
@@ -35,10 +35,12 @@ for _module in (hands, splits, moves, features):
 
 _PRESETS: Final = (Rules.competition(), Rules.house())
 _PRESET_SWITCHES: Final = np.array([[getattr(rules, name) for name in Setting._fields[1:]] for rules in _PRESETS])
-_PRESET_STAKES: Final = np.array([level_stakes(rules) for rules in _PRESETS])
+_PRESET_STAKES: Final = np.array([(board_stakes(rules), level_stakes(rules)) for rules in _PRESETS])
 _HOUSE_SHARE: Final = 0.35
 _CHANGED_SWITCH_SHARE: Final = 0.03
-_RANDOM_STAKES_SHARE: Final = 0.4
+_RANDOM_STAKES_SHARE: Final = 0.3
+# Of the other deals. A review asks for estimates in levels.
+_LEVEL_STAKES_SHARE: Final = 0.25
 _DECK: Final = np.array([1 << 4 * (card.rank - 2) + (card.suit or 0) for card in DECK])
 _HEARTS: Final = Suit.HEARTS.value
 # More than any hand has.
@@ -147,8 +149,9 @@ def deal(table: Table, random: np.random.Generator) -> None:
     # As late in a match, a better result is never worth less, but is often worth no more.
     gaps = [1e-3 - np.log(1 - random.random()) * (random.random() < 0.75) for _ in range(5)]
     is_random = random.random() < _RANDOM_STAKES_SHARE
+    usual = _PRESET_STAKES[preset, int(random.random() < _LEVEL_STAKES_SHARE)]
     for result in range(6):
-        stake = 1 - 2 * sum(gaps[:result]) / sum(gaps) if is_random else _PRESET_STAKES[preset, result]
+        stake = 1 - 2 * sum(gaps[:result]) / sum(gaps) if is_random else usual[result]
         table["stakes"][0, result], table["stakes"][1, 5 - result] = stake, -stake
     deck = _DECK.copy()
     table["hands"][:] = 0
