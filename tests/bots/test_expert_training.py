@@ -9,7 +9,7 @@ from guandan.bots.expert import features
 from guandan.bots.expert.hands import Hand, counts_of
 from guandan.bots.expert.moves import Candidate, Move, list_candidates
 from guandan.bots.expert.splits import best_split, read_odds
-from guandan.bots.expert.stakes import level_stakes
+from guandan.bots.expert.stakes import board_stakes
 from guandan.bots.expert.views import action_of, hand_of, setting_of, situation_of
 from guandan.engine import PASS, Match, Position, Rank
 from guandan.engine.cards import DECK, LEVELS
@@ -55,7 +55,7 @@ def test_a_table_and_the_engine_agree_throughout_random_deals(training):
 
         view = match.view(0)
         table["level"], *switches = setting_of(match.rules, view.level)
-        table["switches"], table["stakes"] = switches, level_stakes(match.rules)
+        table["switches"], table["stakes"] = switches, board_stakes(match.rules)
         table["hands"] = [hand_of(match.view(seat).hand, view.level) for seat in range(4)]
         sign = 1
         while sign:
@@ -73,7 +73,7 @@ def test_a_table_and_the_engine_agree_throughout_random_deals(training):
             events = match.apply(match.seat_to_act, match.view(match.seat_to_act).weakest_action)
         (ended,) = (event for event in events if isinstance(event, DealEnded))
         results.add(levels := ended.gain if ended.order[0] % 2 == view.team else -ended.gain)
-        assert 3 * stake == pytest.approx(levels)
+        assert 9 * stake == pytest.approx(levels + (6 if ended.order[0] % 2 == view.team else -6))
     assert results == {3, 2, 0, -1}
 
 

@@ -35,7 +35,7 @@ def best_action(view: View) -> Action:
 
 
 def value_and_loss(view: View, action: Action, best: Action) -> tuple[float, float]:
-    """The share of the greatest gain in levels that the team can expect, and how much less `action` gains than `best`."""
+    """The stake by levels that the seat's team can expect, and how much less `action` gains than `best`."""
     situation = situation_of(view)._replace(stakes=level_stakes(view.rules))
     candidates = [candidate_of(each, view) for each in (best, action)]
     if view.phase is Phase.PLAY:
