@@ -25,7 +25,9 @@ VERSION_CHECKS = re.compile(
 def generate(out: Path) -> dict[str, bytes]:
     plugins = Path(sys.executable).parent
     sources = sorted(str(path.relative_to(PROTO)) for path in PROTO.rglob("*.proto") if path.name != UNUSED)
-    services = [source for source in sources if "\nservice " in (PROTO / source).read_text(encoding="utf-8")]
+    # The replicas' own service is carried by their links, and so needs no gRPC stubs.
+    public = [source for source in sources if "internal" not in Path(source).parts]
+    services = [source for source in public if "\nservice " in (PROTO / source).read_text(encoding="utf-8")]
     protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I."]
     for files, builtin, typed in ((sources, "python", "mypy"), (services, "grpc_python", "mypy_grpc")):
         plugin = f"--plugin=protoc-gen-{typed}={plugins / f'protoc-gen-{typed}'}"

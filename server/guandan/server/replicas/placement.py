@@ -58,9 +58,9 @@ class Placement:
 
     async def _take(self, match_id: str) -> None:
         with suppress(Refused, StoreFailed):
-            if not (owner := await self._ownership.find(match_id)) or not (
-                row := await self._lobby.store.find(match_id)
-            ):
+            if (owner := await self._ownership.find(match_id)) is None:
+                return
+            if (row := await self._lobby.store.find(match_id)) is None:
                 return
             creator = row.header.creator
             with self._lobby.expecting(match_id, creator, unlimited=creator == ADMIN_CREATOR):
