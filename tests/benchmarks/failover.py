@@ -9,6 +9,7 @@ the replica with the most tables. Its wait is the longest time that any table th
 import argparse
 import asyncio
 import itertools
+import logging
 import random
 import statistics
 import tempfile
@@ -16,7 +17,7 @@ import time
 from contextlib import suppress
 
 from guandan.bots import STRATEGIES
-from guandan.client import Client, remote_bot
+from guandan.client import Client, remote_bot, retries
 from guandan.client.seat_player import SeatPlayer
 from guandan.client.serving import serve_seats
 from guandan.v1 import match_pb2
@@ -135,5 +136,7 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=80)
     parser.add_argument("--freezes", type=int, default=20)
     options = parser.parse_args()
+    # Every bot logs its retries at each fault, which would bury the results in thousands of lines.
+    retries.log.setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(run(scratch, options.kills, options.freezes))
