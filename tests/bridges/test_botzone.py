@@ -14,7 +14,6 @@ from tests.bridges import botzone_bot
 from tests.bridges.bots import BOTZONE_BOT, conduct, open_table
 
 COMPETITION = Rules.competition()
-slow = pytest.mark.slow
 
 
 def starts():
@@ -123,7 +122,7 @@ async def test_a_bot_that_keeps_running_has_one_process_for_each_deal(admin, bri
     assert starts() == [(1, 0), (1, 1), (1, 2)]
 
 
-@pytest.mark.parametrize("mode", ["traditional", pytest.param("read-to-end", marks=slow)])
+@pytest.mark.parametrize("mode", ["traditional", "read-to-end"])
 @pytest.mark.slow
 async def test_a_traditional_bot_is_started_for_each_request(admin, bridge, mode):
     table = await open_table(admin, start=Position(level="T", previous_order=(1, 3)))
@@ -173,7 +172,7 @@ async def test_a_bot_that_prints_nothing_gives_up_every_turn(admin, bridge):
     assert set((await conduct(admin, table))[2]) == {'the bot printed nothing, not {"response": ...}'}
 
 
-@slow
+@pytest.mark.slow
 async def test_a_bot_that_hangs_loses_one_turn_to_the_clock(admin, bridge):
     table = await open_table(admin, move_ms=6000)
     bridge.botzone([*BOTZONE_BOT, "keep-running", "hang"], table.seat_tokens[0])

@@ -43,9 +43,9 @@ async def test_a_client_serves_its_own_seat_through_boards_of_every_kind(admin, 
         ("rubbish", "answered 'hello'"),
         ("too-high", 'answered \'{"actIndex": '),
         ("flood", "without being asked"),
-        pytest.param("negative", "answered '{\"actIndex\": -1}'", marks=pytest.mark.slow),
-        pytest.param("not-a-number", "answered '{\"actIndex\": true}'", marks=pytest.mark.slow),
-        pytest.param("huge", "exceeds limit", marks=pytest.mark.slow),
+        ("negative", "answered '{\"actIndex\": -1}'"),
+        ("not-a-number", "answered '{\"actIndex\": true}'"),
+        ("huge", "exceeds limit"),
     ],
 )
 @pytest.mark.slow

@@ -37,7 +37,7 @@ def test_the_same_seed_gives_the_same_log_at_any_concurrency(tmp_path):
     assert first["deals"][0]["actions"] != twin["deals"][0]["actions"]
 
 
-@pytest.mark.parametrize(("matches", "pairs"), [(1, 0), pytest.param(3, 1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("matches", "pairs"), [(1, 0), (3, 1)])
 @pytest.mark.slow
 def test_an_odd_match_is_played_and_counted_but_not_rated(tmp_path, matches, pairs):
     report, _ = match("greedy", "random", "--rules", "competition", "--matches", matches, "--log", tmp_path / "log")

@@ -41,9 +41,9 @@ if __name__ == "__main__":
         ("launched", "fork", "pooled.py"),
         ("script", "fork", "pooled.py"),
         ("command", "fork", "pooled.py"),
-        pytest.param("launched", "spawn", "pooled.py", marks=pytest.mark.slow),
-        pytest.param("launched", "spawn", "random.py", marks=pytest.mark.slow),
-        pytest.param("command", "forkserver", "v1.2.py", marks=pytest.mark.slow),
+        ("launched", "spawn", "pooled.py"),
+        ("launched", "spawn", "random.py"),
+        ("command", "forkserver", "v1.2.py"),
     ],
 )
 @pytest.mark.slow
