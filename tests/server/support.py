@@ -3,8 +3,7 @@
 import asyncio
 import urllib.error
 import urllib.request
-from contextlib import aclosing, contextmanager
-from functools import partial
+from contextlib import aclosing, contextmanager, suppress
 
 import grpc
 import pytest
@@ -20,7 +19,6 @@ from guandan.wire import choice_to_wire
 
 HANDS = ("S3 H3 S9 SK", "S4 C4 C9 CK", "S5 C5 D9 DK", "S6 C6 H9 HK")
 PATIENCE = 60
-MOST_CALLS = 5
 
 
 class Seated:
@@ -86,33 +84,21 @@ async def finish_deal(table, *newcomers):
                     await client.act(table.id, snapshot.turn, 0)
 
 
-def hides_the_status(error):
-    """When a refusal overtakes a write, grpc.aio may put this in its place. The SDK calls again, and so do tests."""
-    return isinstance(error, grpc.aio.AioRpcError) and error.details() == "Internal error from Core"
-
-
 class BareBot:
     """One `Play` stream, read and written message by message."""
 
     def __init__(self, client, **hello):
         self._hello = bots.PlayRequest(hello=bots.Hello(**hello))
         stub = bot_service_pb2_grpc.BotServiceStub(connection_of(client).channel)
-        self._open = partial(stub.Play, metadata=connection_of(client).metadata)
-        self.call = self._open()
+        self.call = stub.Play(metadata=connection_of(client).metadata)
         self._received = {name: [] for name in ("seatings", "refusals", "updates", "turns", "end")}
 
     async def __aenter__(self):
-        for _ in range(MOST_CALLS):
-            try:
-                await self.call.write(self._hello)
-            except (grpc.aio.AioRpcError, asyncio.InvalidStateError) as error:
-                # Any other failure is a refusal that overtook the hello, which reading reports.
-                if hides_the_status(error):
-                    self.call = self._open()
-                    continue
-            await self.read()
-            return self
-        raise AssertionError(f"Play hid its status {MOST_CALLS} times in a row")
+        # A write fails when the call has ended, and reading reports why it has.
+        with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
+            await self.call.write(self._hello)
+        await self.read()
+        return self
 
     async def __aexit__(self, *_):
         self.call.cancel()
@@ -189,17 +175,14 @@ async def first_outcome(client, method, *requests):
         [each.SerializeToString() for each in requests],
     )
     channel = connection_of(client).channel
-    for _ in range(MOST_CALLS):
-        try:
-            if method.server_streaming:
-                opener = channel.stream_stream if method.client_streaming else channel.unary_stream
-                call = opener(path)(iter(data) if method.client_streaming else data[0], **options)
-                await call.read()
-                call.cancel()
-            else:
-                await channel.unary_unary(path)(data[0], **options)
-            return "OK"
-        except grpc.aio.AioRpcError as error:
-            if not hides_the_status(error):
-                return error_from_rpc(error, "the server").reason
-    raise AssertionError(f"{method.name} hid its status {MOST_CALLS} times in a row")
+    try:
+        if method.server_streaming:
+            opener = channel.stream_stream if method.client_streaming else channel.unary_stream
+            call = opener(path)(iter(data) if method.client_streaming else data[0], **options)
+            await call.read()
+            call.cancel()
+        else:
+            await channel.unary_unary(path)(data[0], **options)
+    except grpc.aio.AioRpcError as error:
+        return error_from_rpc(error, "the server").reason
+    return "OK"

@@ -8,6 +8,7 @@ import pytest
 from guandan.client import Client, built_in_bot, person, remote_bot
 from guandan.client.client import connection_of
 from guandan.engine import Position
+from guandan.server.transport import grpc_transport
 from guandan.v1 import bot_service_pb2 as bots
 from guandan.v1 import (
     bot_service_pb2_grpc,
@@ -18,7 +19,7 @@ from guandan.v1 import (
     match_service_pb2_grpc,
     stream_pb2,
 )
-from tests.server.support import PATIENCE, BareBot, refused, seat_table
+from tests.server.support import PATIENCE, BareBot, metrics_of, refused, seat_table, until
 
 BOT_AND_PEOPLE = [remote_bot(), person(), person(), person()]
 
@@ -177,6 +178,23 @@ async def test_a_stream_that_goes_unread_is_not_buffered(client):
                 await bot.call.write(flood)
                 written += flood.ByteSize()
     assert flood.ByteSize() <= written < 1_000_000
+
+
+async def test_a_refusal_does_not_overtake_the_hello(server, client, monkeypatch):
+    async def is_refused():
+        return (await metrics_of(server))["guandan_refusals_total", "BAD_TOKEN"] == 1
+
+    monkeypatch.setattr(grpc_transport, "_REFUSAL_WAIT_SECONDS", PATIENCE)
+    bot = BareBot(client.with_token("wrong"))
+    await until(is_refused)
+    await bot.call.write(bots.PlayRequest(hello=bots.Hello()))
+    with refused("BAD_TOKEN"):
+        await bot.read()
+
+
+async def test_a_refusal_reaches_a_stream_that_sends_no_hello(client):
+    with refused("BAD_TOKEN"):
+        await BareBot(client.with_token("wrong")).read()
 
 
 async def test_bytes_that_are_no_request_get_a_clear_refusal(client):

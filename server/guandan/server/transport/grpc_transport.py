@@ -26,6 +26,7 @@ _MAX_METADATA_BYTES: Final = 16 * 1024
 _SHORTEST_CLIENT_PING_MS: Final = 5_000
 # Thousands of bots reconnect at once after a restart, and the default queue drops a quarter of them.
 _PENDING_CALLS: Final = 50_000
+_REFUSAL_WAIT_SECONDS: Final = 1.0
 
 
 class GrpcTransport:
@@ -110,9 +111,9 @@ class _GrpcMethod:
             await context.abort(refusal.code, str(refusal), _trailers(refusal))
 
     async def _stream(self, _: AsyncIterator[bytes], context: _Context) -> None:
+        requests = _Requests(context) if self._endpoint.method.client_streaming else None
         try:
-            has_many = self._endpoint.method.client_streaming
-            request = _read_each(context) if has_many else await self._read_one(context)
+            request = requests or await self._read_one(context)
             async with self._gate.stream(self._endpoint, request, *_origin(context)) as responses:
                 async for response in responses:
                     try:
@@ -126,6 +127,8 @@ class _GrpcMethod:
             context.set_details(str(refusal))
             context.set_trailing_metadata(_trailers(refusal))
             refusal.with_traceback(None)
+            if requests:
+                await requests.wait_for_first()
 
     async def _read_one(self, context: _Context) -> Message:
         with suppress(TimeoutError):
@@ -135,9 +138,25 @@ class _GrpcMethod:
         raise Refused("INVALID_REQUEST", f"no request came within {self._request_timeout:g} s: send it with the call")
 
 
-async def _read_each(context: _Context) -> AsyncIterator[bytes]:
-    while isinstance(request := await context.read(), bytes):
-        yield request
+class _Requests(AsyncIterator[bytes]):
+    """The messages of a caller that streams them."""
+
+    def __init__(self, context: _Context) -> None:
+        self._context = context
+        self._has_begun_reading = False
+
+    async def __anext__(self) -> bytes:
+        self._has_begun_reading = True
+        if isinstance(request := await self._context.read(), bytes):
+            return request
+        raise StopAsyncIteration
+
+    async def wait_for_first(self) -> None:
+        """A grpc.aio client that is refused before its first write ends gets INTERNAL in place of the refusal."""
+        if not self._has_begun_reading:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_REFUSAL_WAIT_SECONDS):
+                    await self._context.read()
 
 
 def _origin(context: _Context) -> tuple[Headers, str]:
