@@ -53,8 +53,8 @@ def install_and_compile(folder):
     shutil.copytree(Path(__file__).with_name("npm_programs"), folder, dirs_exist_ok=True)
     shutil.copy(SURFACE, folder)
     examples = re.findall(r"```ts\n(.*?)```", (PACKAGE / "README.md").read_text("utf-8"), re.DOTALL)
-    (folder / "readme.ts").write_text(examples[0], "utf-8")
-    (folder / "feed.ts").write_text(examples[1], "utf-8")
+    for name, example in zip(("deal", "invitation", "feed"), examples, strict=True):
+        (folder / f"{name}.ts").write_text(example, "utf-8")
     options = ["--strict", "--module", "nodenext", "--target", "es2023"]
     run(needs.ROOT / "clients/node_modules/.bin/tsc", *options, *folder.glob("*.ts"), folder=folder)
 
@@ -136,5 +136,6 @@ async def test_an_installed_package_plays_a_deal_through_lost_replies_and_a_rest
     check_that_the_whole_contract_is_there(seen)
     check_that_nothing_is_exported_by_accident(folder)
 
-    (folder / "readme.js").write_text((folder / "readme.js").read_text().replace("127.0.0.1:8080", server.http_address))
-    assert "Out in order" in run("node", "readme.js", folder=folder)
+    for example, expected in ((folder / "deal.js", "Out in order"), (folder / "invitation.js", "Bo holds 27 cards")):
+        example.write_text(example.read_text().replace("127.0.0.1:8080", server.http_address))
+        assert expected in run("node", example, folder=folder)

@@ -244,14 +244,18 @@ async def test_the_hosts_rights_are_handed_on_and_pass_to_the_next_person_when_t
         await table.host.hand_over_host(table.id, 2, request_id=REQUEST_ID)
     assert await hosts() == ["Cy"]
     for caller in (table.host, ann):
-        with refused("FORBIDDEN"):
+        with refused("FORBIDDEN") as caught:
             await caller.abort_match(table.id)
+        assert "use the token of the player in seat 2" in str(caught.value)
     await cy.join_match(table.id, built_in_bot())
     await cy.pause_match(table.id)
     await cy.leave_match(table.id)
     assert await hosts() == ["Ann"]
     await ann.seat_bot(table.id, 0)
     assert await hosts() == ["token"]
+    with refused("FORBIDDEN") as caught:
+        await ann.abort_match(table.id)
+    assert "use the host token" in str(caught.value)
     with refused("INVALID_REQUEST"):
         await client.create_match([built_in_bot()], host_seat=0)
 

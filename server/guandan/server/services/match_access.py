@@ -88,7 +88,9 @@ class MatchAccess:
 
     def require_host(self) -> None:
         if not self.is_host:
-            raise Refused("FORBIDDEN", "only the match's host may do this: use the host's token")
+            seat = self.state.host_seat
+            token = "the host token" if seat is None else f"the token of the player in seat {seat}"
+            raise Refused("FORBIDDEN", f"only the match's host may do this: use {token}")
         if self.state.header.tournament_id and not self.caller.is_admin:
             raise Refused("FORBIDDEN", "this match belongs to a tournament: pause or cancel that instead")
 
