@@ -217,8 +217,10 @@ def use_the_controls(guandan, ladder, tokens, invite):
     for verb in ("withdraw", "reinstate", "disqualify"):
         guandan(verb, ladder, "eve", "--reason", f"asked to {verb}")
     new = guandan("replace-token", ladder, "Red").out.strip()
-    assert "token" in guandan("versions", ladder, "--token", tokens["Red"], code=2).err
+    assert "ask its issuer for a new one" in guandan("versions", ladder, "--token", tokens["Red"], code=2).err
     tokens["Red"] = new
+    assert "still allow" in guandan("versions", ladder, "--token", new).err
+    assert "still allow" not in guandan("versions", ladder, "--entrant", "Eve").err
     guandan("revoke", ladder, "Late")
     assert [line.split("\t")[2] for line in guandan("tokens", ladder).out.splitlines()] == ["", "Red", "蓝队", "Eve"]
     assert guandan("invite", ladder).out.strip() == invite != guandan("invite", ladder, "--replace").out.strip()
@@ -236,6 +238,7 @@ def close_and_export(guandan, folder, ladder, tokens):
     assert re.search(r"pair 1\tvoid.*\n\tpair 2\t\d+%", guandan("encounters", ladder, "--number", number).out)
     assert guandan("list").out == f"{ladder}\tfinished\t4\tSpring <b>\n"
     assert "closed" in guandan("submit", ladder, "red.py", "--token", tokens["Red"], code=2).err
+    assert "still allow" not in guandan("versions", ladder, "--token", tokens["Red"]).err
 
     rows = guandan("standings", ladder, "--json", "--csv", "grades.csv", "--html", "report.html").json()["standings"]
     keys = [*(field.name for field in fields(Row)), "version", "place", "anchor"]

@@ -39,7 +39,7 @@ async def standings(
     html: HtmlOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Print the standings. For the organiser, --csv has the roster's own columns too."""
+    """Print the standings. For the organiser, --csv without --before-final has the roster's own columns too."""
     from guandan.client import Ladders
     from guandan.runner.ladders.results import fetch_ladder_results
 

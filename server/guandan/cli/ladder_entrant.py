@@ -137,15 +137,18 @@ async def versions(client: "Client", ladder_id: LadderId, entrant: EntrantOption
     """Print each version's number, state, time, rating and file, and why the last one was rejected, if it was."""
     from guandan.client import Ladders
     from guandan.runner.figures import interval, signed
+    from guandan.v1.ladder_pb2 import ENTRANT_STATE_ENTERED, LADDER_STATE_OPEN
 
-    found = await _get_entrant(Ladders(client), ladder_id, entrant)
+    ladders = Ladders(client)
+    found = await _get_entrant(ladders, ladder_id, entrant)
     for each in found.versions:
         rating = f"{signed(each.rating.elo)} ({interval(each.rating.low, each.rating.high)})"
         rated = f"{rating} after {each.encounters} encounters" if each.HasField("rating") else "unrated"
         print_row(each.number, word_for(each, "state"), local_time(each.submit_time), rated, each.file_name)
     if found.versions and found.versions[0].report:
         print_lines(f"\nVersion {found.versions[0].number} was rejected.\n{found.versions[0].report}")
-    if found.HasField("submissions_left"):
+    is_open = (await ladders.get_ladder(ladder_id)).ladder.state == LADDER_STATE_OPEN
+    if is_open and found.entrant.state == ENTRANT_STATE_ENTERED and found.HasField("submissions_left"):
         left = f"{found.submissions_left} submissions and {found.practices_left} practice encounters"
         print(f"The daily limits still allow {left}.", file=sys.stderr)
 
@@ -216,7 +219,7 @@ async def log(
         raise UsageError(f"encounter {encounter} {problem}: take a number from `guandan ladder encounters`")
     for index, side in sides:
         output = await ladders.get_encounter_log(ladder_id, encounter, index)
-        print_lines(f"=== {side.name} v{side.version} ===\n{output or 'No output is kept.'}")
+        print_lines(f"=== {side.name} v{side.version} ===\n{output or 'There is no output.'}")
 
 
 @app.command()

@@ -80,7 +80,8 @@ class Gate:
         if scheme.lower() == "bearer" and (caller := await self._tokens.identify(bare_token(secret), address)):
             return caller
         self._rate_limit.charge(Caller(address))
-        raise Refused("BAD_TOKEN", "the token is unknown or revoked: send a valid one as 'authorization: Bearer TOKEN'")
+        advice = "ask its issuer for a new one" if scheme.lower() == "bearer" else "send 'authorization: Bearer TOKEN'"
+        raise Refused("BAD_TOKEN", f"the token is unknown or revoked: {advice}")
 
     def _check(self, rule: Rule, caller: Caller, method: str) -> None:
         if rule.open_to_all_on_open_server and self._has_open_tables_for(caller):
