@@ -6,6 +6,7 @@ guandan match train_net.py greedy
 
 import argparse
 import os
+from functools import cache
 from pathlib import Path
 
 # These matrices are too small to gain from threads. numpy reads this when it is imported.
@@ -40,9 +41,15 @@ def forward(net, inputs):
     return hidden, hidden @ net["second"]
 
 
+@cache
+def load_net():
+    """Once for the process, since a bot is made for every seat of every match."""
+    return dict(np.load(WEIGHTS))
+
+
 class Net(Bot):
     def __init__(self):
-        self.net = dict(np.load(WEIGHTS))
+        self.net = load_net()
 
     def choose(self, turn):
         _, scores = forward(self.net, inputs_for(turn))
