@@ -219,7 +219,8 @@ async def log(
         raise UsageError(f"encounter {encounter} {problem}: take a number from `guandan ladder encounters`")
     for index, side in sides:
         output = await ladders.get_encounter_log(ladder_id, encounter, index)
-        print_lines(f"=== {side.name} v{side.version} ===\n{output or 'There is no output.'}")
+        print_lines(f"=== {side.name} v{side.version} ===")
+        print_lines(output or "It printed nothing, or this log is no longer kept.")
 
 
 @app.command()
