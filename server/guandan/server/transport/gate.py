@@ -77,10 +77,11 @@ class Gate:
         if not authorization:
             return Caller(address)
         scheme, _, secret = authorization.strip().partition(" ")
-        if scheme.lower() == "bearer" and (caller := await self._tokens.identify(bare_token(secret), address)):
+        is_bearer = scheme.lower() == "bearer"
+        if is_bearer and (caller := await self._tokens.identify(bare_token(secret), address)):
             return caller
         self._rate_limit.charge(Caller(address))
-        advice = "ask its issuer for a new one" if scheme.lower() == "bearer" else "send 'authorization: Bearer TOKEN'"
+        advice = "ask its issuer for a new one" if is_bearer else "send 'authorization: Bearer TOKEN'"
         raise Refused("BAD_TOKEN", f"the token is unknown or revoked: {advice}")
 
     def _check(self, rule: Rule, caller: Caller, method: str) -> None:
